@@ -1,0 +1,102 @@
+"""What the readers make of users' files, whatever their layout."""
+
+import pandera.polars as pa
+import polars as pl
+
+from tapelab.schemas.table import Table
+
+NEW_YORK = {"time_unit": "ns", "time_zone": "America/New_York"}
+UTC = {"time_unit": "ns", "time_zone": "UTC"}
+EQUITY_PRICE_UNITS = 1_000_000  # to the dollar
+FUTURES_PRICE_UNITS = 1_000_000_000  # to the point
+
+
+class EquityTrades(Table):
+    """One stock-day, named `SYMBOL/YYYY-MM-DD`, by time, then sequence number, else file order."""
+
+    time: pl.Datetime = pa.Field(dtype_kwargs=NEW_YORK)
+    sequence: pl.Int64 = pa.Field(nullable=True)
+    venue: pl.String  # one letter
+    price: pl.Int64
+    size: pl.Float64  # shares, which can be fractional
+    conditions: pl.String  # TAQ's sale conditions, a character each
+    correction: pl.Int16
+    suspicious: pl.Boolean  # the vendor's own flag
+
+
+class EquityQuotes(Table):
+    """One stock-day, named and ordered as its trades. A null side is unchanged; a price or size of 0 withdraws it."""
+
+    time: pl.Datetime = pa.Field(dtype_kwargs=NEW_YORK)
+    sequence: pl.Int64 = pa.Field(nullable=True)
+    venue: pl.String
+    bid: pl.Int64 = pa.Field(nullable=True)
+    bid_size: pl.Int64 = pa.Field(nullable=True)  # shares
+    ask: pl.Int64 = pa.Field(nullable=True)
+    ask_size: pl.Int64 = pa.Field(nullable=True)
+    firm: pl.Boolean
+    best_only: pl.Boolean  # the feed gives the market's best quote, not each venue's
+
+
+class Securities(Table):
+    """The master file: one partition, named `all`, with a row a symbol."""
+
+    symbol: pl.String = pa.Field(unique=True)
+    kind: pl.String = pa.Field(isin=["common", "etf", "other"])
+    test: pl.Boolean
+
+
+class FuturesEvents(Table):
+    """One contract's UTC day, named `CONTRACT/YYYY-MM-DD`, in time order. Spreads are left out.
+
+    A row with a price is a trade, and its book is the one before it; a row without is a change of the book.
+    A file that names no contract has the contract `unnamed`.
+    """
+
+    time: pl.Datetime = pa.Field(dtype_kwargs=UTC)
+    sequence: pl.Int64 = pa.Field(nullable=True)
+    price: pl.Int64 = pa.Field(nullable=True)
+    size: pl.Float64 = pa.Field(nullable=True, gt=0)
+    side: pl.Int8 = pa.Field(isin=[-1, 0, 1])  # the aggressor: 1 the buyer, -1 the seller, 0 not given
+    bid: pl.Int64 = pa.Field(nullable=True)
+    ask: pl.Int64 = pa.Field(nullable=True)
+    bid_size: pl.Float64 = pa.Field(nullable=True)
+    ask_size: pl.Float64 = pa.Field(nullable=True)
+
+
+class Transactions(Table):
+    """One UTC day, named `YYYY-MM-DD`, with each transaction once."""
+
+    sender: pl.String  # lower case
+    receiver: pl.String = pa.Field(nullable=True)  # null when a contract is created
+    identity: pl.UInt64 = pa.Field(nullable=True)  # of the hash and log index, where the file has them
+
+
+class Prices(Table):
+    """Daily candles: one partition, named `all`, by date."""
+
+    date: pl.Date = pa.Field(unique=True)
+    open: pl.Float64 = pa.Field(nullable=True, gt=0)
+    high: pl.Float64 = pa.Field(nullable=True, gt=0)
+    low: pl.Float64 = pa.Field(nullable=True, gt=0)
+    close: pl.Float64 = pa.Field(gt=0)
+    volume: pl.Float64 = pa.Field(nullable=True, ge=0)
+
+
+class Social(Table):
+    """Social series: one partition, named `all`. Values compare only within an export, which has its own scale."""
+
+    series: pl.String = pa.Field(isin=["tweets", "google_trends"])
+    export: pl.String  # the file's name
+    date: pl.Date  # the first day of the period
+    days: pl.Int32 = pa.Field(ge=1)  # the period's length: 1, 7 or a month
+    value: pl.Float64 = pa.Field(ge=0)
+
+
+class RowCounts(Table):
+    """Where each file's rows went: those of all its outcomes add up to the rows read."""
+
+    file: pl.String
+    layout: pl.String
+    outcome: pl.String  # `kept`, or the reason for leaving the rows out
+    rows: pl.Int64 = pa.Field(ge=0)

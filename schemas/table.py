@@ -1,0 +1,34 @@
+"""The base of every table's schema."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandera.polars as pa
+import polars as pl
+
+
+class Table(pa.DataFrameModel):
+    """Exactly the declared columns and types, and only finite numbers: a missing value is a null."""
+
+    class Config:
+        strict = True
+
+    @pa.dataframe_check(error="a float column holds NaN or an infinity")
+    @classmethod
+    def finite(cls, data: pa.PolarsData) -> pl.LazyFrame:
+        return data.lazyframe.select(pl.all_horizontal(pl.lit(True), pl.selectors.float().is_finite().all()))
+
+    @classmethod
+    def dtypes(cls) -> dict[str, pl.DataType]:
+        """The Polars schema, for building a frame (an empty one too) without declaring its columns again."""
+        return {name: column.dtype.type for name, column in cls.to_schema().columns.items()}
+
+    @classmethod
+    def build(cls, data: pl.DataFrame | Mapping[str, Any] | list[dict[str, Any]]) -> pl.DataFrame:
+        """The declared columns of `data`, in their order and types, with NaN as null."""
+        dtypes = cls.dtypes()
+        if isinstance(data, list):
+            data = {name: [row[name] for row in data] for name in dtypes}
+        frame = data if isinstance(data, pl.DataFrame) else pl.DataFrame(dict(data), strict=False)
+        typed = frame.select(pl.col(name).cast(dtype) for name, dtype in dtypes.items())
+        return typed.with_columns(pl.selectors.float().fill_nan(None))

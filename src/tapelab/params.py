@@ -1,0 +1,60 @@
+"""The parameters that every study has. Each study's models extend these."""
+
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from tapelab.readers.options import ReadOptions
+
+
+def _as_list(value: object) -> object:
+    values = value if isinstance(value, list | tuple) else [value]
+    return [str(one) if isinstance(one, Path) else one for one in values]
+
+
+# Files, folders or globs. One alone needs no list around it.
+Paths = Annotated[list[str], BeforeValidator(_as_list)]
+
+
+class Settings(BaseModel):
+    """A group of parameters: immutable, finite, and with no unknown names."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class FlowParams(ReadOptions):
+    out: Path = Field(description="The folder for the results. It must be new, empty, or one that tapelab wrote.")
+    start: date | None = Field(None, description="The first day to use.")
+    end: date | None = Field(None, description="The last day to use.")
+    store: str | None = Field(None, description="The store's folder or URL. Default: TAPELAB_HOME, or ~/.tapelab.")
+
+    @model_validator(mode="after")
+    def start_before_end(self) -> Self:
+        if self.start and self.end and self.start > self.end:
+            raise ValueError(f"start ({self.start}) is after end ({self.end})")
+        return self
+
+
+class RunParams(FlowParams):
+    preset: Literal["quick", "paper"] = Field("quick", description="The size of the searches. Controls run in both.")
+    test_from: date | None = Field(None, description="The first day of the test span.")
+    seed: int = Field(0, ge=0, lt=2**30, description="The seed of every random choice.")
+
+    @model_validator(mode="after")
+    def test_within_span(self) -> Self:
+        if self.test_from and self.start and self.test_from <= self.start:
+            raise ValueError(f"test_from ({self.test_from}) must be after start ({self.start})")
+        if self.test_from and self.end and self.test_from > self.end:
+            raise ValueError(f"test_from ({self.test_from}) is after end ({self.end})")
+        return self
+
+
+class ScoreParams(FlowParams):
+    model: Path = Field(description="The run folder whose model scores the input.")
+
+
+class SimulationParams(Settings):
+    signal: float = Field(1.0, ge=0, le=1, description="The strength of the planted signal; 0 plants nothing.")
+    seed: int = Field(0, ge=0, lt=2**30, description="The seed of every random choice.")
