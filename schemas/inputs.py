@@ -3,10 +3,8 @@
 import pandera.polars as pa
 import polars as pl
 
-from tapelab.schemas.table import Table
+from tapelab.schemas.table import NewYorkTime, Table, UtcTime
 
-NEW_YORK = {"time_unit": "ns", "time_zone": "America/New_York"}
-UTC = {"time_unit": "ns", "time_zone": "UTC"}
 EQUITY_PRICE_UNITS = 1_000_000  # to the dollar
 FUTURES_PRICE_UNITS = 1_000_000_000  # to the point
 
@@ -14,7 +12,7 @@ FUTURES_PRICE_UNITS = 1_000_000_000  # to the point
 class EquityTrades(Table):
     """One stock-day, named `SYMBOL/YYYY-MM-DD`, by time, then sequence number, else file order."""
 
-    time: pl.Datetime = pa.Field(dtype_kwargs=NEW_YORK)
+    time: NewYorkTime
     sequence: pl.Int64 = pa.Field(nullable=True)
     venue: pl.String  # one letter
     price: pl.Int64
@@ -27,7 +25,7 @@ class EquityTrades(Table):
 class EquityQuotes(Table):
     """One stock-day, named and ordered as its trades. A null side is unchanged; a price or size of 0 withdraws it."""
 
-    time: pl.Datetime = pa.Field(dtype_kwargs=NEW_YORK)
+    time: NewYorkTime
     sequence: pl.Int64 = pa.Field(nullable=True)
     venue: pl.String
     bid: pl.Int64 = pa.Field(nullable=True)
@@ -53,7 +51,7 @@ class FuturesEvents(Table):
     A file that names no contract has the contract `unnamed`.
     """
 
-    time: pl.Datetime = pa.Field(dtype_kwargs=UTC)
+    time: UtcTime
     sequence: pl.Int64 = pa.Field(nullable=True)
     price: pl.Int64 = pa.Field(nullable=True)
     size: pl.Float64 = pa.Field(nullable=True, gt=0)

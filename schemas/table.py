@@ -1,10 +1,13 @@
 """The base of every table's schema."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
 
 import pandera.polars as pa
 import polars as pl
+
+NewYorkTime = Annotated[pl.Datetime, "ns", "America/New_York"]
+UtcTime = Annotated[pl.Datetime, "ns", "UTC"]
 
 
 class Table(pa.DataFrameModel):
