@@ -1,0 +1,52 @@
+"""The attributes of a trade that the network sees (the paper's Table 1): 14 numbers and the venue."""
+
+INPUTS = (
+    "time_of_day",
+    "log_gap",
+    "log_size",
+    "price_offset",
+    "bid_offset",
+    "ask_offset",
+    "log_bid_size",
+    "log_ask_size",
+    "national_bid_offset",
+    "national_ask_offset",
+    "log_national_bid_size",
+    "log_national_ask_size",
+    "etf",
+    "year",
+)
+
+# By TAQ letter. A venue's code is its place here, and saved models depend on it: only ever append.
+VENUES = {
+    "A": "NYSE American",
+    "B": "Nasdaq BX",
+    "C": "NYSE National",
+    "D": "FINRA",
+    "H": "MIAX",
+    "I": "ISE",
+    "J": "Cboe EDGA",
+    "K": "Cboe EDGX",
+    "L": "LTSE",
+    "M": "NYSE Chicago",
+    "N": "NYSE",
+    "P": "NYSE Arca",
+    "Q": "Nasdaq, tape C",
+    "S": "Consolidated Tape",
+    "T": "Nasdaq, tapes A and B",
+    "U": "MEMX",
+    "V": "IEX",
+    "W": "CBSX",
+    "X": "Nasdaq PSX",
+    "Y": "Cboe BYX",
+    "Z": "Cboe BZX",
+    "G": "24X",
+    "F": "Venue",
+    "E": "Market independent",
+    "O": "Venue",
+    "R": "Venue",
+    "?": "Unknown",
+}
+PAPER_VENUES = 21  # the first so many always have a channel; a later one adds channels when it trades
+
+WINDOW_SIZES = (289, 529, 900, 1369, 1936)  # trades: the squares of 17, 23, 30, 37 and 44
