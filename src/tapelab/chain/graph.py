@@ -1,0 +1,55 @@
+"""One day's transactions as a graph."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from scipy.sparse import csr_array
+
+from tapelab.chain.properties import Properties, graph_properties
+
+_ODD = np.uint64(0x9E3779B97F4A7C15)  # any odd factor makes a pair's key depend on its direction
+
+
+class Day(NamedTuple):
+    properties: Properties
+    addresses: pl.DataFrame
+    pairs: pl.DataFrame
+
+
+def describe_day(transactions: pl.DataFrame) -> Day:
+    """The graph's properties, and the keys that the count of addresses seen and the slicing need."""
+    graph, addresses, pairs = build_graph(transactions)
+    counts = transactions.select(
+        transactions=pl.len(),
+        self_transfers=(pl.col("sender") == pl.col("receiver")).sum(),
+        contract_creations=pl.col("receiver").null_count(),
+    ).row(0, named=True)
+    return Day(counts | graph_properties(graph), addresses, pairs)
+
+
+def day_addresses(transactions: pl.DataFrame) -> pl.DataFrame:
+    """All that is needed of a day before the study's start."""
+    return build_graph(transactions)[1]
+
+
+def build_graph(transactions: pl.DataFrame) -> tuple[csr_array, pl.DataFrame, pl.DataFrame]:
+    """Transactions from row to column, the nodes' addresses, and every pair.
+
+    Nodes are numbered by their addresses' hashes, so nothing depends on the order of the rows.
+    """
+    sender, receiver = (transactions[name].hash().to_numpy() for name in ("sender", "receiver"))
+    pair, row, weight = _distinct(sender * _ODD + receiver)
+    is_link = (sender != receiver)[row] & transactions["receiver"].is_not_null().to_numpy()[row]
+    row = row[is_link]
+    address, node = np.unique(np.concatenate([sender[row], receiver[row]]), return_inverse=True)
+    ends = node.astype(np.int32).reshape(2, -1)
+    graph = csr_array((weight[is_link].astype(np.float64), (ends[0], ends[1])), shape=(len(address), len(address)))
+    return graph, pl.DataFrame({"key": address}), pl.DataFrame({"key": pair, "transactions": weight.astype(np.uint32)})
+
+
+def _distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The distinct keys, a row of each, and their counts. `np.unique` finds rows by a stable sort, 3 times slower."""
+    order = np.argsort(keys)
+    distinct, first, counts = np.unique(keys[order], return_index=True, return_counts=True)
+    return distinct, order[first], counts

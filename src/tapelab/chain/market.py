@@ -1,0 +1,90 @@
+"""A made-up chain and its market, in memory."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+DAILY_VOLATILITY = 0.03
+PERSISTENCE = 0.5  # of the hidden mood, from day to day
+EXPLAINED = 0.4  # the share of the next return's variance that the mood explains at full signal
+HUBS = 2_000
+_HEX = np.frombuffer(b"0123456789abcdef", np.uint8)
+
+
+class Market(NamedTuple):
+    prices: pl.DataFrame
+    social: pl.DataFrame
+    activity: np.ndarray  # each day's transactions, relative to the usual number
+    cohesion: np.ndarray  # from 0 to 1
+
+
+def simulate_market(dates: pl.Series, signal: float, rng: np.random.Generator) -> Market:
+    """A hidden mood sets each day's cohesion and, as far as `signal` says, the next day's return.
+
+    With no signal the returns are independent, yet activity, volume and tweets still follow the price: the
+    trending, correlated indicators that tempt a model on real data.
+    """
+    days = len(dates)
+    mood = rng.normal(size=days + 1)
+    for day in range(1, days + 1):
+        mood[day] = PERSISTENCE * mood[day - 1] + np.sqrt(1 - PERSISTENCE**2) * mood[day]
+    loading = signal * np.sqrt(EXPLAINED)
+    shock = loading * mood[:-1] + np.sqrt(1 - loading**2) * rng.normal(size=days)
+    level = np.cumsum(DAILY_VOLATILITY * shock)
+    close, opening = 500 * np.exp(level), 500 * np.exp(level - DAILY_VOLATILITY * shock)
+
+    def following(scale: float, noise: float) -> np.ndarray:
+        return scale * np.exp(0.4 * np.tanh(level) + 0.1 * np.abs(shock) + rng.normal(0, noise, days))
+
+    high = np.maximum(opening, close) * np.exp(rng.exponential(0.01, days))
+    low = np.minimum(opening, close) / np.exp(rng.exponential(0.01, days))
+    candles = {"open": opening, "high": high, "low": low, "close": close, "volume": following(1e5, 0.2)}
+    social = {"tweets": following(5_000, 0.15).round(), "google_trends": following(35, 0.1).round(1)}
+    return Market(
+        pl.DataFrame({"date": dates} | candles).with_columns(pl.selectors.float().round_sig_figs(8)),
+        pl.DataFrame({"date": dates} | social),
+        following(0.9, 0.05),
+        1 / (1 + np.exp(-mood[1:])),
+    )
+
+
+def simulate_transfers(day: int, size: int, usual: int, cohesion: float, rng: np.random.Generator) -> pl.DataFrame:
+    """`size` transactions between hubs, regulars and passers-by, as `sender` and `receiver`.
+
+    A million have Ethereum's shape: about 400,000 nodes and 600,000 links, mostly leaves, and a hub of degree
+    100,000. The higher the cohesion, the more transfers between users are returned or close a triangle.
+    """
+    regulars = max(usual // 2, 10)
+    links = int(0.66 * size) + 1
+
+    def users() -> np.ndarray:
+        regular = HUBS + (regulars * rng.random(links) ** 3).astype(np.int64)
+        passer_by = HUBS + regulars + (day * usual) // 4 + rng.integers(0, max(usual, 10), links)
+        return np.where(rng.random(links) < 0.57, regular, passer_by)
+
+    user, hub = users(), rng.zipf(1.25, links) % HUBS
+    direct = rng.random(links) < 0.2
+    other, outward = np.where(direct, users(), hub), rng.random(links) < 0.3
+    sender, receiver = np.where(outward, other, user), np.where(outward, user, other)
+    answered = direct & (rng.random(links) < 0.6 * cohesion)
+    senders = [sender, receiver[answered], user[answered], other[answered]]
+    receivers = [receiver, sender[answered], hub[answered], hub[answered]]
+    pairs = np.stack([np.concatenate(senders), np.concatenate(receivers)])
+    pairs = rng.permutation(pairs, axis=1)[:, : int(0.62 * size) + 1]
+    repeats = (pairs.shape[1] * rng.random(max(size - pairs.shape[1], 0)) ** 4).astype(np.int64)
+    pairs = rng.permutation(np.hstack([pairs, pairs[:, repeats]]), axis=1)
+    creation = pl.Series(rng.random(pairs.shape[1]) < 0.005)
+    return pl.DataFrame({"sender": hex_names(pairs[0], 20), "receiver": hex_names(pairs[1], 20).set(creation, None)})
+
+
+def hex_names(numbers: np.ndarray, size: int) -> pl.Series:
+    """A distinct, random-looking name of `size` bytes for each number, written as Ethereum writes them."""
+    words = (numbers.astype(np.uint64)[:, None] * np.uint64(4) + np.arange(1, 5, dtype=np.uint64)) * np.uint64(
+        0x9E3779B97F4A7C15
+    )
+    raw = (words ^ (words >> np.uint64(31))).view(np.uint8)[:, :size]
+    text = np.empty((len(numbers), 2 + 2 * size), np.uint8)
+    text[:, :2] = np.frombuffer(b"0x", np.uint8)
+    text[:, 2::2], text[:, 3::2] = _HEX[raw >> 4], _HEX[raw & 15]
+    return pl.Series(text.view(f"S{text.shape[1]}").ravel()).cast(pl.String)
