@@ -3,7 +3,31 @@
 import pandera.polars as pa
 import polars as pl
 
-from tapelab.schemas.table import Table
+from tapelab.schemas.table import NewYorkTime, Table
+
+
+class Tape(Table):
+    """A stock-day's kept trades, each with the quotes from strictly before it. A quote of 0 is no quote."""
+
+    time: NewYorkTime
+    venue: pl.UInt8  # its place in attributes.VENUES
+    price: pl.Int64 = pa.Field(gt=0)  # in EQUITY_PRICE_UNITS, as the quotes
+    size: pl.Float64 = pa.Field(gt=0)
+    bid: pl.Int64
+    bid_size: pl.Int64
+    ask: pl.Int64
+    ask_size: pl.Int64
+    national_bid: pl.Int64
+    national_bid_size: pl.Int64
+    national_ask: pl.Int64
+    national_ask_size: pl.Int64
+
+
+class SampleCounts(Table):
+    """Where a stock-day's trades went."""
+
+    outcome: pl.String  # `kept`, or the reason for leaving them out
+    trades: pl.Int64
 
 
 class Windows(Table):
@@ -29,6 +53,18 @@ class Windows(Table):
     log_national_ask_size: pl.Float32
     etf: pl.Float32
     year: pl.Float32  # since 2017, the paper's first
+
+
+class Labels(Table):
+    """A row for each of a stock-day's windows: its times, its label and the baselines' two inputs."""
+
+    window: pl.Int32
+    start: NewYorkTime
+    end: NewYorkTime
+    label_end: NewYorkTime = pa.Field(nullable=True)  # when the label is known: the next window's end
+    up: pl.Int8 = pa.Field(nullable=True, isin=[0, 1])
+    midpoint_gap: pl.Float64  # midpoint minus last price, in basis points
+    imbalance: pl.Float64  # (bid size - ask size) / their sum, at the NBBO
 
 
 class Spans(Table):

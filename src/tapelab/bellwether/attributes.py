@@ -32,7 +32,7 @@ VENUES = {
     "N": "NYSE",
     "P": "NYSE Arca",
     "Q": "Nasdaq, tape C",
-    "S": "Consolidated Tape",
+    "S": "CTS",
     "T": "Nasdaq, tapes A and B",
     "U": "MEMX",
     "V": "IEX",
@@ -41,10 +41,10 @@ VENUES = {
     "Y": "Cboe BYX",
     "Z": "Cboe BZX",
     "G": "24X",
-    "F": "Venue",
+    "F": "TXSE",
     "E": "Market independent",
-    "O": "Venue",
-    "R": "Venue",
+    "O": "Unassigned",
+    "R": "Unassigned",
     "?": "Unknown",
 }
 PAPER_VENUES = 21  # the first so many always have a channel; a later one adds channels when it trades
