@@ -14,8 +14,8 @@ def _as_list(value: object) -> object:
     return [str(one) if isinstance(one, Path) else one for one in values]
 
 
-# Files, folders or globs. One alone needs no list around it.
-Paths = Annotated[list[str], BeforeValidator(_as_list)]
+_ONE_OR_MANY = BeforeValidator(_as_list)
+Paths = Annotated[list[str], _ONE_OR_MANY]  # files, folders or globs
 
 
 class Settings(BaseModel):
@@ -36,6 +36,14 @@ class FlowParams(ReadOptions):
             raise ValueError(f"start ({self.start}) is after end ({self.end})")
         return self
 
+    @classmethod
+    def input_names(cls) -> list[str]:
+        return [name for name, field in cls.model_fields.items() if _ONE_OR_MANY in field.metadata]
+
+    def result_of(self, study: str) -> str:
+        """What `out` will hold. One kind of result never replaces another."""
+        return f"the {study} study"
+
 
 class RunParams(FlowParams):
     preset: Literal["quick", "paper"] = Field("quick", description="The size of the searches. Controls run in both.")
@@ -53,6 +61,9 @@ class RunParams(FlowParams):
 
 class ScoreParams(FlowParams):
     model: Path = Field(description="The run folder whose model scores the input.")
+
+    def result_of(self, study: str) -> str:
+        return f"the {study} scores"
 
 
 class SimulationParams(Settings):

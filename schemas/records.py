@@ -1,0 +1,23 @@
+"""The dated record of what saved models predicted."""
+
+import pandera.polars as pa
+import polars as pl
+
+from tapelab.schemas.table import Table, UtcTime
+
+
+class Predictions(Table):
+    """What a study's scoring hands to the record."""
+
+    as_of: UtcTime  # the last moment of the data behind the prediction
+    subject: pl.String  # with `as_of`, it tells the predictions apart: a symbol, or a contract and level
+    prediction: pl.String
+    probability: pl.Float64 = pa.Field(ge=0, le=1)
+    outcome: pl.String = pa.Field(nullable=True)  # in the words of `prediction`; null until it is known
+
+
+class Record(Predictions):
+    model: pl.String
+    model_verdict: pl.String
+    live: pl.Boolean  # recorded within a day of `as_of`; otherwise backfilled
+    recorded_at: UtcTime

@@ -1,0 +1,33 @@
+"""report.html: one file that asks nothing of the network."""
+
+import polars as pl
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from tapelab.report.model import Report, Table
+from tapelab.results import Summary
+
+HEADINGS = {"signal": "Signal", "no-signal": "No signal", "too-little-data": "Too little data to judge"}
+
+
+def render(report: Report, summary: Summary, row_counts: pl.DataFrame) -> str:
+    templates = Environment(loader=PackageLoader("tapelab.report", "."), autoescape=True, undefined=StrictUndefined)
+    return templates.get_template("page.html").render(
+        report=report,
+        summary=summary,
+        heading=HEADINGS[summary.verdict],
+        left_out=[_rows_read(row_counts), *report.left_out],
+        parameters=_pairs(summary.provenance.parameters, "parameter", "value", "Parameters"),
+        inputs=_pairs(summary.provenance.inputs, "file", "SHA-256", "Input files"),
+        versions=_pairs(summary.provenance.versions, "library", "version", "Versions"),
+    )
+
+
+def _rows_read(row_counts: pl.DataFrame) -> Table:
+    by_outcome = row_counts.group_by("layout", "outcome").agg(files=pl.len(), rows=pl.col("rows").sum())
+    ordered = by_outcome.sort("layout", pl.col("outcome") != "kept", "outcome")
+    return Table.of(ordered, f"What became of the {row_counts['rows'].sum():,} rows read.")
+
+
+def _pairs(pairs: dict, name: str, value: str, caption: str) -> Table:
+    given = {key: str(item) for key, item in pairs.items() if item not in (None, [], {})}
+    return Table.of(pl.DataFrame({name: list(given), value: list(given.values())}), caption)

@@ -1,0 +1,64 @@
+"""A run folder's summary, and reading a finished run back."""
+
+import json
+from datetime import date, datetime
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from pydantic import BaseModel, ValidationError
+
+from tapelab.errors import InputError
+from tapelab.verdict import Check, Result
+
+FORMAT = 1
+
+
+class Provenance(BaseModel):
+    inputs: dict[str, str]  # each file's SHA-256
+    parameters: dict[str, Any]
+    versions: dict[str, str]
+    seed: int | None
+    device: str
+    steps_run: int
+    steps_cached: int
+    steps: dict[str, dict[str, int]]  # the same two numbers for each step
+    finished: datetime
+
+
+class Summary(BaseModel):
+    """summary.json. After scoring, the verdict is the one that the model earned in its own run."""
+
+    format: int = FORMAT
+    study: str
+    verdict: Result
+    reason: str
+    checks: list[Check]
+    simulated: bool
+    model: str | None  # names the model by its content
+    data_end: date | None  # the last day of data behind the model and its verdict
+    counts: dict[str, int]
+    metrics: dict[str, float | None]
+    provenance: Provenance
+
+
+def read_summary(folder: Path | str) -> Summary:
+    path = Path(folder, "summary.json")
+    try:
+        fields = json.loads(path.read_bytes())
+        if isinstance(fields, dict) and fields.get("format", FORMAT) != FORMAT:
+            raise InputError(f"{path} has format {fields['format']}, from a newer tapelab; upgrade to read it")
+        return Summary.model_validate(fields)
+    except OSError as error:
+        raise InputError(f"{folder} is not a finished run: summary.json: {error.strerror}") from error
+    except (ValueError, ValidationError) as error:
+        raise InputError(f"{path} is damaged, or is not tapelab's") from error
+
+
+def scan_table(folder: Path | str, name: str) -> pl.LazyFrame:
+    """A run's table, whether it is one file or a folder of parts."""
+    path = Path(folder, "tables", f"{name}.parquet")
+    if not path.exists():
+        names = ", ".join(sorted(table.stem for table in path.parent.glob("*.parquet")))
+        raise InputError(f"{folder} has no table {name!r}; it has: {names or 'none'}")
+    return pl.scan_parquet(sorted(path.glob("*.parquet")) if path.is_dir() else path, glob=False)

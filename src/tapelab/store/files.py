@@ -1,0 +1,115 @@
+"""The store: a folder or URL with a disposable `cache/` and a lasting `state/`.
+
+Data goes under a unique name and the small file that names it goes last. Nothing is renamed or locked,
+so object stores, killed workers and two runs at once are all safe.
+"""
+
+import hashlib
+import io
+import os
+import tempfile
+import uuid
+from pathlib import Path
+from typing import Any, TypeVar
+
+import polars as pl
+from pydantic import TypeAdapter, ValidationError
+from upath import UPath
+
+from tapelab.errors import InputError
+from tapelab.sources import SourceFile, describe, stamp_of
+from tapelab.store.refs import Ref
+
+T = TypeVar("T")
+DEFAULT_ROOT = "~/.tapelab"
+
+
+def digest_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+class Store:
+    def __init__(self, root: str | None = None) -> None:
+        path = UPath(root or os.environ.get("TAPELAB_HOME") or DEFAULT_ROOT)
+        self._root = path if path.protocol else path.expanduser().absolute()
+        self.root = str(self._root)
+
+    def open(self) -> None:
+        """Fail now, and not after the first long step, if the store cannot be written."""
+        try:
+            self._write("cache/CACHEDIR.TAG", b"Signature: 8a477f597d28d172789f06886806bc55\n")
+        except OSError as error:
+            raise InputError(f"the store {self.root} cannot be written: {error.strerror or error}") from error
+
+    def put(self, folder: str, suffix: str, data: bytes, rows: int | None = None) -> Ref:
+        path = f"{folder}/{uuid.uuid4().hex}{suffix}"
+        self._write(path, data)
+        return Ref(path=path, digest=digest_of(data), size=len(data), rows=rows)
+
+    def put_table(self, folder: str, frame: pl.DataFrame) -> Ref:
+        buffer = io.BytesIO()
+        frame.rechunk().write_parquet(buffer, compression_level=1)  # the bytes would follow the chunks
+        return self.put(folder, ".parquet", buffer.getvalue(), frame.height)
+
+    def holds(self, ref: Ref) -> bool:
+        try:
+            return (self._root / ref.path).stat().st_size == ref.size
+        except FileNotFoundError:
+            return False
+
+    def read(self, ref: Ref) -> bytes:
+        return (self._root / ref.path).read_bytes()
+
+    def load(self, ref: Ref, kind: Any = Any) -> Any:
+        """A table, a JSON value as `kind`, or bytes."""
+        data = self.read(ref)
+        if kind is bytes or not ref.path.endswith((".parquet", ".json")):
+            return data
+        return pl.read_parquet(data) if ref.path.endswith(".parquet") else TypeAdapter(kind).validate_json(data)
+
+    def commit(self, path: str, shape: TypeAdapter[T], manifest: T) -> None:
+        self._write(path, shape.dump_json(manifest))
+
+    def committed(self, path: str, shape: TypeAdapter[T]) -> T | None:
+        """None if the manifest is missing, or its writer was stopped halfway."""
+        try:
+            return shape.validate_json((self._root / path).read_bytes())
+        except (FileNotFoundError, ValidationError):
+            return None
+
+    def names(self, folder: str, pattern: str) -> list[str]:
+        self._root.fs.invalidate_cache()
+        return sorted(f"{folder}/{path.name}" for path in (self._root / folder).glob(pattern))
+
+    def sizes(self, folder: str) -> dict[str, int]:
+        """The bytes of every file below `folder`, by its path within the store."""
+        found = self._root.fs.find((self._root / folder).path, detail=True)
+        return {name.removeprefix(self._root.path).lstrip("/"): about["size"] for name, about in found.items()}
+
+    def remove(self, path: str) -> None:
+        self._root.fs.rm((self._root / path).path, recursive=True)
+
+    def workspace(self, folder: str) -> Path:
+        """A local folder that outlives a killed step: in the store, or on this machine if the store is remote."""
+        base = Path(tempfile.gettempdir(), f"tapelab-{os.getuid()}") if self._root.protocol else Path(self.root)
+        base.mkdir(mode=0o700, exist_ok=True)
+        (base / folder / "workspace").mkdir(parents=True, exist_ok=True)
+        return base / folder / "workspace"
+
+    def source(self, path: UPath) -> SourceFile:
+        """A user's file, read for its digest only if its size or times are new."""
+        memo = f"cache/sources/{digest_of(str(path).encode())}.json"
+        known = self.committed(memo, _SOURCE)
+        if known is None or known.stamp != stamp_of(path):
+            known = describe(path)
+            self.commit(memo, _SOURCE, known)
+        return known
+
+    def _write(self, path: str, data: bytes) -> None:
+        target = self._root / path
+        if self._root.protocol in ("", "file"):
+            target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes(data)
+
+
+_SOURCE = TypeAdapter(SourceFile)

@@ -1,0 +1,141 @@
+"""One run of a study: its store, what it read and did, and the folder that it leaves."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from importlib import metadata
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from tapelab import folders, sources
+from tapelab.errors import InputError
+from tapelab.params import FlowParams
+from tapelab.report import page
+from tapelab.report.model import Report
+from tapelab.results import Provenance, Summary, read_summary
+from tapelab.schemas.inputs import RowCounts
+from tapelab.sources import SourceFile
+from tapelab.store import records
+from tapelab.store.files import Store, digest_of
+from tapelab.store.refs import Output, Ref
+from tapelab.tasks import keys
+
+if TYPE_CHECKING:
+    from tapelab.tasks.step import Step
+
+
+class Run:
+    def __init__(self, study: str, params: FlowParams) -> None:
+        self.study, self.params = study, params
+        folders.require_writable(params.out, params.result_of(study))
+        self.store = Store(params.store)
+        self.store.open()
+        self.row_counts: list[Ref] = []  # of RowCounts, for the report
+        self.report: Report | None = None  # once finished
+        self._files: dict[str, SourceFile] = {}
+        self._steps: dict[str, Counter[str]] = defaultdict(Counter)
+        self._modules: set[str] = set()
+        self._model: Summary | None = None
+
+    def sources(self, paths: Iterable[str]) -> list[SourceFile]:
+        files = [self.store.source(path) for path in sources.find(paths)]
+        self._files |= {file.location: file for file in files}
+        return files
+
+    def load(self, ref: Ref, kind: Any = Any) -> Any:
+        """A small output, for the flow to decide on."""
+        return self.store.load(ref, kind)
+
+    def count(self, step: "Step", ran: int, cached: int) -> None:
+        self._steps[step.name].update(run=ran, cached=cached)
+        self._modules.update(step.modules)
+
+    def saved_model(self, folder: Path) -> dict[str, Ref]:
+        """The files of a run folder's model/, copied into the store so that any worker can read them."""
+        summary = read_summary(folder)
+        if summary.study != self.study:
+            raise InputError(f"{folder} holds a {summary.study} run, not a {self.study} run")
+        marker = folders.marker_of(folder)
+        paths = [path for path in sorted((folder / "model").glob("[!.]*")) if path.is_file()]
+        paths = [path for path in paths if marker is None or f"model/{path.name}" in marker.files]
+        if not paths:
+            raise InputError(f"{folder} holds no model. Its verdict: {summary.verdict}. {summary.reason}")
+        files = {path.name: self.store.put("cache/models", path.suffix, path.read_bytes()) for path in paths}
+        if _name_model(files) != summary.model:
+            raise InputError(f"{folder / 'model'} is not as its run left it: a file is missing or has changed")
+        self._model = summary
+        return files
+
+    def record(self, predictions: Ref) -> Ref:
+        """Add the saved model's `Predictions` to the study's record, and return the whole `Record`."""
+        assert self._model is not None, "record() follows saved_model()"
+        name, verdict = str(self._model.model), self._model.verdict
+        record = records.append(self.store, self.study, self.load(predictions), name, verdict)
+        return self.store.put_table("cache/records", record)
+
+    def finish(
+        self,
+        report: Ref,
+        tables: Mapping[str, Output],
+        model: Mapping[str, Ref] | None = None,
+        files: Mapping[str, Ref] | None = None,
+    ) -> Summary:
+        """Leave the run folder. `files` are further files, by their path in it."""
+        self.report = shown = self.store.load(report, Report)
+        summary = self._summary(shown, model or {})
+        copies = {f"model/{name}": ref for name, ref in (model or {}).items()} | dict(files or {})
+        for name, table in tables.items():
+            parts = table.values() if isinstance(table, dict) else []
+            copies |= {f"tables/{name}.parquet/part-{number:07}.parquet": ref for number, ref in enumerate(parts)}
+            if isinstance(table, Ref):
+                copies[f"tables/{name}.parquet"] = table
+        row_counts = pl.concat([RowCounts.build([]), *map(self.load, self.row_counts)])
+        with folders.replacing(self.params.out, self.params.result_of(self.study)) as folder:
+            (folder / "tables").mkdir()
+            for name, ref in copies.items():
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (folder / name).write_bytes(self.store.read(ref))
+            row_counts.write_parquet(folder / "tables/rows_read.parquet")
+            (folder / "report.html").write_text(page.render(shown, summary, row_counts), encoding="utf-8")
+            (folder / "summary.json").write_text(summary.model_dump_json(indent=2), encoding="utf-8")
+        return summary
+
+    def _summary(self, report: Report, model: Mapping[str, Ref]) -> Summary:
+        simulated = any(folders.is_simulated(Path(location)) for location in self._files)
+        found: dict[str, Any] = {
+            "counts": report.counts,
+            "metrics": report.metrics,
+            "provenance": self._provenance(report),
+        }
+        if self._model is not None:
+            return self._model.model_copy(update=found | {"simulated": simulated or self._model.simulated})
+        assert report.verdict is not None, "a study's report has a verdict"
+        return Summary(
+            study=self.study,
+            verdict=report.verdict.result,
+            reason=report.verdict.reason,
+            checks=report.verdict.checks,
+            simulated=simulated,
+            model=_name_model(model) if model else None,
+            data_end=report.data_end,
+            **found,
+        )
+
+    def _provenance(self, report: Report) -> Provenance:
+        return Provenance(
+            inputs={location: file.digest for location, file in self._files.items()},
+            parameters=self.params.model_dump(mode="json"),
+            versions={"tapelab": metadata.version("tapelab")} | keys.versions(tuple(sorted(self._modules))),
+            seed=getattr(self.params, "seed", None),
+            device=report.device,
+            steps_run=sum(counts["run"] for counts in self._steps.values()),
+            steps_cached=sum(counts["cached"] for counts in self._steps.values()),
+            steps={name: dict(counts) for name, counts in self._steps.items()},
+            finished=datetime.now(UTC),
+        )
+
+
+def _name_model(files: Mapping[str, Ref]) -> str:
+    return digest_of("".join(f"{name} {files[name].digest}\n" for name in sorted(files)).encode())[:12]
