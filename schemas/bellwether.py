@@ -1,5 +1,8 @@
 """The tables of the bellwether study. A stock-day's partition is named `SYMBOL/YYYY-MM-DD`."""
 
+from string import ascii_uppercase
+from typing import Annotated
+
 import pandera.polars as pa
 import polars as pl
 
@@ -74,3 +77,97 @@ class Spans(Table):
     split: pl.String = pa.Field(isin=["train", "validation", "test"])
     first: pl.Int32 = pa.Field(ge=0)  # window
     windows: pl.Int32 = pa.Field(gt=0)
+
+
+class Influence(Table):
+    """A stock-day's scored trades, in time order."""
+
+    symbol: pl.String
+    time: NewYorkTime
+    window: pl.Int32  # within the stock-day
+    position: pl.Int16  # within the window
+    venue: Annotated[pl.Enum, [*ascii_uppercase, "?"]]
+    size: pl.Float64  # shares
+    price: pl.Float64  # dollars
+    etf: pl.Boolean
+    time_of_day: pl.Float32
+    log_gap: pl.Float32
+    predicted: pl.Int8 = pa.Field(isin=[0, 1])  # 1: the network expects the next window to be higher
+    influence: pl.Float32 = pa.Field(ge=0)  # × 1000
+
+
+class Positions(Table):
+    """Mean influence at each place in the window."""
+
+    position: pl.Int16
+    influence: pl.Float64
+
+
+class Estimates(Table):
+    """A row for each term of each model in each sample. A dropped term has its reason and no numbers."""
+
+    model: pl.String
+    sample: pl.String
+    group: pl.String  # the kind of term
+    term: pl.String
+    dropped: pl.String = pa.Field(nullable=True, isin=["empty", "collinear"])
+    coefficient: pl.Float64 = pa.Field(nullable=True)
+    window_error: pl.Float64 = pa.Field(nullable=True)  # clustered by window
+    stock_day_error: pl.Float64 = pa.Field(nullable=True)
+    p_value: pl.Float64 = pa.Field(nullable=True)  # from the larger error, as the 95% interval
+    low: pl.Float64 = pa.Field(nullable=True)
+    high: pl.Float64 = pa.Field(nullable=True)
+    observations: pl.Int64
+    r_squared: pl.Float64 = pa.Field(nullable=True)
+    adjusted_r_squared: pl.Float64 = pa.Field(nullable=True)
+
+
+class Coefficients(Estimates):
+    """The estimates beside their controls."""
+
+    seed_min: pl.Float64 = pa.Field(nullable=True)  # over networks trained from different seeds
+    seed_max: pl.Float64 = pa.Field(nullable=True)
+    untrained: pl.Float64 = pa.Field(nullable=True)  # from an untrained network's scores
+
+
+class Robustness(Table):
+    """The full model, fitted in other ways."""
+
+    check: pl.String
+    term: pl.String
+    coefficient: pl.Float64
+    window_error: pl.Float64 = pa.Field(nullable=True)
+    observations: pl.Int64
+
+
+class InfluenceSummary(Table):
+    """The paper's Table 7. The median is exact; the other percentiles are within 1%."""
+
+    group: pl.String
+    attribute: pl.String
+    count: pl.Int64
+    max: pl.Float64
+    min: pl.Float64
+    mean: pl.Float64
+    std: pl.Float64 = pa.Field(nullable=True)
+    median: pl.Float64
+    p5: pl.Float64
+    p25: pl.Float64
+    p75: pl.Float64
+    p95: pl.Float64
+    p99: pl.Float64
+
+
+class Histogram(Table):
+    """Trades by influence, in bins under 1% wide."""
+
+    influence: pl.Float64  # the bin's lower edge
+    trades: pl.Int64
+
+
+class Correlations(Table):
+    """The paper's Table 8, a row a pair. Attributes that do not vary are left out."""
+
+    attribute: pl.String
+    other: pl.String
+    correlation: pl.Float64

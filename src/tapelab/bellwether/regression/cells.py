@@ -1,0 +1,158 @@
+"""Scored trades as cells, so that no design matrix is ever built.
+
+A cell is a year, a kind of security, a prediction, a venue and a size class. Every regressor is one of five numbers
+(BASIS) on some cells and 0 on the rest, so the cells' cross-products hold all that least squares needs.
+"""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import NamedTuple
+
+import numba
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from tapelab.schemas.bellwether import Influence
+
+BASIS = ("one", "log_gap", "time_of_day", "price", "position_mean")
+SIZES = ("Under 100", "Exactly 100", "101 to 1,000", "1,001 to 10,000", "Over 10,000")  # shares
+VENUE_LETTERS: list[str] = Influence.dtypes()["venue"].categories.to_list()  # type: ignore[attr-defined]
+
+_SHAPE = (2, len(VENUE_LETTERS), len(SIZES))  # of a stock-day's cells: predicted, venue, size
+CELLS = int(np.prod(_SHAPE))
+_WIDTH = len(BASIS)
+
+
+class Rows(NamedTuple):
+    """A stock-day's trades as the kernels take them."""
+
+    cell: np.ndarray
+    log_gap: np.ndarray
+    time_of_day: np.ndarray
+    price: np.ndarray
+    position_mean: np.ndarray
+    influence: np.ndarray
+
+
+class Moments(NamedTuple):
+    blocks: list[tuple[int, bool]]  # the year and ETF flag of each run of CELLS cells
+    products: np.ndarray  # for each cell, the sums of products of BASIS and influence
+
+    @property
+    def counts(self) -> np.ndarray:
+        return self.products[:, 0, 0]
+
+    def levels(self) -> dict[str, np.ndarray]:
+        """Each cell's level of each factor."""
+        block, predicted, venue, size = np.indices((len(self.blocks), *_SHAPE)).reshape(4, -1)
+        year, etf = np.array(self.blocks, dtype=int).reshape(-1, 2)[block].T
+        return {"year": year, "etf": etf, "predicted": predicted, "venue": venue, "size": size}
+
+    def gram(self, loadings: sparse.csr_array) -> np.ndarray:
+        """X'X, where `loadings` has a row for each cell and basis number, and a column for each regressor."""
+        cells = np.arange(len(self.products) + 1)
+        by_cell = sparse.bsr_array((np.ascontiguousarray(self.products[:, :-1, :-1]), cells[:-1], cells))
+        return (loadings.T @ (by_cell.tocsr() @ loadings)).toarray()
+
+
+def stock_days(parts: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Whole stock-days from partitions that are cut anywhere, so long as a stock-day's rows follow each other."""
+    seen = set()
+    for name, pieces in groupby(_pieces(parts), key=lambda piece: _stock_day(piece, 0)):
+        if name in seen:
+            raise ValueError(f"The rows of {name[0]} on {name[1]} do not follow each other.")
+        seen.add(name)
+        yield pl.concat(pieces)
+
+
+def _pieces(parts: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    for part in parts:
+        if part.height and _stock_day(part, 0) == _stock_day(part, -1):
+            yield part
+        else:
+            runs = part.select(pl.struct("symbol", pl.col("time").dt.date()).rle().struct.field("len"))["len"]
+            yield from (part.slice(end - length, length) for length, end in zip(runs, runs.cum_sum(), strict=True))
+
+
+def _stock_day(trades: pl.DataFrame, row: int) -> tuple[str, object]:
+    return trades["symbol"][row], trades["time"][row].date()
+
+
+def block_of(day: pl.DataFrame) -> tuple[int, bool]:
+    return day["time"][0].year, day["etf"][0]
+
+
+def size_classes(shares: np.ndarray) -> np.ndarray:
+    """Places in SIZES."""
+    return (shares >= 100).astype(np.int16) + (shares > 100) + (shares > 1_000) + (shares > 10_000)
+
+
+def rows_of(day: pl.DataFrame, position_means: np.ndarray | None = None) -> Rows:
+    venue = day["predicted"].to_numpy().astype(np.int16) * _SHAPE[1] + day["venue"].to_physical().to_numpy()
+    cell = venue * _SHAPE[2] + size_classes(day["size"].to_numpy())
+    position_mean = np.zeros(day.height) if position_means is None else position_means[day["position"].to_numpy()]
+    log_gap, time_of_day, price, influence = (
+        day[name].to_numpy(writable=True) for name in ("log_gap", "time_of_day", "price", "influence")
+    )
+    return Rows(cell.astype(np.int16, copy=False), log_gap, time_of_day, price, position_mean, influence)
+
+
+def sum_moments(parts: Iterable[pl.DataFrame], position_means: np.ndarray | None = None) -> Moments:
+    """The first pass."""
+    sums: dict[tuple[int, bool], np.ndarray] = {}
+    for day in stock_days(parts):
+        block = block_of(day)
+        sums[block] = sums.get(block, 0) + _products(*rows_of(day, position_means))
+    blocks = sorted(sums)
+    lower = np.array([sums[block] for block in blocks]).reshape(-1, _WIDTH + 1, _WIDTH + 1)
+    return Moments(blocks, lower + np.tril(lower, -1).transpose(0, 2, 1))
+
+
+@numba.njit(cache=True, nogil=True)
+def _products(
+    cell: np.ndarray, gap: np.ndarray, clock: np.ndarray, price: np.ndarray, position: np.ndarray, y: np.ndarray
+) -> np.ndarray:
+    lower = np.zeros((CELLS, _WIDTH + 1, _WIDTH + 1))
+    for row in range(len(cell)):
+        values = (1.0, np.float64(gap[row]), np.float64(clock[row]), price[row], position[row], np.float64(y[row]))
+        place = np.uint64(cell[row])
+        for i in range(_WIDTH + 1):
+            for j in range(i + 1):
+                lower[place, i, j] += values[i] * values[j]
+    return lower
+
+
+@numba.njit(cache=True, nogil=True)
+def window_scores(
+    rows: tuple[np.ndarray, ...],
+    bounds: np.ndarray,
+    slopes: np.ndarray,
+    starts: np.ndarray,
+    columns: np.ndarray,
+    k: int,
+) -> np.ndarray:
+    """X'e within each window, for the second pass.
+
+    `bounds` holds the windows' first and end rows. `slopes` (loadings × coefficients) and `starts` (the loadings' CSR
+    index pointers into `columns`) begin at this stock-day's block of cells.
+    """
+    cell, gap, clock, price, position, y = rows
+    scores = np.zeros((len(bounds), k))
+    sums = np.zeros(CELLS * _WIDTH)
+    for window in range(len(bounds)):
+        for row in range(bounds[window, 0], bounds[window, 1]):
+            values = (1.0, np.float64(gap[row]), np.float64(clock[row]), price[row], position[row])
+            first = cell[row] * _WIDTH
+            residual = np.float64(y[row])
+            for i in range(_WIDTH):
+                residual -= slopes[np.uint64(first + i)] * values[i]
+            for i in range(_WIDTH):
+                sums[np.uint64(first + i)] += residual * values[i]
+        half = len(sums) // 2  # a window has one prediction, so its cells lie in one half
+        first = cell[bounds[window, 0]] * _WIDTH // half * half
+        for entry in range(first, first + half):
+            for link in range(starts[entry], starts[entry + 1]):
+                scores[window, columns[link]] += sums[entry]
+            sums[entry] = 0.0
+    return scores

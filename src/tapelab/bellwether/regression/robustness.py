@@ -1,0 +1,97 @@
+"""The paper's robustness checks of the full model: other samples of trades, and window fixed effects."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import pandas as pd
+import polars as pl
+from linearmodels import IV2SLS, PanelOLS
+from scipy import sparse
+
+from tapelab.bellwether.regression import cells
+from tapelab.bellwether.regression.ols import estimate, independent_columns
+from tapelab.bellwether.regression.terms import loadings, model_terms
+from tapelab.schemas.bellwether import Robustness
+
+SUBSAMPLES = 3
+SUBSAMPLE_TRADES = 60_000  # about; linearmodels needs the dense matrix
+LEAST_WINDOWS = 10  # in a subsample, for clustered errors to mean anything
+
+
+def check_robustness(
+    influence: Mapping[str, pl.DataFrame],
+    training: Mapping[str, pl.DataFrame],
+    held_out: Mapping[str, pl.DataFrame],
+    trades: int,
+    seed: int,
+) -> pl.DataFrame:
+    """The subsamples are drawn from `influence`, which has so many trades."""
+    tables = [
+        estimate(parts.values(), ["full"], ["all"]).drop_nulls("coefficient").with_columns(check=pl.lit(check))
+        for check, parts in {"held-out windows": held_out, "training windows": training}.items()
+    ]
+    for number, subsample in enumerate(_subsamples(influence, trades, np.random.default_rng(seed)), 1):
+        design, outcome = _dense(subsample)
+        if outcome.index.levshape[0] < LEAST_WINDOWS or len(design) < 2 * design.shape[1] or outcome.std() == 0:
+            continue
+        tables.append(_pooled(design, outcome).with_columns(check=pl.lit(f"subsample {number}")))
+        if number == 1:
+            tables.append(_within_windows(design, outcome).with_columns(check=pl.lit("window fixed effects")))
+    return pl.concat(Robustness.build(table) for table in tables)
+
+
+def _subsamples(
+    influence: Mapping[str, pl.DataFrame], trades: int, rng: np.random.Generator
+) -> Iterator[list[pl.DataFrame]]:
+    """Disjoint random sets of whole windows, each as its pieces of stock-days."""
+    share = min(SUBSAMPLE_TRADES / max(trades, 1), 1 / SUBSAMPLES)
+    drawn: list[list[pl.DataFrame]] = [[] for _ in range(SUBSAMPLES)]
+    for day in cells.stock_days(influence.values()):
+        window = day["window"].to_numpy()
+        lot = (rng.random(window.max() + 1) // share)[window]
+        for number, pieces in enumerate(drawn):
+            if (lot == number).any():
+                pieces.append(day.filter(lot == number))
+    return filter(None, drawn)
+
+
+def _dense(days: list[pl.DataFrame]) -> tuple[pd.DataFrame, pd.Series]:
+    """The full model's regressors and the influence, indexed by window and position."""
+    moments = cells.sum_moments(days)
+    terms = model_terms("full", "all", moments)
+    trades = pl.concat(days)
+    rows = cells.rows_of(trades)
+    block = np.repeat([moments.blocks.index(cells.block_of(day)) for day in days], [day.height for day in days])
+    values = np.column_stack([np.ones(trades.height), *rows[1:-1]])
+    entries = (block * cells.CELLS + rows.cell)[:, None] * len(cells.BASIS) + np.arange(len(cells.BASIS))
+    links = loadings(terms, moments)
+    starts = np.arange(trades.height + 1) * len(cells.BASIS)
+    by_cell = sparse.csr_array((values.ravel(), entries.ravel(), starts), shape=(trades.height, links.shape[0]))
+    window = trades.select(pl.struct("symbol", pl.col("time").dt.date(), "window").rle_id()).to_series()
+    index = pd.MultiIndex.from_arrays([window.to_numpy(), trades["position"].to_numpy()])
+    design = pd.DataFrame((by_cell @ links).toarray(), index, [term.name for term in terms])
+    return design, pd.Series(rows.influence, index, dtype=float)
+
+
+def _pooled(design: pd.DataFrame, outcome: pd.Series) -> pl.DataFrame:
+    windows = outcome.index.codes[0]
+    design = design.iloc[:, independent_columns((design.T @ design).to_numpy())]
+    model = IV2SLS(outcome.reset_index(drop=True), design.reset_index(drop=True), None, None)
+    fitted = model.fit(cov_type="clustered", clusters=windows, debiased=True)
+    return _table(fitted.params, fitted.std_errors, len(outcome))
+
+
+def _within_windows(design: pd.DataFrame, outcome: pd.Series) -> pl.DataFrame:
+    """Only terms that vary within a window remain."""
+    by_window = design.groupby(level=0)
+    varying = design.columns[(by_window.max() > by_window.min()).any()]
+    within = (design - by_window.transform("mean"))[varying]
+    kept = varying[independent_columns((within.T @ within).to_numpy())]
+    model = PanelOLS(outcome, design[kept], entity_effects=True, check_rank=False)
+    fitted = model.fit(cov_type="clustered", cluster_entity=True, debiased=True)
+    return _table(fitted.params, fitted.std_errors, len(outcome))
+
+
+def _table(coefficients: pd.Series, errors: pd.Series, observations: int) -> pl.DataFrame:
+    numbers = {"coefficient": coefficients.to_numpy(), "window_error": errors.to_numpy()}
+    return pl.DataFrame({"term": list(coefficients.index), "observations": observations} | numbers)

@@ -1,0 +1,137 @@
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+import pytest
+from linearmodels import IV2SLS
+from polars.testing import assert_frame_equal
+
+from tapelab.bellwether.regression.ols import estimate, regress
+from tapelab.bellwether.regression.robustness import check_robustness
+from tapelab.bellwether.regression.stability import compare_networks
+from tapelab.bellwether.regression.terms import MODELS, SAMPLES
+from tapelab.bellwether.summaries import summarise
+from tapelab.schemas.bellwether import Estimates, InfluenceSummary
+from tests.bellwether.scored_trades import clusters, dense_design, scored_day
+
+
+@pytest.fixture(scope="module")
+def days():
+    rng = np.random.default_rng(1)
+    return {
+        f"{symbol}/{year}-{day}": scored_day(rng, symbol, year, day, 20, 25, "NDKT", etf=symbol == "FUND")
+        for symbol in ("A", "FUND")
+        for year in (2018, 2019, 2021)
+        for day in (0, 1)
+    }
+
+
+@pytest.fixture(scope="module")
+def estimates(days):
+    return Estimates.validate(regress(days).estimates)
+
+
+@pytest.mark.parametrize("sample", SAMPLES)
+@pytest.mark.parametrize("model", MODELS)
+def test_coefficients_and_errors_equal_linearmodels(days, estimates, model, sample):
+    ours, trades = estimates.filter(model=model, sample=sample), pl.concat(days.values())
+    rows = trades["predicted"].is_in(SAMPLES[sample]).to_numpy()
+    design = dense_design(trades).loc[rows, ours["term"].to_list()].astype(float)
+    reference = IV2SLS(trades["influence"].to_numpy()[rows].astype(float), design.reset_index(drop=True), None, None)
+    for error, groups in {"window_error": clusters(trades, "window"), "stock_day_error": clusters(trades)}.items():
+        fitted = reference.fit(cov_type="clustered", clusters=groups[rows], debiased=True)
+        np.testing.assert_allclose(ours["coefficient"], fitted.params, rtol=1e-8, atol=1e-10)
+        np.testing.assert_allclose(ours[error], fitted.std_errors, rtol=1e-8)
+    assert ours["observations"][0] == fitted.nobs
+    assert ours["r_squared"][0] == pytest.approx(fitted.rsquared, abs=1e-10)
+    assert ours["adjusted_r_squared"][0] == pytest.approx(fitted.rsquared_adj, abs=1e-10)
+
+
+def test_models_have_the_papers_terms(days, estimates):
+    counts = dict(estimates.filter(sample="all")["model"].value_counts().iter_rows())
+    assert [counts[model] for model in list(MODELS)[:5]] == [8, 8 + 4, 12 + 4 * 2, 20 + 2, 22 + 3]
+    every = set(dense_design(pl.concat(days.values()))) - {"Mean influence at the position"}
+    assert set(estimates.filter(model="equation_1", sample="all")["term"]) == every
+
+
+@pytest.mark.parametrize("pieces", [1, 3, 40])
+def test_any_cut_into_partitions_gives_the_same_answer(days, estimates, pieces):
+    trades = pl.concat(days.values())
+    cuts = [0, *sorted(np.random.default_rng(pieces).integers(trades.height, size=pieces - 1)), trades.height]
+    parts = {str(number): trades[start:end] for number, (start, end) in enumerate(pairwise([0, *cuts]))}
+    assert_frame_equal(regress(parts).estimates, estimates, rel_tol=1e-9, abs_tol=1e-11)
+
+
+def test_a_stock_day_in_scattered_partitions_is_refused(days):
+    first, second, *_ = days.values()
+    with pytest.raises(ValueError, match="do not follow each other"):
+        estimate([first[:100], second, first[100:]], ["basic"], ["all"])
+
+
+def test_empty_and_collinear_terms_are_dropped_and_named():
+    day = scored_day(np.random.default_rng(0), "A", 2018, 0, 30, 25, "DK").filter(pl.col("size") <= 10_000)
+    table = estimate([day], ["full"], ["all"])
+    dropped = dict(table.drop_nulls("dropped").select("term", "dropped").iter_rows())
+    assert dropped == {"ETF": "empty", "Over 10,000": "empty", "Cboe EDGX (K)": "collinear"}
+    assert table["coefficient"].is_null().equals(table["dropped"].is_not_null())
+    assert table["stock_day_error"].is_null().all()
+
+
+def test_one_window_of_one_prediction_gives_no_errors_and_no_crash():
+    day = scored_day(np.random.default_rng(0), "A", 2018, 0, 1, 16, "NK")
+    table = Estimates.validate(regress({"A": day}).estimates)
+    assert table["p_value"].is_null().all()
+    assert set(table["observations"]) == {0, 16}
+
+
+def test_stars_are_rare_when_only_the_stock_day_moves_influence():
+    rng, stars = np.random.default_rng(0), []
+    for _ in range(40):
+        days = [scored_day(rng, "A", 2018, day, 4, 16, "NK", etf=False) for day in range(20)]
+        stars.append(estimate(days, ["basic"], ["all"]).filter(term="Price")["p_value"][0] < 0.05)
+    assert np.mean(stars) <= 0.15
+
+
+def test_robustness_checks_agree_with_the_exact_fit(days, estimates):
+    training = dict(list(days.items())[::2])
+    checks = check_robustness(days, training, days, trades=6000, seed=0)
+    exact = estimates.filter(model="full", sample="all")
+    assert checks.filter(check="held-out windows")["coefficient"].to_list() == exact["coefficient"].to_list()
+    assert checks.filter(check="training windows")["observations"][0] == 3000
+    assert checks.filter(pl.col("check").str.starts_with("subsample"), term="Constant")["observations"].sum() == 6000
+    assert not {"Constant", "ETF", "2019", "Predicted up"} & set(checks.filter(check="window fixed effects")["term"])
+    venues = checks.join(exact.filter(group="venue"), on="term")
+    assert venues["check"].n_unique() == 6
+    assert ((venues["coefficient"] - venues["coefficient_right"]).abs() < 4 * venues["window_error"]).all()
+
+
+def test_seeds_give_a_range_and_a_rank_correlation(estimates):
+    doubled, opposite = (estimates.with_columns(pl.col("coefficient") * factor) for factor in (2, -1))
+    table, agreement = compare_networks(estimates, {"1": doubled}, opposite)
+    assert agreement == pytest.approx((2, 1, -1))
+    np.testing.assert_allclose(table["seed_max"] - table["seed_min"], table["coefficient"].abs())
+    assert compare_networks(estimates, {}, opposite).agreement.across_seeds is None
+
+
+def test_summaries_equal_those_of_all_rows_in_memory(days):
+    summary, histogram, correlations = summarise(days)
+    trades = pl.concat(days.values())
+    attributes = {
+        "Overall": pl.lit(True),
+        "Predicted down": pl.col("predicted") == 0,
+        "ETF": pl.col("etf"),
+        "Exactly 100": pl.col("size") == 100,
+        "2019": pl.col("time").dt.year() == 2019,
+        "NYSE (N)": pl.col("venue") == "N",
+    }
+    for attribute, has in attributes.items():
+        scores = trades.filter(has)["influence"].cast(pl.Float64)
+        row = InfluenceSummary.validate(summary).filter(attribute=attribute).row(0, named=True)
+        for name in ("count", "min", "max", "mean", "std", "median"):
+            assert row[name] == pytest.approx(getattr(scores, name)(), rel=1e-12)
+        assert row["p75"] == pytest.approx(scores.quantile(0.75), rel=0.01)
+    assert histogram["trades"].sum() == trades.height
+    expected = dense_design(trades).astype(float).corr().stack()
+    pairs = [row for row in correlations.iter_rows() if row[:2] in expected.index]
+    assert len(pairs) == 11**2
+    np.testing.assert_allclose([row[2] for row in pairs], [expected[row[:2]] for row in pairs], atol=1e-10)
