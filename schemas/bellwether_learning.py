@@ -1,0 +1,58 @@
+"""The tables that bellwether's networks hand on. `window` is a window's number within its stock-day."""
+
+import pandera.polars as pa
+import polars as pl
+
+from tapelab.schemas.table import Table
+
+
+class Trials(Table):
+    """The search's history. Trial 0 is the paper's network."""
+
+    number: pl.Int32 = pa.Field(ge=0, unique=True)
+    family: pl.String = pa.Field(isin=["grid", "sequence"])
+    state: pl.String = pa.Field(isin=["complete", "pruned"])
+    winner: pl.Boolean
+    validation_accuracy: pl.Float64 = pa.Field(ge=0, le=1)
+    train_accuracy: pl.Float64 = pa.Field(ge=0, le=1)
+    validation_loss: pl.Float64 = pa.Field(ge=0)
+    epochs: pl.Int32 = pa.Field(gt=0)
+    parameters: pl.Int64 = pa.Field(gt=0)
+    learning_rate: pl.Float64 = pa.Field(gt=0)
+    clip: pl.Float64 = pa.Field(gt=0)
+    sparsity: pl.Float64 = pa.Field(ge=0)
+    initialiser: pl.String
+    layers: pl.String
+
+
+class Layers(Table):
+    """The layers of the winner and of the paper's network, from input to output."""
+
+    network: pl.String = pa.Field(isin=["winner", "paper"])
+    layer: pl.String
+    detail: pl.String
+    output: pl.String  # its shape for one window, such as "8 × 8 × 96"
+    parameters: pl.Int64 = pa.Field(ge=0)
+
+
+class Predictions(Table):
+    window: pl.Int32 = pa.Field(ge=0)
+    probability: pl.Float32 = pa.Field(ge=0, le=1)  # that the price goes up
+    predicted: pl.Boolean  # up
+
+
+class TradeScores(Table):
+    """A row a trade, in the order of `Windows`."""
+
+    window: pl.Int32 = pa.Field(ge=0)
+    position: pl.Int32 = pa.Field(ge=0)
+    predicted: pl.Boolean
+    influence: pl.Float32 = pa.Field(ge=0)  # × 1000, as in the paper
+
+
+class DeletionShifts(Table):
+    """How far a window's probability moves when a tenth of its trades is masked."""
+
+    window: pl.Int32 = pa.Field(ge=0)
+    top: pl.Float32 = pa.Field(ge=0, le=1)  # its most influential trades
+    matched: pl.Float32 = pa.Field(ge=0, le=1)  # those at the positions of another window's most influential

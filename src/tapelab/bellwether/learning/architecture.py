@@ -1,0 +1,67 @@
+"""What the search chooses: a network's layers, and how it is trained."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Family = Literal["grid", "sequence"]
+Initialiser = Literal["he_normal", "he_uniform", "glorot_uniform"]
+
+
+@dataclass(frozen=True)
+class Architecture:
+    family: Family
+    filters: tuple[int, ...]  # of each convolution
+    kernels: tuple[int, ...]  # k × k cells of the grid, or k trades of the sequence
+    units: tuple[int, ...]  # of each dense layer
+    dropouts: tuple[float, ...]  # after each dense layer
+    initialiser: Initialiser
+    learning_rate: float
+    clip: float  # the largest norm of a step's gradient
+    sparsity: float = 0.0  # the weight of the penalty on a sequence network's activations
+
+    def describe(self) -> str:
+        convolutions = (
+            f"{filters}@{kernel}×{kernel}" if self.family == "grid" else f"{filters}@{kernel}"
+            for filters, kernel in zip(self.filters, self.kernels, strict=True)
+        )
+        return f"convolutions {', '.join(convolutions)}; dense {', '.join(map(str, self.units))}"
+
+
+@dataclass(frozen=True)
+class Fit:
+    """How a training went. The accuracies and the loss are those of the weights that were kept."""
+
+    validation_accuracy: float
+    train_accuracy: float
+    validation_loss: float
+    epochs: int
+    parameters: int
+    train_windows: int
+    validation_windows: int
+    device: str
+
+
+# The paper's Table 5. It counts four convolutions and lists three: the fourth repeats the third.
+PAPER = Architecture(
+    family="grid",
+    filters=(96, 70, 35, 35),
+    kernels=(4, 2, 3, 3),
+    units=(304, 224, 544),
+    dropouts=(0.2729, 0.3348, 0.1340),
+    initialiser="he_normal",
+    learning_rate=0.0010427,
+    clip=1.0306,
+)
+
+# Where the search starts in the other family.
+PER_TRADE = Architecture(
+    family="sequence",
+    filters=(32,),
+    kernels=(1,),
+    units=(32,),
+    dropouts=(0.1,),
+    initialiser="glorot_uniform",
+    learning_rate=0.003,
+    clip=1.0,
+    sparsity=0.01,
+)

@@ -1,0 +1,92 @@
+"""From compact windows (14 numbers and a venue code a trade) to the standardised channels that a network reads."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from tapelab.bellwether.attributes import INPUTS
+
+LIMIT = 10.0  # standard deviations: a stub quote or a far-off year cannot swamp the other inputs
+NO_VENUE = 255
+
+
+class Compact(NamedTuple):
+    values: Tensor  # windows × trades × inputs
+    venue: Tensor  # windows × trades, uint8
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """The channels: each input that varies in the training windows, then each venue that trades in them.
+
+    Any other channel would keep its random weights, and add their noise to every influence score.
+    """
+
+    inputs: tuple[str, ...]
+    means: tuple[float, ...]
+    deviations: tuple[float, ...]
+    venues: tuple[int, ...]
+
+    @property
+    def channels(self) -> int:
+        return len(self.inputs) + len(self.venues)
+
+
+def fit_scaling(training: Iterable[Compact]) -> Scaling:
+    """One pass over the training windows. Sums are taken about the first trade, so a constant gives exactly 0."""
+    trades, origin = 0, None
+    sums = torch.zeros(2, len(INPUTS), dtype=torch.float64)
+    venues = torch.zeros(NO_VENUE, dtype=torch.int64)
+    for part in training:
+        values = part.values.flatten(0, 1).double()
+        origin = values[0].clone() if origin is None else origin
+        centred = values - origin
+        sums += torch.stack([centred.sum(0), centred.square().sum(0)])
+        venues += torch.bincount(part.venue.flatten(), minlength=NO_VENUE)
+        trades += len(values)
+    if origin is None:
+        raise ValueError("there is no training window to take the scaling from")
+    shift, square = sums / trades
+    deviations = (square - shift.square()).sqrt()
+    varies = deviations > 0
+    return Scaling(
+        inputs=tuple(name for name, kept in zip(INPUTS, varies, strict=True) if kept),
+        means=tuple((origin + shift)[varies].tolist()),
+        deviations=tuple(deviations[varies].tolist()),
+        venues=tuple(venues.nonzero().flatten().tolist()),
+    )
+
+
+def eights(channels: int) -> int:
+    """Tensor cores need the channels in multiples of eight."""
+    return -(-channels // 8) * 8
+
+
+class Encoder(nn.Module):
+    """Applies a scaling on whichever device holds the windows."""
+
+    columns: Tensor
+    means: Tensor
+    deviations: Tensor
+    codes: Tensor
+
+    def __init__(self, scaling: Scaling) -> None:
+        super().__init__()
+        padding = (NO_VENUE,) * (eights(scaling.channels) - scaling.channels)
+        self.register_buffer("columns", torch.tensor([INPUTS.index(name) for name in scaling.inputs], dtype=torch.long))
+        self.register_buffer("means", torch.tensor(scaling.means))
+        self.register_buffer("deviations", torch.tensor(scaling.deviations))
+        self.register_buffer("codes", torch.tensor(scaling.venues + padding, dtype=torch.uint8))
+
+    def standardise(self, raw: Compact, dtype: torch.dtype) -> Compact:
+        values = raw.values.permute(2, 0, 1)[self.columns].permute(1, 2, 0)  # a table's columns lie apart in memory
+        values = values.sub_(self.means).div_(self.deviations).clamp_(-LIMIT, LIMIT)
+        return Compact(values.to(dtype, memory_format=torch.contiguous_format, copy=True), raw.venue)
+
+    def expand(self, standardised: Compact, dtype: torch.dtype) -> Tensor:
+        """Windows × trades × channels: the inputs, a 0/1 dummy for each venue, and zeros up to a multiple of eight."""
+        dummies = standardised.venue.unsqueeze(-1) == self.codes
+        return torch.cat([standardised.values.to(dtype), dummies.to(dtype)], dim=-1)

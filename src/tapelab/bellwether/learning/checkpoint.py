@@ -1,0 +1,45 @@
+"""A training's state after an epoch, as a safetensors file."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import safetensors.torch
+from torch import Tensor
+
+VERSION = 1
+
+Tensors = dict[str, Tensor]
+
+
+@dataclass
+class History:
+    losses: list[float] = field(default_factory=list)  # on the validation windows, after each epoch
+    accuracies: list[float] = field(default_factory=list)
+    pruned: bool = False
+    train_accuracy: float | None = None  # measured once the training is over
+
+    @property
+    def best(self) -> int:
+        return self.losses.index(min(self.losses))
+
+
+def write_checkpoint(path: Path, history: History, groups: dict[str, Tensors]) -> None:
+    flat = {f"{group}/{name}": one.cpu().contiguous() for group, some in groups.items() for name, one in some.items()}
+    partial = path.with_suffix(".partial")
+    safetensors.torch.save_file(flat, partial, {"history": json.dumps(asdict(history)), "version": str(VERSION)})
+    partial.replace(path)
+
+
+def read_checkpoint(path: Path) -> tuple[History, dict[str, Tensors]]:
+    """What was written, or an empty history where this version has written nothing."""
+    groups: dict[str, Tensors] = {}
+    if not path.exists():
+        return History(), groups
+    with safetensors.safe_open(path, "pt") as file:
+        if file.metadata()["version"] != str(VERSION):
+            return History(), groups
+        for key in file.keys():  # noqa: SIM118 (the file is no dict)
+            group, name = key.split("/")
+            groups.setdefault(group, {})[name] = file.get_tensor(key).clone()
+        return History(**json.loads(file.metadata()["history"])), groups

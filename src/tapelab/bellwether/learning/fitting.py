@@ -1,0 +1,82 @@
+"""Train a given architecture on the study's windows, and make a network's untrained twin."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+import torch
+from filelock import FileLock
+from pydantic import TypeAdapter
+
+from tapelab.bellwether.learning import hardware
+from tapelab.bellwether.learning.architecture import Architecture, Fit
+from tapelab.bellwether.learning.channels import Compact, fit_scaling
+from tapelab.bellwether.learning.frames import compact, window_size_of
+from tapelab.bellwether.learning.model_file import dump_model, read_card
+from tapelab.bellwether.learning.settings import SearchSettings
+from tapelab.bellwether.learning.shards import Labelled, Sample, write_shards
+from tapelab.bellwether.learning.training import Schedule, train_network
+from tapelab.errors import InputError
+from tapelab.progress import track
+
+
+class Fitted(NamedTuple):
+    model: bytes
+    fit: Fit
+
+
+def train(
+    windows: Mapping[str, pl.DataFrame],
+    spans: pl.DataFrame,
+    architecture: Architecture,
+    settings: SearchSettings,
+    seed: int,
+    workspace: Path,
+) -> Fitted:
+    sample = prepare_sample(windows, spans, settings.memory_gb, workspace)
+    schedule = Schedule(settings.max_epochs, settings.patience, settings.memory_gb)
+    with FileLock(workspace / "training.lock"):
+        trained = train_network(architecture, sample, schedule, seed, workspace)
+    return Fitted(trained.model, trained.fit)
+
+
+def untrain(model: bytes, seed: int) -> bytes:
+    """The same architecture and scaling with fresh weights, whose scores show what the shape alone produces."""
+    card = read_card(model)
+    with hardware.repeatable():
+        return dump_model(card, card.build(seed))
+
+
+def prepare_sample(
+    windows: Mapping[str, pl.DataFrame], spans: pl.DataFrame, memory_gb: float | None, workspace: Path
+) -> Sample:
+    """Scale on the training windows and write the shards, unless an earlier or a fellow worker has done so."""
+    manifest, adapter = workspace / "sample.json", TypeAdapter(Sample)
+    with FileLock(workspace / "sample.lock"):
+        if not manifest.exists():
+            partial = manifest.with_suffix(".partial")
+            partial.write_bytes(adapter.dump_json(_write_sample(windows, spans, memory_gb, workspace)))
+            partial.replace(manifest)
+    return adapter.validate_json(manifest.read_bytes())
+
+
+def _write_sample(
+    windows: Mapping[str, pl.DataFrame], spans: pl.DataFrame, memory_gb: float | None, workspace: Path
+) -> Sample:
+    if missing := {"train", "validation"} - set(spans["split"]):
+        raise InputError(f"a network cannot be trained with no {' and no '.join(sorted(missing))} window")
+    size = window_size_of(windows[spans["stock_day"][0]])
+
+    def parts(split: str, label: str) -> Iterator[Labelled]:
+        for span in track(spans.filter(split=split).rows(named=True), label):
+            frame = windows[span["stock_day"]].slice(span["first"] * size, span["windows"] * size)
+            yield Labelled(*compact(frame, size), torch.tensor(frame["up"].gather_every(size).to_list()).byte())
+
+    scaling = fit_scaling(Compact(part.values, part.venue) for part in parts("train", "scaling, stock-days"))
+    budget = hardware.memory_budget(hardware.best_device(), memory_gb)
+    shards = (
+        write_shards(parts(split, f"{split} shards, stock-days"), scaling, size, workspace / split, budget)
+        for split in ("train", "validation")
+    )
+    return Sample(size, scaling, *shards)

@@ -1,0 +1,50 @@
+"""Which device does the work, and in which number format."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+_turn = threading.RLock()
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda", torch.cuda.current_device()) if torch.cuda.is_available() else torch.device("cpu")
+
+
+def device_name(device: torch.device) -> str:
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu"
+
+
+def training_dtype(device: torch.device) -> torch.dtype:
+    """bfloat16 where the hardware has instructions for it. Emulated, it is slower than float32."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu.get_capabilities().get("avx512_bf16", False)
+    return torch.bfloat16 if native else torch.float32
+
+
+def scoring_dtype(device: torch.device) -> torch.dtype:
+    """Not bfloat16: its rounding flips so many ReLUs and pooling maxima that influence is over 2% off."""
+    return torch.float16 if device.type == "cuda" else torch.float32
+
+
+def memory_budget(device: torch.device, gigabytes: float | None) -> int:
+    """The bytes that windows may take on `device`."""
+    if gigabytes is None and device.type == "cuda":
+        return torch.cuda.get_device_properties(device).total_memory // 2
+    return int((gigabytes or 2) * 1e9)
+
+
+@contextmanager
+def repeatable() -> Iterator[None]:
+    """Keep other threads away from torch's global random state, and cuDNN to its deterministic kernels."""
+    with _turn, torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True):
+        yield
+
+
+def windows_at_once(device: torch.device, window_size: int) -> int:
+    """A batch for scoring: enough to fill a GPU, or few enough to stay in a CPU's cache."""
+    return max((2_400_000 if device.type == "cuda" else 20_000) // window_size, 1)

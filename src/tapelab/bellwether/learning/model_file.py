@@ -1,0 +1,61 @@
+"""A model as one safetensors file: the weights, and in its header a versioned JSON card that says how to use them."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import safetensors.torch
+from safetensors import SafetensorError
+
+from tapelab.bellwether.attributes import INPUTS
+from tapelab.bellwether.learning.architecture import Architecture
+from tapelab.bellwether.learning.channels import Scaling
+from tapelab.bellwether.learning.networks import Network, build_network
+from tapelab.errors import InputError
+
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Card:
+    architecture: Architecture
+    window_size: int
+    scaling: Scaling
+
+    def build(self, seed: int) -> Network:
+        """An untrained network."""
+        return build_network(self.architecture, self.window_size, self.scaling.channels, seed)
+
+
+def dump_model(card: Card, network: Network) -> bytes:
+    weights = {name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}
+    return safetensors.torch.save(weights, {"card": json.dumps({"version": VERSION, **asdict(card)})})
+
+
+def read_card(model: bytes) -> Card:
+    try:
+        # safetensors reads metadata only from a path. Its format: the header's length in 8 bytes, then JSON.
+        header = json.loads(model[8 : 8 + int.from_bytes(model[:8], "little")])
+        fields = json.loads(header["__metadata__"]["card"], object_hook=with_tuples)
+        if fields["version"] != VERSION:
+            raise InputError(f"the model has format {fields['version']}, and this tapelab reads {VERSION}: train again")
+        card = Card(Architecture(**fields["architecture"]), fields["window_size"], Scaling(**fields["scaling"]))
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"the model file is damaged, or is no bellwether network ({error!r})") from error
+    if unknown := set(card.scaling.inputs) - set(INPUTS):
+        raise InputError(f"the model needs inputs that this tapelab does not make: {', '.join(sorted(unknown))}")
+    return card
+
+
+def load_model(model: bytes) -> tuple[Card, Network]:
+    card = read_card(model)
+    network = card.build(seed=0)
+    try:
+        network.load_state_dict(safetensors.torch.load(model))
+    except (SafetensorError, RuntimeError) as error:
+        raise InputError(f"the model file is damaged: {error}") from error
+    return card, network.eval()
+
+
+def with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}

@@ -1,0 +1,165 @@
+"""The two network families. Both turn windows × trades × channels into the logit of a rise."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from tapelab.bellwether.learning.architecture import Architecture
+from tapelab.bellwether.learning.channels import eights
+
+INITIALISERS: dict[str, Callable[..., Tensor]] = {
+    "he_normal": partial(nn.init.kaiming_normal_, nonlinearity="relu"),
+    "he_uniform": partial(nn.init.kaiming_uniform_, nonlinearity="relu"),
+    "glorot_uniform": nn.init.xavier_uniform_,
+}
+
+
+class Layer(NamedTuple):
+    name: str
+    detail: str
+    output: tuple[int, ...]
+    parameters: int
+
+
+def count_parameters(module: nn.Module) -> int:
+    return sum(weights.numel() for weights in module.parameters())
+
+
+class Head(nn.Sequential):
+    """Dense layers with ReLU and dropout, then the logit."""
+
+    def __init__(self, features: int, architecture: Architecture) -> None:
+        super().__init__()
+        widths = pairwise((features, *architecture.units))
+        for (before, after), dropout in zip(widths, architecture.dropouts, strict=True):
+            self.extend([nn.Linear(before, after), nn.ReLU(), nn.Dropout(dropout)])
+        self.append(nn.Linear(architecture.units[-1], 1))
+
+    def layers(self) -> Iterator[Layer]:
+        *hidden, last = self
+        for dense, dropout in zip(hidden[::3], hidden[2::3], strict=True):
+            detail = f"{dense.out_features} units, ReLU, dropout {dropout.p:.3g}"
+            yield Layer("dense", detail, (dense.out_features,), count_parameters(dense))
+        yield Layer("output", "sigmoid", (1,), count_parameters(last))
+
+
+class PooledConvolution(nn.Conv2d):
+    """A convolution with "same" padding, ReLU and 2 × 2 max pooling, in the order that does the least work."""
+
+    def forward(self, grid: Tensor) -> Tensor:
+        assert self.bias is not None
+        kernel, side = self.kernel_size[0], grid.shape[-1]
+        spare = eights(self.out_channels) - self.out_channels
+        weight = functional.pad(self.weight, (0, 0, 0, 0, 0, grid.shape[1] - self.in_channels, 0, spare))
+        # An even kernel has one more cell of padding after the grid. Pooling drops an odd side's last row and
+        # column, which alone would read it.
+        if kernel % 2 == 0 and (side % 2 == 0 or side == 1):
+            grid = functional.pad(grid, (0, 1, 0, 1))
+        grid = functional.conv2d(grid, weight, padding=(kernel - 1) // 2)
+        if side > 1:
+            grid = functional.max_pool2d(grid, 2)
+        # The bias and ReLU commute with the maximum, and after it they touch a quarter of the cells.
+        return (grid + functional.pad(self.bias, (0, spare)).to(grid.dtype)[:, None, None]).relu_()
+
+
+class Network(nn.Module):
+    head: Head
+
+    def forward(self, windows: Tensor) -> Tensor:
+        return self.penalised(windows)[0]
+
+    def penalised(self, windows: Tensor) -> tuple[Tensor, Tensor | float]:
+        """The logits, and the term that training adds to their loss."""
+        raise NotImplementedError
+
+    def layers(self) -> Iterator[Layer]:
+        raise NotImplementedError
+
+
+class GridNetwork(Network):
+    """The paper's: a window's m² trades fill an m × m grid, row by row."""
+
+    def __init__(self, architecture: Architecture, window_size: int, channels: int) -> None:
+        super().__init__()
+        self.sides = [max(math.isqrt(window_size) >> depth, 1) for depth in range(len(architecture.filters) + 1)]
+        self.filters = architecture.filters[-1]
+        shapes = zip(pairwise((channels, *architecture.filters)), architecture.kernels, strict=True)
+        self.convolutions = nn.Sequential(*(PooledConvolution(*widths, kernel) for widths, kernel in shapes))
+        self.head = Head(self.sides[-1] ** 2 * self.filters, architecture)
+
+    def penalised(self, windows: Tensor) -> tuple[Tensor, float]:
+        grid = windows.unflatten(1, (self.sides[0], self.sides[0])).permute(0, 3, 1, 2)  # channels last, with no copy
+        features = self.convolutions(grid)[:, : self.filters].flatten(1)
+        return self.head(features).squeeze(1), 0.0
+
+    def layers(self) -> Iterator[Layer]:
+        for convolution, (before, after) in zip(self.convolutions, pairwise(self.sides), strict=True):
+            filters, _, kernel, _ = convolution.weight.shape
+            detail = f"{filters} filters of {kernel} × {kernel}, ReLU"
+            yield Layer("convolution", detail, (before, before, filters), count_parameters(convolution))
+            if before > 1:
+                yield Layer("pooling", "maximum of 2 × 2", (after, after, filters), 0)
+        yield from self.head.layers()
+
+
+class TradeConvolution(nn.Linear):
+    """A convolution over a trade and the `kernel` − 1 before it, with ReLU."""
+
+    def __init__(self, channels: int, filters: int, kernel: int) -> None:
+        super().__init__(channels * kernel, filters)
+        self.channels, self.kernel = channels, kernel
+
+    def forward(self, trades: Tensor) -> Tensor:
+        by_lag = self.weight.unflatten(1, (self.kernel, self.channels))
+        weight = functional.pad(by_lag, (0, trades.shape[-1] - self.channels)).flatten(1)
+        if self.kernel > 1:
+            trades = torch.cat([functional.pad(trades, (0, 0, lag, -lag)) for lag in range(self.kernel)], dim=-1)
+        return functional.linear(trades, weight, self.bias).relu()
+
+
+class SequenceNetwork(Network):
+    """Reads every trade with the same filters, then averages over the last 1, 4, 16, … trades and the whole window."""
+
+    recency: Tensor
+
+    def __init__(self, architecture: Architecture, window_size: int, channels: int) -> None:
+        super().__init__()
+        self.spans = [4**power for power in range(window_size.bit_length()) if 2 * 4**power <= window_size]
+        self.spans.append(window_size)
+        self.sparsity = architecture.sparsity
+        shapes = zip(pairwise((channels, *architecture.filters)), architecture.kernels, strict=True)
+        self.convolutions = nn.Sequential(*(TradeConvolution(*widths, kernel) for widths, kernel in shapes))
+        spans = torch.tensor(self.spans).unsqueeze(1)
+        self.register_buffer("recency", (torch.arange(window_size, 0, -1) <= spans) / spans, persistent=False)
+        self.head = Head(len(self.spans) * architecture.filters[-1], architecture)
+
+    def penalised(self, windows: Tensor) -> tuple[Tensor, Tensor]:
+        means = self.recency @ self.convolutions(windows)
+        return self.head(means.flatten(1)).squeeze(1), self.sparsity * means[:, -1].float().mean()
+
+    def layers(self) -> Iterator[Layer]:
+        for convolution in self.convolutions:
+            filters = len(convolution.weight)
+            detail = f"{filters} filters over {convolution.kernel} trade(s), ReLU"
+            yield Layer("convolution", detail, (self.spans[-1], filters), count_parameters(convolution))
+        detail = f"means of the last {', '.join(map(str, self.spans))} trades"
+        yield Layer("pooling", detail, (len(self.spans), filters), 0)
+        yield from self.head.layers()
+
+
+def build_network(architecture: Architecture, window_size: int, channels: int, seed: int) -> Network:
+    family = GridNetwork if architecture.family == "grid" else SequenceNetwork
+    network = family(architecture, window_size, channels)
+    generator = torch.Generator().manual_seed(seed)
+    for layer in network.modules():
+        if isinstance(layer, nn.Conv2d | nn.Linear):
+            assert layer.bias is not None
+            INITIALISERS[architecture.initialiser](layer.weight, generator=generator)
+            nn.init.zeros_(layer.bias)
+    return network

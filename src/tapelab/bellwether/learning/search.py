@@ -1,0 +1,102 @@
+"""The TPE search for the network with the best validation accuracy."""
+
+import multiprocessing
+from collections.abc import Mapping
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import asdict
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+import torch
+
+from tapelab.bellwether.learning import hardware
+from tapelab.bellwether.learning.architecture import Architecture, Fit
+from tapelab.bellwether.learning.fitting import prepare_sample
+from tapelab.bellwether.learning.model_file import Card, read_card
+from tapelab.bellwether.learning.settings import SearchSettings
+from tapelab.bellwether.learning.trials import SharedSearch
+from tapelab.schemas.bellwether_learning import Layers, Trials
+
+
+class Found(NamedTuple):
+    model: bytes
+    paper_model: bytes
+    architecture: Architecture
+    fit: Fit
+    paper_fit: Fit
+    trials: pl.DataFrame
+    layers: pl.DataFrame
+
+
+class Outcome(NamedTuple):
+    number: int
+    state: str
+    card: Card
+    fit: Fit
+
+
+def search(
+    windows: Mapping[str, pl.DataFrame], spans: pl.DataFrame, settings: SearchSettings, seed: int, workspace: Path
+) -> Found:
+    """Start or join the search in `workspace`, and see it to its end."""
+    shared = SharedSearch(workspace, prepare_sample(windows, spans, settings.memory_gb, workspace), settings, seed)
+    if settings.workers == 1:
+        shared.work()
+    else:
+        _work_in_processes(shared)
+    outcomes = [
+        Outcome(
+            trial.number,
+            trial.state.name.lower(),
+            read_card(shared.model_path(trial.number).read_bytes()),
+            Fit(**trial.user_attrs["fit"]),
+        )
+        for trial in shared.open()[0].trials
+    ]
+    paper = outcomes[0]
+    winner = max(
+        (one for one in outcomes if one.state == "complete" and one.card.architecture.family in settings.families),
+        key=lambda one: (one.fit.validation_accuracy, -one.fit.validation_loss),
+    )
+    return Found(
+        model=shared.model_path(winner.number).read_bytes(),
+        paper_model=shared.model_path(paper.number).read_bytes(),
+        architecture=winner.card.architecture,
+        fit=winner.fit,
+        paper_fit=paper.fit,
+        trials=_history(outcomes, winner),
+        layers=_layers({"winner": winner.card, "paper": paper.card}),
+    )
+
+
+def _work_in_processes(shared: SharedSearch) -> None:
+    """The workers divide the cores, and take the GPUs in turn."""
+    workers, gpus = shared.settings.workers, max(torch.cuda.device_count(), 1)
+    threads = max(torch.get_num_threads() // workers, 1)
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), torch.set_num_threads, (threads,)) as pool:
+        list(pool.map(shared.work, [(worker % gpus,) for worker in range(workers)]))
+
+
+def _history(outcomes: list[Outcome], winner: Outcome) -> pl.DataFrame:
+    return Trials.build(
+        [
+            {"number": one.number, "state": one.state, "winner": one is winner}
+            | {"layers": one.card.architecture.describe()}
+            | asdict(one.card.architecture)
+            | asdict(one.fit)
+            for one in outcomes
+        ]
+    )
+
+
+def _layers(cards: dict[str, Card]) -> pl.DataFrame:
+    with hardware.repeatable():
+        networks = {name: card.build(seed=0) for name, card in cards.items()}
+    return Layers.build(
+        [
+            layer._asdict() | {"network": name, "layer": layer.name, "output": " × ".join(map(str, layer.output))}
+            for name, network in networks.items()
+            for layer in network.layers()
+        ]
+    )

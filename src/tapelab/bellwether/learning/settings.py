@@ -1,0 +1,69 @@
+"""The user's options for the search and the training, and what each preset makes of them."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from tapelab.bellwether.learning.architecture import Family
+from tapelab.params import Settings
+
+InfluenceScore = Literal["gradient", "gradient_x_input", "integrated_gradients"]
+Preset = Literal["quick", "paper"]
+
+
+class SearchSettings(Settings):
+    """The defaults are the quick preset."""
+
+    trials: int = 6
+    max_epochs: int = 20
+    patience: int = 4  # epochs without a better validation loss
+    families: tuple[Family, ...] = ("grid", "sequence")
+    workers: int = 1
+    memory_gb: float | None = None
+
+
+PRESETS = {"quick": SearchSettings(), "paper": SearchSettings(trials=60, max_epochs=50, patience=6)}
+SEEDS = {"quick": 3, "paper": 5}
+
+
+class LearningOptions(Settings):
+    trials: int | None = Field(
+        None, ge=2, le=10_000, description="Trials in the search for a network. Default: 6 (quick) or 60 (paper)."
+    )
+    max_epochs: int | None = Field(
+        None, ge=1, le=10_000, description="The most epochs of one training. Default: 20 (quick) or 50 (paper)."
+    )
+    families: list[Family] = Field(
+        ["grid", "sequence"],
+        min_length=1,
+        description="The network families that may win. The paper's network is trained and shown in any case.",
+    )
+    training_seeds: int | None = Field(
+        None, ge=2, le=100, description="Seeds that the winner is trained with. Default: 3 (quick) or 5 (paper)."
+    )
+    search_workers: int = Field(
+        1,
+        ge=1,
+        le=256,
+        description="Processes that share the search. With more than one, the trials depend on which ends first.",
+    )
+    memory_gb: float | None = Field(
+        None,
+        ge=0.001,
+        le=100_000,
+        description="Memory for the training windows; more are streamed from disk. Default: 2, or half of a GPU's.",
+    )
+
+    def search_settings(self, preset: Preset) -> SearchSettings:
+        defaults = PRESETS[preset]
+        return SearchSettings(
+            trials=self.trials or defaults.trials,
+            max_epochs=self.max_epochs or defaults.max_epochs,
+            patience=defaults.patience,
+            families=tuple(sorted(set(self.families))),
+            workers=self.search_workers,
+            memory_gb=self.memory_gb,
+        )
+
+    def seed_count(self, preset: Preset) -> int:
+        return self.training_seeds or SEEDS[preset]

@@ -1,0 +1,138 @@
+"""Standardised windows on disk, and their way to the device: all at once if they fit, else a load at a time."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from tapelab.bellwether.learning.channels import Compact, Encoder, Scaling
+
+SHARD_BYTES = 16_000_000
+LOAD_BYTES = 1_000_000_000  # 60 shards from all over the sample are mix enough
+
+
+class Labelled(NamedTuple):
+    values: Tensor  # windows × trades × inputs
+    venue: Tensor  # windows × trades
+    up: Tensor  # windows
+
+
+@dataclass(frozen=True)
+class Shards:
+    folder: Path
+    sizes: tuple[int, ...]  # windows in each shard
+    window_bytes: int
+
+    @property
+    def windows(self) -> int:
+        return sum(self.sizes)
+
+    def read(self, shard: int) -> Labelled:
+        return Labelled(**safetensors.torch.load_file(self.folder / f"{shard}.safetensors"))
+
+
+@dataclass(frozen=True)
+class Sample:
+    """What a training learns from."""
+
+    window_size: int
+    scaling: Scaling
+    train: Shards
+    validation: Shards
+
+
+def write_shards(parts: Iterable[Labelled], scaling: Scaling, window_size: int, folder: Path, budget: int) -> Shards:
+    """Standardise `parts` and write them as float16, in shards so small that `budget` bytes hold many."""
+    folder.mkdir(parents=True, exist_ok=True)
+    encoder = Encoder(scaling)
+    window_bytes = window_size * (2 * len(scaling.inputs) + 1) + 1
+    standardised = (
+        Labelled(*encoder.standardise(Compact(part.values, part.venue), torch.float16), part.up) for part in parts
+    )
+    sizes: list[int] = []
+    for shard in _regrouped(standardised, max(min(SHARD_BYTES, budget // 32) // window_bytes, 1)):
+        safetensors.torch.save_file(shard._asdict(), folder / f"{len(sizes)}.safetensors")
+        sizes.append(len(shard.up))
+    return Shards(folder, tuple(sizes), window_bytes)
+
+
+def _regrouped(parts: Iterable[Labelled], size: int) -> Iterator[Labelled]:
+    waiting: list[Labelled] = []
+    room = size
+    for part in parts:
+        while len(part.up):
+            waiting.append(Labelled(*(column[:room] for column in part)))
+            part = Labelled(*(column[room:] for column in part))
+            room -= len(waiting[-1].up)
+            if not room:
+                yield Labelled(*map(torch.cat, zip(*waiting, strict=True)))
+                waiting, room = [], size
+    if waiting:
+        yield Labelled(*map(torch.cat, zip(*waiting, strict=True)))
+
+
+class Feed:
+    """One process's share of the shards, in a buffer whose address never changes, as a CUDA graph needs.
+
+    Process `rank` of `ranks` takes every `ranks`-th window of each shard.
+    """
+
+    def __init__(self, shards: Shards, device: torch.device, budget: int, rank: int = 0, ranks: int = 1) -> None:
+        self.shards, self.rank, self.ranks = shards, rank, ranks
+        self.shares = [-(-size // ranks) for size in shards.sizes]  # rank 0's, which are the largest
+        self.resident = sum(self.shares) * shards.window_bytes <= budget
+        # Streaming holds three loads: one in the buffer, one that was read, and one being read.
+        streamed = max(min(budget // 3, LOAD_BYTES) // (self.shares[0] * shards.window_bytes), 1)
+        self.shards_per_load = len(self.shares) if self.resident else streamed
+        capacity = min(sum(self.shares), self.shards_per_load * self.shares[0])
+        self.buffer = Labelled(
+            *(column.new_zeros((capacity, *column.shape[1:]), device=device) for column in shards.read(0))
+        )
+        self.held = self._fill(map(self._read, range(len(self.shares)))) if self.resident else 0
+
+    def loads(self, order: Sequence[int]) -> Iterator[int]:
+        """Fill the buffer with each load in turn, while a thread reads the next. Yields rank 0's count of windows."""
+        if self.resident:
+            yield sum(self.shares)
+            return
+        groups = [order[start : start + self.shards_per_load] for start in range(0, len(order), self.shards_per_load)]
+        with ThreadPoolExecutor(4) as readers:
+            coming = readers.map(self._read, groups[0])
+            for group, following in zip(groups, [*groups[1:], []], strict=True):
+                load, coming = coming, readers.map(self._read, following)
+                self.held = self._fill(load)
+                yield sum(self.shares[shard] for shard in group)
+
+    def shuffled(self, batch_size: int, steps: int, random: np.random.Generator) -> Iterator[Tensor]:
+        """An epoch, as tables of at most `steps` × `batch_size` rows of the buffer.
+
+        A load's last batch is filled up from its first, so all batches have one shape, and all ranks as many.
+        """
+        for windows in self.loads(random.permutation(len(self.shares)).tolist()):
+            rows = np.random.default_rng(random.integers(2**63)).permutation(max(self.held, 1))
+            batches = np.resize(rows, (-(-windows // batch_size), batch_size))
+            yield from torch.from_numpy(batches).to(self.buffer.up.device).split(steps)
+
+    def in_order(self, batch_size: int) -> Iterator[Labelled]:
+        for _ in self.loads(range(len(self.shares))):
+            for start in range(0, self.held, batch_size):
+                yield Labelled(*(column[start : min(start + batch_size, self.held)] for column in self.buffer))
+
+    def _read(self, shard: int) -> Labelled:
+        share = (column[self.rank :: self.ranks] for column in self.shards.read(shard))
+        pinned = self.buffer.up.is_cuda
+        return Labelled(*(torch.empty_like(column, pin_memory=pinned).copy_(column) for column in share))
+
+    def _fill(self, load: Iterable[Labelled]) -> int:
+        held = 0
+        for shard in load:
+            for target, column in zip(self.buffer, shard, strict=True):
+                target[held : held + len(column)].copy_(column, non_blocking=True)
+            held += len(shard.up)
+        return held

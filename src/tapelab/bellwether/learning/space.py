@@ -1,0 +1,56 @@
+"""The architectures that the search may try."""
+
+from typing import cast, get_args
+
+import optuna
+
+from tapelab.bellwether.learning.architecture import Architecture, Family, Initialiser
+
+# For each family, the least and the most of: convolutions, filters, kernel, dense layers, units.
+RANGES = {
+    "grid": {"convolutions": (1, 4), "filters": (16, 128), "kernel": (2, 5), "dense": (1, 3), "units": (32, 576)},
+    "sequence": {"convolutions": (1, 2), "filters": (16, 64), "kernel": (1, 3), "dense": (1, 2), "units": (16, 128)},
+}
+
+
+def suggest(trial: optuna.Trial, families: tuple[Family, ...]) -> Architecture:
+    """Every name but `family` has its family's prefix, since what suits one family says nothing of the other."""
+    family = trial.user_attrs.get("family") or trial.suggest_categorical("family", families)
+
+    def whole(name: str, layer: int | None = None) -> int:
+        key = f"{family}.{name}" if layer is None else f"{family}.{name}.{layer}"
+        return trial.suggest_int(key, *RANGES[family][name])
+
+    convolutions, dense = range(whole("convolutions")), range(whole("dense"))
+    return Architecture(
+        family=cast(Family, family),
+        filters=tuple(whole("filters", layer) for layer in convolutions),
+        kernels=tuple(whole("kernel", layer) for layer in convolutions),
+        units=tuple(whole("units", layer) for layer in dense),
+        dropouts=tuple(trial.suggest_float(f"{family}.dropout.{layer}", 0, 0.5) for layer in dense),
+        initialiser=cast(Initialiser, trial.suggest_categorical(f"{family}.initialiser", get_args(Initialiser))),
+        learning_rate=trial.suggest_float(f"{family}.learning_rate", 3e-4, 1e-2, log=True),
+        clip=trial.suggest_float(f"{family}.clip", 0.3, 3, log=True),
+        sparsity=trial.suggest_float("sequence.sparsity", 0.003, 0.3, log=True) if family == "sequence" else 0.0,
+    )
+
+
+def enqueue(study: optuna.Study, architecture: Architecture, families: tuple[Family, ...]) -> None:
+    """Have `suggest` return `architecture` for the next trial, even if its family is not among those searched."""
+    family = architecture.family
+    layered = {
+        "filters": architecture.filters,
+        "kernel": architecture.kernels,
+        "units": architecture.units,
+        "dropout": architecture.dropouts,
+    }
+    values = {f"{name}.{layer}": value for name, layers in layered.items() for layer, value in enumerate(layers)} | {
+        "convolutions": len(architecture.filters),
+        "dense": len(architecture.units),
+        "initialiser": architecture.initialiser,
+        "learning_rate": architecture.learning_rate,
+        "clip": architecture.clip,
+        "sparsity": architecture.sparsity,
+    }
+    params = {f"{family}.{name}": value for name, value in values.items()} | {"family": family}
+    study.enqueue_trial(params, user_attrs={} if family in families else {"family": family})
