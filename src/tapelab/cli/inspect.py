@@ -1,0 +1,33 @@
+"""`tapelab inspect`."""
+
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from tapelab.readers.options import KindName, ReadOptions
+
+
+def inspect(
+    paths: Annotated[list[str], Parameter(negative="", allow_leading_hyphen=False)],
+    /,
+    *,
+    kind: KindName | None = None,
+    rows: int = 3,
+    options: Annotated[ReadOptions | None, Parameter(name="*")] = None,
+) -> None:
+    """Say how files are read: the layout, the rows read, those left out and why, the symbols and the dates.
+
+    Parameters
+    ----------
+    paths
+        Files, folders or globs.
+    kind
+        What the files hold, where their columns do not tell.
+    rows
+        How many of each file's first rows to show, as they were understood.
+    """
+    from tapelab.readers.inspection import inspect_files
+    from tapelab.sources import expand
+
+    for paragraph in inspect_files(expand(paths), kind, options or ReadOptions(), max(rows, 0)):
+        print(paragraph, end="\n\n", flush=True)

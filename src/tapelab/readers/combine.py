@@ -1,0 +1,127 @@
+"""Several files as one input: what is taken from which, and the merge of a partition that they share."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import NamedTuple
+
+import polars as pl
+
+from tapelab.errors import InputError
+from tapelab.readers.kinds import FILE, KINDS
+from tapelab.readers.spill import WHOLE
+from tapelab.readers.summaries import Contents, FileCounts
+from tapelab.schemas.inputs import RowCounts
+from tapelab.sources import SourceFile
+
+KEPT = "kept"
+WHOLE_DAY = re.compile(r"(\d{4}-\d\d-\d\d)\.whole\.parquet$")  # as `tapelab fetch` names a day that it has all of
+
+
+def labelled(files: Sequence[SourceFile]) -> dict[str, SourceFile]:
+    """The files in the order of their names, each under a short name that no other has."""
+    names = Counter(file.name for file in files)
+    labels: dict[str, SourceFile] = {}
+    for file in sorted(files, key=lambda file: (file.name, file.location)):
+        label = stem = file.name if names[file.name] == 1 else f"{file.path.parent.name}/{file.name}"
+        copy = 1
+        while label in labels:
+            label = f"{stem} ({(copy := copy + 1)})"
+        labels[label] = file
+    return labels
+
+
+def whole_days(files: Iterable[SourceFile]) -> frozenset[str]:
+    return frozenset(found[1] for file in files if (found := WHOLE_DAY.search(file.name)))
+
+
+def blocks_for(files: Mapping[str, SourceFile], held: Mapping[str, Contents]) -> dict[str, list[SourceFile]]:
+    """For each file, the blocks files that it needs to date its rows."""
+    blocks = [files[label] for label, found in held.items() if found.kind == "blocks"]
+    return {label: blocks if label in held and held[label].needs_blocks else [] for label in files}
+
+
+@dataclass
+class Plan:
+    kind: str
+    files: Mapping[str, SourceFile]
+    layouts: dict[str, str]
+    outcomes: dict[str, Counter[str]]
+    sources: dict[str, list[str]]  # for each partition, the labels of the files that have rows of it
+
+    def shared(self) -> dict[str, list[str]]:
+        return {name: labels for name, labels in self.sources.items() if len(labels) > 1}
+
+    def merged(self, repeats: Mapping[str, int]) -> None:
+        for label, rows in repeats.items():
+            self.outcomes[label].update({KEPT: -rows, KINDS[self.kind].repeat: rows})
+
+    def counts(self) -> list[tuple[str, str, str, int]]:
+        return [
+            (label, self.layouts[label], outcome, rows)
+            for label, outcomes in self.outcomes.items()
+            for outcome, rows in outcomes.items()
+        ]
+
+    def require_rows(self) -> None:
+        if self.sources or not self.files:
+            return
+        reasons = []
+        for label, outcomes in list(self.outcomes.items())[:3]:
+            listed = [f"{reason}: {rows:,}" if rows else reason for reason, rows in outcomes.items() if reason != KEPT]
+            reasons.append(f"{self.files[label].location} ({', '.join(listed) or 'it has no rows'})")
+        more = f" and {len(self.files) - 3:,} more files" if len(self.files) > 3 else ""
+        raise InputError(f"no usable rows of {self.kind} in {'; '.join(reasons)}{more}")
+
+
+def plan(
+    kind: str,
+    files: Mapping[str, SourceFile],
+    counts: Mapping[str, FileCounts],
+    start: date | None = None,
+    end: date | None = None,
+) -> Plan:
+    sources, outcomes, seen = defaultdict(list), {}, set()
+    for label, file in files.items():
+        outcomes[label] = outcome = Counter({KEPT: 0} | counts[label].left_out)
+        # Equal bytes under two names are two days' data in a layout that has the date only in the name.
+        identity = (file.digest, tuple(counts[label].kept))
+        for name, rows in counts[label].kept.items():
+            if identity in seen:
+                outcome["repeated file"] += rows
+            elif name != WHOLE and not (start or date.min) <= date.fromisoformat(name[-10:]) <= (end or date.max):
+                outcome["outside the dates"] += rows
+            else:
+                outcome[KEPT] += rows
+                sources[name].append(label)
+        seen.add(identity)
+    layouts = {label: counts[label].layout for label in files}
+    return Plan(kind, files, layouts, outcomes, dict(sorted(sources.items())))
+
+
+def row_counts(counts: list[tuple[str, str, str, int]]) -> pl.DataFrame:
+    return pl.DataFrame(counts, schema=RowCounts.dtypes(), orient="row")
+
+
+class Merged(NamedTuple):
+    table: pl.DataFrame
+    repeats: dict[str, int]  # the rows left out, by file
+
+
+def merge(kind: str, pieces: Mapping[str, pl.DataFrame], order: list[str]) -> Merged:
+    """One partition from the pieces of it that several files hold. Of a row given twice, the first in `order` stays."""
+    frames = {label: pieces[label] for label in order}
+    if kind == "social":  # each export has its own scale, so none repeats another
+        exports = [rows.with_columns(export=pl.lit(label)) for label, rows in frames.items()]
+        return Merged(pl.concat(exports).sort("series", "export", "date"), {})
+    if kind == "ticks":  # of one trade in two files, keep the copy that has the book
+        frames = dict(sorted(frames.items(), key=lambda item: -item[1]["bid"].count()))
+    rows = pl.concat(piece.with_columns(pl.lit(label).alias(FILE)) for label, piece in frames.items())
+    try:
+        repeated = KINDS[kind].repeated(rows)
+    except InputError as error:
+        raise InputError(f"{', '.join(order)}: {error}") from error
+    repeats = dict(rows[FILE].filter(repeated).value_counts().sort(FILE).rows())
+    return Merged(KINDS[kind].arrange(rows.filter(~repeated)).drop(FILE).rechunk(), repeats)

@@ -1,0 +1,65 @@
+"""Daily series: prices, tweets and Google Trends."""
+
+import polars as pl
+
+from tapelab.errors import InputError
+from tapelab.readers import clocks
+from tapelab.readers.rows import Rows
+
+SERIES = ["tweets", "google_trends"]
+CANDLE = ["open", "high", "low", "close"]
+AGREEMENT = 0.001  # two sources' closes of one day, relative
+BELOW_ONE = "0.5"  # Google Trends writes `<1` for what would round to 0
+
+
+def prices(rows: Rows) -> pl.DataFrame:
+    dates = _dates(rows)
+    candle = {role: rows.number(role) for role in CANDLE}
+    volume = rows.number("volume")
+    rows.leave_out(candle["close"].is_null(), "no closing price")
+    rows.unreadable(candle["close"] <= 0, "close")
+    rows.unreadable(volume < 0, "volume")
+    return rows.keep(date=dates, **candle, volume=volume).with_columns(pl.when(pl.col(r) > 0).then(r) for r in CANDLE)
+
+
+def social(rows: Rows) -> pl.DataFrame:
+    dates = _dates(rows)
+    if rows.cells.schema.get("google_trends") == pl.String:
+        half = BELOW_ONE.replace(".", ",") if rows.context.spelling.comma else BELOW_ONE
+        rows.cells = rows.cells.with_columns(pl.col("google_trends").str.replace(r"^\s*<\s*1\s*$", half))
+    values = {name: rows.number(name) for name in SERIES}
+    for name, series in values.items():
+        rows.unreadable(series < 0, name)
+    rows.leave_out(values["tweets"].is_null() & values["google_trends"].is_null(), "no value")
+    return rows.keep(date=dates, **values)
+
+
+def _dates(rows: Rows) -> pl.Series:
+    """The date as written; but a candle that opens at another hour of a named zone belongs to its UTC day."""
+    wall, offset = rows.stamps("date")
+    if offset is not None:
+        wall = wall.zip_with((wall % clocks.DAY == 0).fill_null(True), (wall - offset).fill_null(wall))
+    return clocks.days_in(wall, "UTC")
+
+
+def repeated_days(table: pl.DataFrame) -> pl.Series:
+    """The rows that give a day again. They must agree with its first row."""
+    for name in {"close", *SERIES}.intersection(table.columns):
+        first = pl.col(name).first().over("date")
+        clashes = table.with_columns(first=first).filter((pl.col(name) - first).abs() > AGREEMENT * first)
+        if clashes.height:
+            clash = clashes.row(0, named=True)
+            raise InputError(
+                f"{clash['date']} is given twice, with {name} {clash['first']:g} and {clash[name]:g}, which differ by "
+                f"more than {AGREEMENT:.1%}. Give one row a day, of one asset"
+            )
+    return ~table["date"].is_first_distinct()
+
+
+def by_series(table: pl.DataFrame, export: str) -> pl.DataFrame:
+    """A row for each value, with the length of its period, which the spacing of the dates tells."""
+    spacing = pl.col("date").diff().dt.total_days().median().over("series")
+    month = (pl.col("date").dt.offset_by("1mo") - pl.col("date")).dt.total_days()
+    days = pl.when(spacing >= 28).then(month).when(spacing >= 7).then(7).otherwise(1)
+    values = table.unpivot(SERIES, index="date", variable_name="series").drop_nulls("value").sort("series", "date")
+    return values.select("series", pl.lit(export).alias("export"), "date", days.cast(pl.Int32).alias("days"), "value")

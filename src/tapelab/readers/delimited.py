@@ -1,0 +1,168 @@
+"""Delimited and fixed-width text."""
+
+import csv
+import re
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import polars as pl
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+from tapelab.errors import InputError
+from tapelab.readers import limits
+from tapelab.readers.layout import Layout
+from tapelab.readers.layouts import recognise
+from tapelab.readers.table import Block, Table, layout_of
+from tapelab.readers.text import Text
+
+TITLE_LINES = 50  # the most that may stand above the table
+SNIFFED_LINES = 20
+TRAILER = re.compile(rb'^"?END"?\W+\d{8}\W+(\d+)\W*\Z', re.M | re.I)
+
+
+def delimited_table(text: Text, kind: str | None, mapping: Mapping[str, str]) -> Table:
+    start = _first_line(text.head, kind, mapping)
+    lines = [line for line in text.head[start:] if line.strip()]
+    separator = _separator(lines[:SNIFFED_LINES])
+    header = _cells(lines[0], separator)
+    if len(header) > limits.COLUMNS:
+        raise InputError(f"it has {len(header):,} columns; the limit is {limits.COLUMNS:,}")
+    layout = layout_of(header, kind, mapping)
+    if layout.spans:
+        return Table(text.member.name, layout, header, partial(_fixed_width, text, start, layout))
+    numbered = any(name.isdecimal() for name in mapping.values()) and any(
+        re.fullmatch(r"[\d.,]{2,}", c) for c in header
+    )
+    skip = start if layout.headerless or numbered else start + 1
+    rows = [_cells(line, separator) for line in lines[1:SNIFFED_LINES]]
+    dialect = Dialect(separator, _width(header, rows), layout.trailer)
+
+    def blocks(columns: Mapping[str, int], types: Mapping[str, pl.DataType]) -> Iterator[Callable[[], Block]]:
+        return (partial(dialect.parse, data, columns, types) for data in text.blocks(skip, quoted=True))
+
+    def sample(columns: Mapping[str, int]) -> pl.DataFrame:
+        return dialect.parse("\n".join(text.head[skip:]).encode(), columns, {}).cells
+
+    return Table(text.member.name, layout, header, blocks, sample, separator)
+
+
+def _first_line(lines: list[str], kind: str | None, mapping: Mapping[str, str]) -> int:
+    """Where the table starts: at the first line that a layout knows, else at the first as wide as the widest."""
+    named = {role: name for role, name in mapping.items() if not name.isdecimal()}
+    widths = []
+    for at, line in enumerate(lines[:TITLE_LINES]):
+        splits = {mark: _cells(line, mark)[: limits.COLUMNS] for mark in ",;\t| " if mark == "," or mark in line}
+        for separator, cells in splits.items():
+            if layout := recognise(cells, kind, named):
+                # A full row above a headerless layout's first is a header in unknown words, and its order may differ.
+                above = [cell for cell in _cells(lines[at - 1], separator) if cell.strip()] if at else []
+                return at - 1 if layout.headerless and len(above) == len(cells) else at
+        widths.append(len([cell for cell in re.split(r"[,;\t|]", line) if cell.strip()]))
+    usual = Counter(width for width in widths if width).most_common(1)
+    return next((at for at, width in enumerate(widths) if usual and width > usual[0][0] // 2), 0)
+
+
+@cache
+def _duckdb() -> duckdb.DuckDBPyConnection:
+    return duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
+
+
+def _separator(lines: list[str]) -> str:
+    """DuckDB's sniffer decides. It does not try spaces, so they are what is left when it finds one column."""
+    with tempfile.TemporaryDirectory() as folder, _duckdb().cursor() as cursor:
+        sample = Path(folder, "sample.csv")
+        sample.write_text("".join(f"{line[:100_000]}\n" for line in lines), encoding="utf-8")
+        query = "SELECT Delimiter FROM sniff_csv(?, skip=0, comment='', all_varchar=true, ignore_errors=true)"
+        [(separator,)] = cursor.execute(query, [str(sample)]).fetchall()
+    return separator if separator in lines[0] else " "
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    return next(
+        csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=separator != " "), []
+    )
+
+
+def _width(header: list[str], rows: list[list[str]]) -> int:
+    """The fields in a row: the header's, unless only one of the two ends in a spare separator."""
+    usual = Counter(map(len, rows)).most_common(1)[0][0] if rows else len(header)
+    spare = header[usual:] + [cell for row in rows if len(row) == usual for cell in row[len(header) :]]
+    return len(header) if "".join(spare).strip() else usual
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    width: int
+    trailer: bool
+
+    def parse(self, data: bytes, columns: Mapping[str, int], types: Mapping[str, pl.DataType]) -> Block:
+        if self.trailer and (end := TRAILER.search(data, max(0, len(data) - 1000))):
+            block = replace(self, trailer=False).parse(data[: end.start()], columns, types)
+            return block._replace(declared_rows=int(end[1]))
+        columns = {role: at for role, at in columns.items() if at < self.width}
+        if not data or data.isspace():
+            return Block(pl.DataFrame(schema=dict.fromkeys(columns, pl.String)))
+        cells = self._regular(data, columns, types)
+        block = Block(cells) if cells is not None else self._irregular(data, columns)
+        return block._replace(cells=block.cells.select(**{role: pl.col(str(at)) for role, at in columns.items()}))
+
+    def _regular(
+        self, data: bytes, columns: Mapping[str, int], types: Mapping[str, pl.DataType]
+    ) -> pl.DataFrame | None:
+        """The fast way. Polars lets short and long rows pass, so count the separators to know that there are none."""
+        schema: dict[str, pl.DataType] = {str(at): pl.String() for at in range(self.width)}
+        schema |= {str(at): types[role] for role, at in columns.items() if role in types}
+        try:
+            cells = pl.read_csv(
+                data, has_header=False, separator=self.separator, schema=schema, columns=sorted(set(columns.values()))
+            )
+        except pl.exceptions.PolarsError:
+            return None
+        separators = np.count_nonzero(np.frombuffer(data, np.uint8) == ord(self.separator))
+        return cells if separators == cells.height * (self.width - 1) else None
+
+    def _irregular(self, data: bytes, columns: Mapping[str, int]) -> Block:
+        """The careful way: Arrow checks every row's width, and every value stays text."""
+        ragged: list[str] = []
+
+        def set_aside(row: arrow_csv.InvalidRow) -> str:
+            ragged.extend(line for line in row.text.splitlines() if line.strip(f' \t"{self.separator}'))
+            return "skip"
+
+        if self.separator != " ":
+            data = data.replace(f'{self.separator} "'.encode(), f'{self.separator}"'.encode())
+        wanted = [str(at) for at in sorted(set(columns.values()))]
+        quote = '"' if data.count(b'"') % 2 == 0 else False  # a stray quote would swallow the rows after it
+        table = arrow_csv.read_csv(
+            pa.BufferReader(data),
+            arrow_csv.ReadOptions(
+                use_threads=False, block_size=len(data) + 1, column_names=[str(at) for at in range(self.width)]
+            ),
+            arrow_csv.ParseOptions(
+                delimiter=self.separator, quote_char=quote, newlines_in_values=True, invalid_row_handler=set_aside
+            ),
+            arrow_csv.ConvertOptions(include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string())),
+        )
+        return Block(pl.DataFrame(table), ragged)
+
+
+def _fixed_width(
+    text: Text, skip: int, layout: Layout, columns: Mapping[str, int], _: Mapping[str, pl.DataType]
+) -> Iterator[Callable[[], Block]]:
+    spans = {role: span for role, span in layout.spans.items() if role in columns}
+    fields = {role: pl.first().str.slice(first - 1, last - first + 1) for role, (first, last) in spans.items()}
+
+    def parse(data: bytes) -> Block:
+        lines = pl.Series([line for line in data.decode().split("\n") if line.strip()], dtype=pl.String)
+        fits = lines.str.contains(f"^{layout.pattern}")
+        return Block(lines.filter(fits).to_frame().select(**fields), lines.filter(~fits).to_list())
+
+    return (partial(parse, data) for data in text.blocks(skip))

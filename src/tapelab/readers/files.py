@@ -1,0 +1,129 @@
+"""One file, read into partitions."""
+
+import logging
+import lzma
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import partial
+from typing import NamedTuple
+
+import duckdb
+import polars as pl
+import pyarrow as pa
+from isal import isal_zlib
+from python_calamine import CalamineError
+
+from tapelab.errors import InputError
+from tapelab.readers import daily, futures
+from tapelab.readers.archives import Member, members
+from tapelab.readers.formats import open_table
+from tapelab.readers.kinds import KINDS
+from tapelab.readers.layout import Layout
+from tapelab.readers.options import ReadOptions
+from tapelab.readers.rows import Tally
+from tapelab.readers.scan import scan
+from tapelab.readers.spill import Spill
+from tapelab.readers.summaries import Contents, FileCounts
+from tapelab.readers.table import Table
+from tapelab.sources import SourceFile
+
+DAMAGE = (EOFError, OSError, zipfile.BadZipFile, zlib.error, isal_zlib.error, lzma.LZMAError, NotImplementedError)
+UNPARSABLE = (pa.ArrowException, CalamineError, duckdb.InvalidInputException, UnicodeError)
+
+log = logging.getLogger("tapelab")
+
+
+class Reading(NamedTuple):
+    parts: Iterator[tuple[str, pl.DataFrame]]
+    counts: Callable[[], FileCounts]  # complete once the parts have been consumed
+
+
+@contextmanager
+def naming(file: SourceFile) -> Iterator[None]:
+    """Whatever is wrong with a file becomes an InputError that names it."""
+    try:
+        yield
+    except InputError as error:
+        if str(error).startswith(file.location):
+            raise
+        raise type(error)(f"{file.location}: {error}") from error
+    except DAMAGE + UNPARSABLE as error:
+        cause = "it cannot be read" if getattr(error, "errno", None) else "it is cut off or damaged"
+        raise InputError(f"{file.location}: {cause} ({str(error).splitlines()[0][:200]})") from error
+
+
+def contents(file: SourceFile, kind: str | None, options: ReadOptions) -> Contents:
+    with naming(file):
+        for table in _tables(file, kind, options):
+            timed = "time" in table.layout.positions(table.header, options.columns)
+            return Contents(kind=table.layout.kind, needs_blocks=table.layout.kind == "transactions" and not timed)
+    return Contents(kind=None)
+
+
+def read_file(file: SourceFile, kind: str, options: ReadOptions, blocks: list[SourceFile]) -> Reading:
+    """The file's partitions, one at a time. None is given before the whole file is known to be sound."""
+    counts = FileCounts()
+
+    def parts() -> Iterator[tuple[str, pl.DataFrame]]:
+        block_times = _block_times(blocks, options)
+        with naming(file), closing(Spill()) as spill:
+            tally = Tally()
+            layouts = _collect(file, kind, options, block_times, spill, tally, counts)
+            left_out = Counter(tally.left_out)
+            for name, rows in spill.partitions():
+                kept = _without_repeats(rows, kind, layouts)
+                left_out[KINDS[kind].repeat] += rows.height - kept.height
+                counts.kept[name] = kept.height
+                yield name, daily.by_series(kept, file.name) if kind == "social" else kept.rechunk()
+            counts.left_out |= +left_out
+
+    return Reading(parts(), lambda: counts)
+
+
+def _tables(file: SourceFile, kind: str | None, options: ReadOptions) -> Iterator[Table]:
+    whole = Member(f"{file.path.parent.name}/{file.name}", partial(file.path.open, "rb"))
+    if not whole.head and kind not in (None, "transactions"):  # ethereum-etl writes 0 bytes for no transactions
+        raise InputError("the file is empty")
+    for member in members(whole):
+        if table := open_table(member, kind, options.columns):
+            yield table
+
+
+def _collect(
+    file: SourceFile,
+    kind: str,
+    options: ReadOptions,
+    block_times: pl.DataFrame | None,
+    spill: Spill,
+    tally: Tally,
+    counts: FileCounts,
+) -> list[Layout]:
+    """Put the rows of the file's tables of this kind into `spill`. A folder or archive may hold other kinds too."""
+    layouts = []
+    for table in _tables(file, kind, options):
+        layouts.append(table.layout)
+        if table.layout.kind == kind:
+            for rows in scan(table, options, tally, block_times):
+                spill.add(rows)
+        else:
+            counts.left_out[f"not read: it holds {table.layout.kind}, not {kind}"] = 0
+    counts.layout = ", ".join(dict.fromkeys(layout.name for layout in layouts)) or counts.layout
+    return layouts
+
+
+def _without_repeats(rows: pl.DataFrame, kind: str, layouts: list[Layout]) -> pl.DataFrame:
+    rows = KINDS[kind].arrange(rows)
+    if kind == "ticks" and any(layout.one_sided for layout in layouts):
+        rows = futures.carry_book(rows)
+    if any(layout.shared_sequence for layout in layouts):
+        return rows
+    repeated = KINDS[kind].repeated(rows)
+    return rows.filter(~repeated) if repeated.any() else rows
+
+
+def _block_times(files: Sequence[SourceFile], options: ReadOptions) -> pl.DataFrame | None:
+    times = [rows for file in files for _, rows in read_file(file, "blocks", options, []).parts]
+    return pl.concat(times).sort("block").rechunk() if times else None

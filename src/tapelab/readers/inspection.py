@@ -1,0 +1,118 @@
+"""What `tapelab inspect` says of files: each is read as a run would read it, and nothing is kept."""
+
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import polars as pl
+
+from tapelab.errors import InputError
+from tapelab.readers import combine
+from tapelab.readers.files import contents, read_file
+from tapelab.readers.options import ReadOptions
+from tapelab.readers.rows import UnknownZone
+from tapelab.readers.summaries import Contents, FileCounts
+from tapelab.schemas.inputs import EQUITY_PRICE_UNITS, FUTURES_PRICE_UNITS
+from tapelab.sources import SourceFile
+
+PRICE_UNITS = {"trades": EQUITY_PRICE_UNITS, "quotes": EQUITY_PRICE_UNITS, "ticks": FUTURES_PRICE_UNITS}
+NAMES_SHOWN = 12
+
+
+@dataclass
+class Survey:
+    options: ReadOptions
+    counts: FileCounts = field(default_factory=FileCounts)
+    symbols: set[str] = field(default_factory=set)
+    dates: set[str] = field(default_factory=set)
+    first: pl.DataFrame | None = None
+    note: str = ""
+
+
+def inspect_files(sources: list[SourceFile], kind: str | None, options: ReadOptions, rows: int) -> Iterator[str]:
+    """A paragraph for each file. A file that cannot be read raises, after the others have been described."""
+    files, held, faults = combine.labelled(sources), {}, []
+    for label, file in files.items():
+        try:
+            held[label] = contents(file, kind, options)
+        except InputError as error:
+            faults.append(str(error))
+    blocks = combine.blocks_for(files, held)
+    for found_kind, labels in _by_kind(held).items():
+        surveys = {}
+        for label in labels:
+            try:
+                surveys[label] = _survey(files[label], found_kind, options, blocks[label], rows)
+            except InputError as error:
+                faults.append(str(error))
+        plan = combine.plan(found_kind, {k: files[k] for k in surveys}, {k: s.counts for k, s in surveys.items()})
+        try:
+            _count_repeats(plan, surveys, blocks)
+            plan.require_rows()
+        except InputError as error:
+            faults.append(str(error))
+        for label, survey in surveys.items():
+            yield _paragraph(label, found_kind, survey, plan.outcomes[label])
+    if faults:
+        raise InputError("\n".join(faults))
+
+
+def _by_kind(held: Mapping[str, Contents]) -> dict[str, list[str]]:
+    labels = defaultdict(list)
+    for label, found in held.items():
+        labels[found.kind or "transactions"].append(label)  # the one kind of which an export may be 0 bytes
+    return labels
+
+
+def _survey(file: SourceFile, kind: str, options: ReadOptions, blocks: list[SourceFile], rows: int) -> Survey:
+    survey, reading = Survey(options), read_file(file, kind, options, blocks)
+    try:
+        for name, part in reading.parts:
+            symbol, _, day = name.rpartition("/")
+            survey.symbols.update(part["symbol"] if kind == "master" else [symbol] if symbol else [])
+            survey.dates.update(part["date"].cast(pl.String) if "date" in part else [day] if day != "all" else [])
+            if survey.first is None:
+                survey.first = part.head(rows)
+    except UnknownZone:
+        survey = _survey(file, kind, options.model_copy(update={"timezone": "UTC"}), blocks, rows)
+        survey.note = "its times name no time zone and are shown as if in UTC. A run needs --timezone"
+        return survey
+    survey.counts = reading.counts()
+    return survey
+
+
+def _count_repeats(plan: combine.Plan, surveys: Mapping[str, Survey], blocks: Mapping[str, list[SourceFile]]) -> None:
+    """Read again the files that share a partition, keeping only those partitions, and on disk."""
+    shared = plan.shared()
+    with tempfile.TemporaryDirectory() as folder:
+        places: dict[tuple[str, str], Path] = {}
+        for label in {label for labels in shared.values() for label in labels}:
+            for name, part in read_file(plan.files[label], plan.kind, surveys[label].options, blocks[label]).parts:
+                if name in shared:
+                    places[label, name] = Path(folder, f"{len(places)}.parquet")
+                    part.write_parquet(places[label, name])
+        for name, labels in shared.items():
+            pieces = {label: pl.read_parquet(places[label, name]) for label in labels}
+            plan.merged(combine.merge(plan.kind, pieces, labels).repeats)
+
+
+def _paragraph(label: str, kind: str, survey: Survey, outcomes: Mapping[str, int]) -> str:
+    facts = [("holds", kind), ("layout", survey.counts.layout), ("rows read", f"{sum(outcomes.values()):,}")]
+    for outcome, rows in outcomes.items():
+        facts.append(("rows kept", f"{rows:,}") if outcome == combine.KEPT else ("left out", f"{rows:,} {outcome}"))
+    if symbols := sorted(survey.symbols):
+        more = f" and {len(symbols) - NAMES_SHOWN:,} more" if len(symbols) > NAMES_SHOWN else ""
+        facts.append(("symbols", ", ".join(symbols[:NAMES_SHOWN]) + more))
+    if survey.dates:
+        facts.append(("dates", f"{min(survey.dates)} to {max(survey.dates)} ({len(survey.dates):,} with rows)"))
+    if survey.note:
+        facts.append(("note", survey.note))
+    if survey.first is not None and survey.first.height:
+        prices = pl.selectors.by_name("price", "bid", "ask", require_all=False) / PRICE_UNITS.get(kind, 1)
+        lines = survey.first.with_columns(prices).write_csv().splitlines()
+        facts += zip(["first rows", *[""] * survey.first.height], lines, strict=False)
+    lines = [label, *(f"  {name:<10}  {value}" for name, value in facts)]
+    # A terminal would obey the control characters in a symbol.
+    return "\n".join("".join(c if c.isprintable() else repr(c)[1:-1] for c in line) for line in lines)

@@ -1,0 +1,174 @@
+"""A block of a table's rows, read role by role. Every row that is left out is counted under one reason."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from tapelab.errors import InputError
+from tapelab.readers import clocks, numerals
+from tapelab.readers.layout import Layout
+from tapelab.readers.options import ReadOptions
+from tapelab.readers.spelling import Spelling
+from tapelab.readers.table import Block
+
+RAGGED = "wrong number of fields"
+
+
+class UnknownZone(InputError):
+    """The times name no zone, and neither does the layout or the user."""
+
+
+@dataclass
+class Tally:
+    read: int = 0
+    left_out: Counter[str] = field(default_factory=Counter)
+    unreadable: int = 0
+    example: tuple[int, str] | None = None  # the first unreadable row's number, and what is wrong with it
+
+    def add(self, later: "Tally") -> None:
+        if later.example and not self.example:
+            self.example = (self.read + later.example[0], later.example[1])
+        self.read += later.read
+        self.left_out += later.left_out
+        self.unreadable += later.unreadable
+
+
+@dataclass(frozen=True)
+class Context:
+    """What holds for every block of a table."""
+
+    layout: Layout
+    options: ReadOptions
+    spelling: Spelling
+    headings: Mapping[str, str]  # role: the column's name in the file
+    named: Mapping[str, str]  # role: the value that the file's name gives
+    block_times: pl.DataFrame | None = None
+
+
+def for_distinct(cells: pl.Series, change: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """`change(cells)`, worked out once for each distinct value."""
+    distinct = cells.unique()
+    changed = change(distinct)
+    if changed.dtype == distinct.dtype and changed.equals(distinct):
+        return cells
+    if changed.n_unique() == 1:
+        return changed.new_from_index(0, len(cells))
+    return cells.replace_strict(distinct, changed, return_dtype=changed.dtype)
+
+
+def tidy(cells: pl.Series) -> pl.Series:
+    return cells.cast(pl.String).fill_null("").str.strip_chars(' \t\u00a0"').str.to_uppercase()
+
+
+class Rows:
+    def __init__(self, block: Block, context: Context) -> None:
+        self.cells = block.cells.with_columns(pl.selectors.by_dtype(pl.Categorical, pl.Enum, pl.Null).cast(pl.String))
+        self.context, self.layout, self.options = context, context.layout, context.options
+        self.tally = Tally(read=block.cells.height + len(block.ragged), unreadable=len(block.ragged))
+        self._kept = self.constant(True)
+        if block.ragged:
+            self.tally.left_out[RAGGED] = len(block.ragged)
+            self.tally.example = (0, f"the line {block.ragged[0][:80]!r} has the {RAGGED}")
+        empty = (
+            pl.col(role).is_null() | (kind == pl.String and pl.col(role) == "")
+            for role, kind in self.cells.schema.items()
+        )
+        self.leave_out(self.cells.select(pl.all_horizontal(empty)).to_series(), "blank row")
+
+    def __contains__(self, role: str) -> bool:
+        return role in self.cells.columns
+
+    def constant(self, value: object, dtype: pl.DataType | type[pl.DataType] | None = None) -> pl.Series:
+        return pl.Series([value], dtype=dtype).new_from_index(0, self.cells.height)
+
+    def leave_out(self, rows: pl.Series, reason: str) -> pl.Series:
+        """Returns the rows that were still in."""
+        rows = rows.fill_null(False) & self._kept
+        if count := int(rows.sum()):
+            self.tally.left_out[reason] += count
+            self._kept &= ~rows
+        return rows
+
+    def unreadable(self, rows: pl.Series, role: str) -> None:
+        found = self.leave_out(rows, f"unreadable {role.replace('_', ' ')}").arg_true()
+        self.tally.unreadable += len(found)
+        if len(found) and (not self.tally.example or found[0] + 1 < self.tally.example[0]):
+            value = self.cells[role][found[0]] if role in self else self.context.named.get(role)
+            shown = "nothing" if value in (None, "") else repr(str(value)[:60])
+            self.tally.example = (found[0] + 1, f"the column {self.context.headings.get(role, role)!r} holds {shown}")
+
+    def unexplained(self, rows: pl.Series, role: str) -> list[str]:
+        """The distinct values of these rows, where nothing else has left them out."""
+        return sorted(tidy(self.cells[role].filter(rows & self._kept).unique())) if rows.any() else []
+
+    def keep(self, **columns: pl.Series) -> pl.DataFrame:
+        frame = pl.DataFrame(columns)
+        return frame if self._kept.all() else frame.filter(self._kept)
+
+    def number(self, role: str, required: bool = False, exact: bool = False) -> pl.Series:
+        """Floats, or integers if `exact`. Null where the value or the column is missing."""
+        if role not in self:
+            return self.constant(None, pl.Int64 if exact else pl.Float64)
+        values = (numerals.integers if exact else numerals.numbers)(self.cells[role], self.context.spelling.comma)
+        if values.has_nulls():
+            self.unreadable(values.is_null() & (required or ~numerals.is_missing(self.cells[role])), role)
+        return values
+
+    def units(self, role: str, per_one: float, required: bool = False) -> pl.Series:
+        """A price or size as a whole number of small units."""
+        values = self.number(role, required)
+        units = (values * per_one).round().cast(pl.Int64, strict=False)
+        if units.null_count() > values.null_count():
+            self.unreadable(units.is_null() & values.is_not_null(), role)
+        return units
+
+    def code(self, role: str, meaning: Callable[[pl.Series], pl.Series] = lambda codes: codes) -> pl.Series:
+        """A column of few distinct values, in capitals and then through `meaning`. A missing value is empty."""
+        if role not in self:
+            return meaning(tidy(pl.Series([self.context.named.get(role, "")]))).new_from_index(0, self.cells.height)
+        return for_distinct(self.cells[role], lambda distinct: meaning(tidy(distinct)))
+
+    def chosen(self, symbols: pl.Series) -> pl.Series:
+        """Leave out the symbols not asked for. The others lose any path separator, since they name partitions."""
+        if self.options.symbols:
+            self.leave_out(~symbols.is_in(self.options.symbols), "other symbol")
+        return for_distinct(symbols, lambda names: names.str.replace_many(["/", "\\"], ["\u2215", "\u2216"]))
+
+    def stamps(self, role: str) -> clocks.Stamps:
+        comma, day_first = self.context.spelling
+        if role in self:
+            found = clocks.stamps(self.cells[role], day_first, comma)
+        elif role in self.context.named:
+            wall = clocks.stamps(pl.Series([self.context.named[role]]), day_first, comma).wall
+            found = clocks.Stamps(wall.new_from_index(0, self.cells.height), None)
+        else:
+            raise InputError("its times have no date. Name the date's column with --columns.date NAME")
+        if found.wall.has_nulls():
+            self.unreadable(found.wall.is_null(), role)
+        return found
+
+    def wall_times(self) -> clocks.Stamps:
+        """From a timestamp, or from a date and a time of day."""
+        since_midnight = clocks.times_of_day(self.cells["time"], self.layout.clock, self.context.spelling.comma)
+        if since_midnight is None:
+            return self.stamps("time")
+        if since_midnight.has_nulls():
+            self.unreadable(since_midnight.is_null(), "time")
+        return clocks.Stamps(self.stamps("date").wall // clocks.DAY * clocks.DAY + since_midnight, None)
+
+    def moments(self, stamps: clocks.Stamps | None = None) -> pl.Series:
+        """Each row's time, in nanoseconds since 1970 UTC."""
+        wall, offset = stamps or self.wall_times()
+        moments = self.constant(None, pl.Int64) if offset is None else wall - offset
+        if moments.null_count() == wall.null_count():
+            return moments
+        zone = self.layout.zone or self.options.timezone
+        if zone is None:
+            raise UnknownZone(
+                "its times name no time zone. Give it, as in --timezone America/Chicago or --timezone UTC"
+            )
+        if offset is None:
+            return clocks.from_zone(wall, zone)
+        return moments.fill_null(clocks.from_zone(wall.set(moments.is_not_null(), None), zone))

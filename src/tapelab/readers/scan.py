@@ -1,0 +1,117 @@
+"""One pass over a table: its blocks are parsed on several threads and handed on in order."""
+
+import logging
+import re
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+import polars as pl
+
+from tapelab.errors import InputError
+from tapelab.progress import track
+from tapelab.readers import limits
+from tapelab.readers.kinds import KINDS
+from tapelab.readers.layout import first_of, plain
+from tapelab.readers.options import ReadOptions, roles
+from tapelab.readers.rows import Context, Rows, Tally
+from tapelab.readers.spelling import NUMERIC_ROLES, settle
+from tapelab.readers.table import Block, Table
+
+T = TypeVar("T")
+R = TypeVar("R")
+THREADS = 4  # more would only wait for the one that decompresses
+
+log = logging.getLogger("tapelab")
+
+
+def scan(table: Table, options: ReadOptions, tally: Tally, block_times: pl.DataFrame | None) -> Iterator[pl.DataFrame]:
+    """The table's usable rows. `tally` is given the count of all of them when the last has been read."""
+    columns = table.layout.positions(table.header, options.columns)
+    _check_mapping(table, options.columns)
+    named = re.search(table.layout.file_name, table.name)
+    context = Context(
+        table.layout,
+        options,
+        settle(table, columns, options),
+        {} if table.layout.headerless else {role: table.header[at].strip() for role, at in columns.items()},
+        named.groupdict() if named else {},
+        block_times,
+    )
+
+    def normalise(parse: Callable[[], Block]) -> tuple[pl.DataFrame, Tally, int | None]:
+        block = parse()
+        rows = Rows(block, context)
+        frame = KINDS[table.layout.kind].normalise(rows) if block.cells.height else pl.DataFrame()
+        return frame, rows.tally, block.declared_rows
+
+    own, declared = Tally(), None
+    blocks = table.blocks(columns, _number_types(context))
+    for frame, counted, declares in track(_in_threads(normalise, blocks), f"{table.name}, blocks read"):
+        own.add(counted)
+        declared = declared if declares is None else declares
+        if own.unreadable > 10_000:
+            _check_unreadable(own)
+        yield frame
+    _check_unreadable(own)
+    _check_trailer(table, own.read - own.left_out["blank row"], declared)
+    if own.example:
+        log.warning("%s: %s unreadable and left out; %s", table.name, _count(own.unreadable), _example(own))
+    tally.add(own)
+
+
+def _number_types(context: Context) -> dict[str, pl.DataType]:
+    """The roles that the CSV parser may try as numbers, which is faster than text and a cast."""
+    types: dict[str, pl.DataType] = {"sequence": pl.Int64(), "correction": pl.Int64(), "suspicious": pl.Int64()}
+    if not context.spelling.comma:
+        types |= dict.fromkeys(NUMERIC_ROLES, pl.Float64())
+        if context.layout.clock in ("digits", "milliseconds"):
+            types["time"] = pl.Float64()
+    return {} if context.spelling.comma else types
+
+
+def _in_threads(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """`map`, running only a few items ahead, where the executor's own would read them all."""
+    threads = min(THREADS, pl.thread_pool_size())
+    with ThreadPoolExecutor(threads) as pool:
+        pending: deque[Future[R]] = deque()
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+def _check_mapping(table: Table, mapping: Mapping[str, str]) -> None:
+    """One mapping serves all of a run's files, so a name that this one lacks is worth a warning, not an error."""
+    names = [plain(cell) for cell in table.header]
+    for role in mapping.keys() & roles(table.layout.kind):
+        if table.layout.headerless or first_of(names, mapping[role].split("|")) is None:
+            log.warning("%s has no column %r, so --columns.%s does not apply to it", table.name, mapping[role], role)
+
+
+def _count(rows: int) -> str:
+    return "1 row is" if rows == 1 else f"{rows:,} rows are"
+
+
+def _example(tally: Tally) -> str:
+    row, fault = tally.example or (0, "")
+    return f"in data row {row:,}, {fault}" if row and "column" in fault[:10] else fault
+
+
+def _check_unreadable(tally: Tally) -> None:
+    tolerated = max(limits.UNREADABLE_ROWS, limits.UNREADABLE_SHARE * tally.read)
+    if tally.unreadable > tolerated or tally.unreadable * 2 > tally.read:
+        raise InputError(f"of {tally.read:,} read, {_count(tally.unreadable)} unreadable: {_example(tally)}")
+
+
+def _check_trailer(table: Table, rows: int, declared: int | None) -> None:
+    if declared is None and table.layout.trailer and table.separator:
+        log.warning("%s has no END line, so it cannot be told from a file that was cut off", table.name)
+    elif declared is not None and declared != rows:
+        raise InputError(
+            f"its END line counts {declared:,} rows, but it holds {rows:,}. Download it again; "
+            "or, if you cut it down yourself, remove that line"
+        )

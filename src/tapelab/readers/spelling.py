@@ -1,0 +1,62 @@
+"""What a table's values leave open: the decimal mark and the order of day and month. The file settles it, or the user."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import polars as pl
+
+from tapelab.errors import InputError
+from tapelab.readers import clocks, numerals
+from tapelab.readers.options import ReadOptions
+from tapelab.readers.table import Table
+
+NUMERIC_ROLES = ["price", "size", "bid", "ask", "bid_size", "ask_size"]
+NUMERIC_ROLES += ["open", "high", "low", "close", "volume", "tweets", "google_trends"]
+
+
+class Spelling(NamedTuple):
+    comma: bool
+    day_first: bool
+
+
+def settle(table: Table, columns: Mapping[str, int], options: ReadOptions) -> Spelling:
+    sample = table.sample(columns)
+
+    def values(*roles: str) -> Iterator[pl.Series]:
+        """The sample's text; then, as long as the caller goes on, the whole table's."""
+        chosen = {role: columns[role] for role in roles if sample.schema.get(role) == pl.String}
+        if chosen:
+            yield pl.concat([sample[role] for role in chosen])
+            for block in table.blocks(chosen, {}):
+                yield pl.concat(block().cells.get_columns())
+
+    comma = options.decimal == "comma"
+    if options.decimal is None:
+        comma = _second_reading(
+            values(*NUMERIC_ROLES),
+            (numerals.ONLY_POINT, numerals.ONLY_COMMA, numerals.either_mark(table.separator)),
+            "its mark may set off decimals or thousands. Say which is the decimal mark: --decimal point or --decimal comma",
+        )
+    day_first = options.date_order == "day-first"
+    if options.date_order is None:
+        day_first = _second_reading(
+            values("date", "time"),
+            (clocks.ONLY_MONTH_FIRST, clocks.ONLY_DAY_FIRST, clocks.EITHER_ORDER),
+            "the day or the month may come first. Say which: --date-order day-first or --date-order month-first",
+        )
+    return Spelling(comma, day_first)
+
+
+def _second_reading(batches: Iterator[pl.Series], patterns: tuple[str, str, str], question: str) -> bool:
+    """Whether the values need the second of two readings. The patterns: only the first, only the second, either."""
+    doubt = None
+    for values in batches:
+        first, second, either = (values.filter(values.str.contains(pattern)) for pattern in patterns)
+        if len(first) or len(second):
+            return len(second) > len(first)
+        doubt = doubt or either.first()
+        if doubt is None:
+            break
+    if doubt is not None:
+        raise InputError(f"no value settles how to read {doubt!r}: {question}")
+    return False
