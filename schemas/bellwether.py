@@ -9,6 +9,15 @@ import polars as pl
 from tapelab.schemas.table import NewYorkTime, Table
 
 
+class StockDays(Table):
+    """Every stock-day that has trades, and whether its security and quotes let it in."""
+
+    stock_day: pl.String = pa.Field(unique=True)
+    etf: pl.Boolean
+    outcome: pl.String  # `kept`, or the reason for leaving it out
+    trades: pl.Int64
+
+
 class Tape(Table):
     """A stock-day's kept trades, each with the quotes from strictly before it. A quote of 0 is no quote."""
 
@@ -31,6 +40,12 @@ class SampleCounts(Table):
 
     outcome: pl.String  # `kept`, or the reason for leaving them out
     trades: pl.Int64
+
+
+class Sample(SampleCounts):
+    """Where every stock-day's trades went."""
+
+    stock_day: pl.String
 
 
 class Windows(Table):
@@ -77,6 +92,50 @@ class Spans(Table):
     split: pl.String = pa.Field(isin=["train", "validation", "test"])
     first: pl.Int32 = pa.Field(ge=0)  # window
     windows: pl.Int32 = pa.Field(gt=0)
+
+
+class Calls(Table):
+    """What each predictor says of a stock-day's windows (true: up), beside the outcome."""
+
+    symbol: pl.String
+    window: pl.Int32
+    end: NewYorkTime
+    split: pl.String
+    after_training: pl.Boolean  # a test window that follows every training and validation window
+    up: pl.Boolean = pa.Field(nullable=True)
+    probability: pl.Float32  # the network's
+    network: pl.Boolean
+    paper_network: pl.Boolean = pa.Field(nullable=True)  # null when scoring with a saved model
+    majority: pl.Boolean
+    bounce: pl.Boolean
+    logistic: pl.Boolean
+    symbol_majority: pl.Boolean
+    symbol_logistic: pl.Boolean
+
+
+class Accuracy(Table):
+    """Each predictor on each held-out split: pooled, by year and by symbol. `all` marks a pooled row."""
+
+    split: pl.String = pa.Field(isin=["validation", "test", "verdict"])  # verdict: test, after all training
+    year: pl.String
+    symbol: pl.String
+    predictor: pl.String
+    windows: pl.Int64
+    accuracy: pl.Float64
+    precision: pl.Float64 = pa.Field(nullable=True)
+    recall: pl.Float64 = pa.Field(nullable=True)
+    f1: pl.Float64 = pa.Field(nullable=True)
+
+
+class WindowSizes(Table):
+    """The paper's Table 2."""
+
+    window_size: pl.Int64
+    chosen: pl.Boolean
+    train_windows: pl.Int64
+    validation_windows: pl.Int64
+    train_accuracy: pl.Float64
+    validation_accuracy: pl.Float64
 
 
 class Influence(Table):
@@ -171,3 +230,13 @@ class Correlations(Table):
     attribute: pl.String
     other: pl.String
     correlation: pl.Float64
+
+
+class InfluenceOverTime(Table):
+    """Mean influence in each half hour, all symbols together."""
+
+    start: NewYorkTime
+    group: pl.String = pa.Field(isin=["venue", "size"])
+    attribute: pl.String
+    trades: pl.Int64
+    influence: pl.Float64

@@ -6,6 +6,7 @@ from typing import Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from tapelab.bellwether.attributes import WINDOW_SIZES
+from tapelab.bellwether.card import Label
 from tapelab.bellwether.learning.settings import InfluenceScore, LearningOptions
 from tapelab.params import Paths, RunParams, ScoreParams, Settings, SimulationParams
 
@@ -36,7 +37,7 @@ class Params(LearningOptions, RunParams, SampleOptions):
         description="Trades in a window; squares. The quick preset searches the first and refits its winner on the "
         "others; the paper preset searches each and keeps the best.",
     )
-    label: Literal["mean", "midpoint", "vwap"] = Field(
+    label: Label = Field(
         "mean",
         description="What must rise: the next window's mean price, mean midpoint or volume-weighted mean price.",
     )

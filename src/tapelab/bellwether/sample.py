@@ -8,6 +8,7 @@ import exchange_calendars
 import polars as pl
 
 from tapelab.bellwether.matching import NBBO, VENUE_QUOTE, match_quotes, venue_codes
+from tapelab.bellwether.stock_days import first_reason
 from tapelab.schemas.bellwether import SampleCounts, Tape
 
 OPEN, CLOSE = time(9, 30), time(16)
@@ -51,4 +52,4 @@ def _outcome(close: time) -> pl.Expr:
         "no positive price and size": (pl.col("price") <= 0) | (pl.col("size") <= 0),
         "official opening or closing report": pl.col("conditions").str.contains_any(OFFICIAL_PRICES),
     }
-    return pl.coalesce(*(pl.when(applies).then(pl.lit(reason)) for reason, applies in reasons.items()), pl.lit("kept"))
+    return first_reason(reasons)

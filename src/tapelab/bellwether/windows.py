@@ -1,14 +1,13 @@
 """Windows of consecutive trades: the network's inputs, the labels, and what the baselines see."""
 
 from datetime import datetime
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from tapelab.bellwether.card import Label
 from tapelab.schemas.bellwether import Labels, Windows
-
-Label = Literal["mean", "midpoint", "vwap"]
 
 SESSION_NS = 23_400 * 10**9  # 09:30 to 16:00
 FIRST_YEAR = 2017  # of the paper's sample

@@ -1,0 +1,177 @@
+"""The whole report: the verdict, the paper's numbers beside this run's, the sections and what was left out."""
+
+from typing import NamedTuple
+
+import polars as pl
+
+from tapelab.bellwether.accuracy import PREDICTORS
+from tapelab.bellwether.card import Card
+from tapelab.bellwether.learning.architecture import Fit
+from tapelab.bellwether.regression.stability import Agreement
+from tapelab.bellwether.report.prediction import baseline_tables
+from tapelab.bellwether.stock_days import day_of
+from tapelab.bellwether.verdict import decide, influence_passed
+from tapelab.bootstrap import Estimate
+from tapelab.report.model import Comparison, Report, Section, Table, cell
+from tapelab.schemas import bellwether as schemas
+from tapelab.schemas.bellwether_learning import Trials
+from tapelab.verdict import Verdict
+
+TITLE = "Which trades carry the information about the next price move?"
+PAPER_COEFFICIENTS = {"ETF": -11.76, "Under 100": 0.58, "Over 10,000": -20.28, "FINRA (D)": -15.73}  # Tables 13, 14
+PAPER_MEAN, PAPER_MEDIAN = 52.90, 27.69  # Table 7
+NO_QUOTES = "No quotes were given, so the network and the baselines saw trades alone."
+
+
+def study_report(
+    sample: pl.DataFrame,
+    spans: pl.DataFrame,
+    labelled: dict[str, int],
+    quotes: bool,
+    sections: list[Section],
+    card: Card | None = None,
+    fit: Fit | None = None,
+    accuracy: pl.DataFrame | None = None,
+    leads: dict[str, Estimate] | None = None,
+    summary: pl.DataFrame | None = None,
+    coefficients: pl.DataFrame | None = None,
+    deletion: Estimate | None = None,
+    agreement: Agreement | None = None,
+) -> Report:
+    """The arguments from `card` on are missing when no network was trained, or no trade was scored."""
+    metrics, tested = _accuracies(accuracy)
+    verdict = decide(leads, tested, deletion, agreement) if leads else _untrained(labelled["windows"])
+    headline = _accuracy_lines(metrics)
+    if summary is not None and coefficients is not None and deletion and agreement:
+        headline += _influence_lines(summary, coefficients)
+        metrics |= {
+            "deletion_excess": deletion.value,
+            "seed_rank_correlation": agreement.across_seeds,
+            "untrained_rank_correlation": agreement.with_untrained,
+            "influence_passed": influence_passed(deletion, agreement),
+        }
+    counts = _counts(sample) | labelled | {"test_windows": tested}
+    counts |= {"window_size": card.window_size} if card else {}
+    return Report(
+        title=TITLE,
+        verdict=verdict.model_copy(update={"remarks": verdict.remarks + ([] if quotes else [NO_QUOTES])}),
+        counts=counts,
+        metrics=metrics,
+        headline=[
+            *headline,
+            Comparison(measure="Trades in the sample", paper="33 billion", here=cell(counts["trades"])),
+        ],
+        sections=[_sample_section(counts, spans), *sections],
+        left_out=_left_out(sample),
+        data_end=max(map(day_of, sample.filter(outcome="kept")["stock_day"]), default=None),
+        device=fit.device if fit else "cpu",
+    )
+
+
+def score_report(
+    sample: pl.DataFrame, card: Card, accuracy: pl.DataFrame, windows: int, sections: list[Section]
+) -> Report:
+    metrics, tested = _accuracies(accuracy)
+    counts = _counts(sample) | {"windows": windows, "test_windows": tested}
+    text = (
+        f"{windows:,} windows of {card.window_size:,} trades were scored. The model was fitted on days up to "
+        f"{card.baselines.fitted_until}, and accuracy counts only the {tested:,} labelled windows of later days."
+    )
+    return Report(
+        title=TITLE,
+        counts=counts,
+        metrics=metrics,
+        headline=_accuracy_lines(metrics),
+        sections=[Section(title="Prediction", text=text, items=[*baseline_tables(accuracy)]), *sections],
+        left_out=_left_out(sample),
+    )
+
+
+class EmptyTables(NamedTuple):
+    influence: pl.DataFrame
+    accuracy: pl.DataFrame
+    trials: pl.DataFrame
+    influence_summary: pl.DataFrame
+    correlations: pl.DataFrame
+    coefficients: pl.DataFrame
+
+
+def empty_tables() -> EmptyTables:
+    """So that a run with too little data leaves the same tables as any other."""
+    kinds = schemas.Influence, schemas.Accuracy, Trials, schemas.InfluenceSummary, schemas.Correlations
+    return EmptyTables(*(kind.build([]) for kind in (*kinds, schemas.Coefficients)))
+
+
+def _untrained(windows: int) -> Verdict:
+    reason = f"The input gives {windows:,} labelled windows, which leave none for training or none for validation."
+    return Verdict(result="too-little-data", reason=reason)
+
+
+def _counts(sample: pl.DataFrame) -> dict[str, int]:
+    kept = sample.filter(outcome="kept")
+    return {"stock_days": kept.height, "trades": int(kept["trades"].sum())}
+
+
+def _accuracies(accuracy: pl.DataFrame | None) -> tuple[dict[str, float | None], int]:
+    """On the test windows after all training, and their number."""
+    rows = [] if accuracy is None else accuracy.filter(split="verdict", year="all", symbol="all").to_dicts()
+    found = {row["predictor"]: row["accuracy"] for row in rows}
+    metrics = {f"{name}_accuracy".removeprefix("network_"): found.get(name) for name in PREDICTORS}
+    return metrics, rows[0]["windows"] if rows else 0
+
+
+def _accuracy_lines(metrics: dict[str, float | None]) -> list[Comparison]:
+    lines = {
+        "accuracy": ("Accuracy of the network on test windows", "56.6%"),
+        "paper_network_accuracy": ("Accuracy of the paper's own architecture", "56.6%"),
+        "logistic_accuracy": ("Logistic baseline", cell(None)),
+        "bounce_accuracy": ("Bounce rule", cell(None)),
+        "majority_accuracy": ("Majority class", cell(None)),
+    }
+    return [
+        Comparison(measure=measure, paper=paper, here=cell(metrics[name], ".1%"))
+        for name, (measure, paper) in lines.items()
+        if metrics[name] is not None
+    ]
+
+
+def _influence_lines(summary: pl.DataFrame, coefficients: pl.DataFrame) -> list[Comparison]:
+    """Scores have no common scale between networks, so each is shown against its own mean."""
+    overall = summary.row(0, named=True)
+    if not overall["mean"]:
+        return []
+    full = dict(coefficients.filter(model="full", sample="all").select("term", "coefficient").drop_nulls().iter_rows())
+    lines = [("Median influence, as a share of the mean", PAPER_MEDIAN, overall["median"], ".0%")]
+    lines += [
+        (f"Coefficient of “{term}”, as a share of mean influence", paper, full[term], "+z.0%")
+        for term, paper in PAPER_COEFFICIENTS.items()
+        if term in full
+    ]
+    return [
+        Comparison(measure=measure, paper=format(paper / PAPER_MEAN, spec), here=format(here / overall["mean"], spec))
+        for measure, paper, here, spec in lines
+    ]
+
+
+def _sample_section(counts: dict[str, int], spans: pl.DataFrame) -> Section:
+    day = pl.col("stock_day").str.tail(len("YYYY-MM-DD"))
+    splits = spans.group_by(day.str.head(4).alias("year"), "split", maintain_order=True).agg(
+        first_day=day.min(), last_day=day.max(), stock_days=pl.len(), windows=pl.sum("windows")
+    )
+    text = (
+        f"Stock-days: {counts['stock_days']:,}. Trades: {counts['trades']:,}. Labelled windows: {counts['windows']:,}, "
+        f"of which {counts['windows_up']:,} went up."
+    )
+    return Section(title="Sample", text=text, items=[Table.of(splits, "The splits, in time order.")])
+
+
+def _left_out(sample: pl.DataFrame) -> list[Table]:
+    totals = sample.group_by("outcome").agg(stock_days=pl.len(), trades=pl.sum("trades"))
+    refused = sample.filter((pl.col("outcome") != "kept").all().over("stock_day"))
+    return [
+        Table.of(totals.sort(pl.col("outcome") != "kept", "outcome"), "What the sample's rules made of the trades."),
+        Table.of(
+            refused.select("stock_day", "outcome", "trades"),
+            "Stock-days that were left out whole. tables/sample.parquet has every stock-day.",
+        ),
+    ]

@@ -1,0 +1,108 @@
+"""The report's section on the scores: the paper's Tables 7 and 8 and Figures 1 and 5, and single windows."""
+
+from math import isqrt
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+
+from tapelab.report.model import Figure, Section, Table
+from tapelab.report.style import COLOURS, GREY, WIDTH, new_figure, styled
+
+UNIT = "Influence × 1000"
+MARKED_TRADES = 10
+MEASURES = {
+    "gradient": "the absolute gradient of the predicted probability",
+    "gradient_x_input": "the absolute gradient of the predicted probability times the input",
+    "integrated_gradients": "the absolute integrated gradient of the predicted probability",
+}
+
+
+@styled
+def influence_section(
+    summary: pl.DataFrame, histogram: pl.DataFrame, correlations: pl.DataFrame, examples: pl.DataFrame, score: str
+) -> Section:
+    columns = ["attribute", "count", "max", "min", "mean", "std", "median"]
+    return Section(
+        title="Influence",
+        text=f"A trade's influence is {MEASURES[score]}, summed over the trade's attributes, times 1000. It describes "
+        "the network, and describes the market only as far as the network predicts it. A long right tail appears even "
+        "in networks that have learned nothing about single trades.",
+        items=[
+            Table.of(summary.select(columns), "Influence by attribute (the paper's Table 7)."),
+            _tail(histogram, summary.row(0, named=True)["max"]),
+            _distributions(summary),
+            _correlations(correlations),
+            _examples(examples),
+        ],
+    )
+
+
+def _tail(histogram: pl.DataFrame, largest: float) -> Figure:
+    figure, axes = new_figure(height=2.6)
+    axes.hist(histogram["influence"], 40, (0, largest or 1), weights=histogram["trades"], log=True)
+    axes.set(xlabel=UNIT, ylabel="Trades (log scale)")
+    return Figure.of(figure, "The distribution of influence over all scored trades.")
+
+
+def _distributions(summary: pl.DataFrame) -> Figure:
+    figure, axes = new_figure(height=0.8 + 0.2 * summary.height)
+    names = {"attribute": "label", "p5": "whislo", "p25": "q1", "median": "med", "p75": "q3", "p95": "whishi"}
+    places = np.arange(summary.height) + 0.7 * summary["group"].rle_id().to_numpy()
+    mean = {"marker": "D", "markersize": 3, "markerfacecolor": COLOURS[0], "markeredgecolor": COLOURS[0]}
+    axes.bxp(
+        summary.rename(names).to_dicts(),
+        places,
+        widths=0.6,
+        orientation="horizontal",
+        showfliers=False,
+        showmeans=True,
+        meanprops=mean,
+        medianprops={"color": COLOURS[1]},
+    )
+    axes.set(xlabel=UNIT, ylim=(places[-1] + 0.8, -0.8))
+    caption = "Influence by attribute (the paper's Figure 5): quartiles, 5th and 95th percentiles, and mean (diamond)."
+    return Figure.of(figure, caption)
+
+
+def _correlations(correlations: pl.DataFrame) -> Figure:
+    names = correlations["attribute"].unique(maintain_order=True).to_list()
+    matrix = correlations["correlation"].to_numpy().reshape(len(names), len(names))
+    figure, axes = new_figure(height=min(2.2 + 0.25 * len(names), WIDTH))
+    axes.imshow(matrix, cmap="RdBu", vmin=-1.5, vmax=1.5, aspect="auto")
+    for (row, column), value in np.ndenumerate(matrix):
+        label = f"{value:z.2f}".replace("0.", ".").replace("1.00", "1")
+        axes.text(column, row, label, ha="center", va="center", fontsize=min(8, 150 / len(names)))
+    axes.set_xticks(range(len(names)), names, rotation=60, ha="right", rotation_mode="anchor")
+    axes.set_yticks(range(len(names)), names)
+    axes.grid(False)
+    return Figure.of(figure, "Correlations of the trades' attributes (the paper's Table 8).")
+
+
+def _examples(examples: pl.DataFrame) -> Figure:
+    windows = examples.with_columns(example=(pl.col("position") == 0).cum_sum()).partition_by("example")
+    figure, panels = new_figure(len(windows), 2, height=2.2 * len(windows), width_ratios=[3, 1], squeeze=False)
+    for (path, grid), window in zip(panels, windows, strict=True):
+        _price_path(path, window)
+        side = isqrt(window.height)
+        image = grid.imshow(window["influence"].to_numpy().reshape(side, side))
+        grid.axis("off")
+        figure.colorbar(image, ax=grid, label=UNIT)
+    caption = (
+        f"Single windows: the price path with the {MARKED_TRADES} most influential trades marked by their venues' "
+        "letters, and the same trades folded row by row into the grid of the paper's Figure 1. The first windows hold "
+        "the highest score for their prediction; the last is an ordinary one."
+    )
+    return Figure.of(figure, caption)
+
+
+def _price_path(axes: Axes, window: pl.DataFrame) -> None:
+    first, top = window.row(0, named=True), window.sort("influence", "position").tail(MARKED_TRADES)
+    axes.step(window["position"], window["price"], where="post", color=GREY, linewidth=0.6)
+    axes.scatter(top["position"], top["price"], 90, "white", edgecolors=COLOURS[1], zorder=3)
+    for position, price, venue in top.select("position", "price", "venue").iter_rows():
+        axes.text(position, price, venue, ha="center", va="center_baseline", fontsize=7, zorder=4)
+    title = f"{first['symbol']}, {first['time']:%Y-%m-%d %H:%M:%S}, predicted {'up' if first['predicted'] else 'down'}"
+    axes.set_title(title, parse_math=False)
+    axes.set(xlabel="Trade in the window", ylabel="Price (dollars)")
+    axes.margins(y=0.12)

@@ -1,0 +1,59 @@
+"""The report's charts of influence by venue and size over time."""
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+
+from tapelab.bellwether.regression.cells import SIZES
+from tapelab.bellwether.report.influence import UNIT
+from tapelab.report.model import Figure, Section
+from tapelab.report.style import MARKERS, new_figure, styled
+
+MOST_PERIODS = 130
+PERIODS = {"30m": "%Y-%m-%d\n%H:%M", "1d": "%Y-%m-%d", "1mo": "%Y-%m"}  # the finest that fits is drawn
+
+
+@styled
+def over_time_section(over_time: pl.DataFrame) -> Section:
+    fitting = (every for every in PERIODS if over_time["start"].dt.truncate(every).n_unique() <= MOST_PERIODS)
+    every = next(fitting, "1mo")
+    mean = (pl.col("influence") * pl.col("trades")).sum() / pl.sum("trades")
+    means = over_time.group_by(pl.col("start").dt.truncate(every), "group", "attribute").agg(mean)
+    wide = {
+        group: means.filter(group=group).sort("attribute").pivot("attribute", index="start", values="influence")
+        for group in ("venue", "size")
+    }
+    periods = means["start"].unique().sort().dt.to_string(PERIODS[every]).to_list()
+    return Section(
+        title="Influence over time",
+        text="Mean influence in each period that has scored trades; the time between such periods is left out.",
+        items=[_venues(wide["venue"].sort("start"), periods), _sizes(wide["size"].sort("start"), periods)],
+    )
+
+
+def _venues(means: pl.DataFrame, periods: list[str]) -> Figure:
+    venues = means.columns[1:]
+    figure, axes = new_figure(height=1.4 + 0.2 * len(venues))
+    image = axes.imshow(means.select(venues).to_numpy().T, aspect="auto")
+    axes.set_yticks(range(len(venues)), venues)
+    axes.grid(False)
+    _label_periods(axes, periods)
+    figure.colorbar(image, ax=axes, label=UNIT)
+    return Figure.of(figure, "Mean influence by venue. White: no trade.")
+
+
+def _sizes(means: pl.DataFrame, periods: list[str]) -> Figure:
+    figure, axes = new_figure()
+    for size, marker in zip(SIZES, MARKERS, strict=False):
+        if size in means:
+            axes.plot(means[size].to_numpy(), marker=marker, markersize=3, label=size)
+    axes.set(ylabel=UNIT)
+    _label_periods(axes, periods)
+    figure.legend(loc="outside upper center", ncols=len(SIZES))
+    return Figure.of(figure, "Mean influence by trade size, in shares.")
+
+
+def _label_periods(axes: Axes, periods: list[str]) -> None:
+    ticks = np.unique(np.linspace(0, len(periods) - 1, 5).astype(int))
+    axes.set_xticks(ticks, [periods[tick] for tick in ticks])
+    axes.set_xlabel("New York time")

@@ -1,0 +1,68 @@
+"""Stock-days, named `SYMBOL/YYYY-MM-DD`: which ones enter the sample, and passes over them in time order."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import date
+from itertools import groupby
+
+import polars as pl
+
+from tapelab.schemas.bellwether import Sample, StockDays
+
+DaySpans = dict[str, tuple[int, int]]  # a stock-day's first window and count of windows in each split
+
+
+def symbol_of(stock_day: str) -> str:
+    return stock_day.rpartition("/")[0]
+
+
+def day_of(stock_day: str) -> date:
+    return date.fromisoformat(stock_day.rpartition("/")[2])
+
+
+def in_time_order(stock_days: Iterable[str]) -> list[str]:
+    return sorted(stock_days, key=lambda name: (day_of(name), name))
+
+
+def by_day(stock_days: Iterable[str]) -> Iterator[list[str]]:
+    """All symbols of one date together."""
+    return (list(names) for _, names in groupby(in_time_order(stock_days), day_of))
+
+
+def within(spans: DaySpans) -> pl.Expr:
+    return pl.any_horizontal(
+        pl.col("window").is_between(first, first + count, "left") for first, count in spans.values()
+    )
+
+
+def choose_stock_days(
+    trades: dict[str, int], quoted: list[str] | None, master: pl.DataFrame | None, etfs: list[str]
+) -> pl.DataFrame:
+    """`trades` counts each stock-day's rows. `quoted` names those that have quotes, if the study uses quotes."""
+    names = in_time_order(trades)
+    days = pl.DataFrame(
+        {"stock_day": names, "symbol": map(symbol_of, names), "trades": map(trades.get, names)},
+        schema={"stock_day": pl.String, "symbol": pl.String, "trades": pl.Int64},
+    )
+    if master is None:
+        listed = pl.col("symbol").str.to_uppercase().is_in([symbol.upper() for symbol in etfs])
+        days = days.with_columns(kind=pl.when(listed).then(pl.lit("etf")).otherwise(pl.lit("common")), test=False)
+    else:
+        days = days.join(master, "symbol", "left", validate="m:1", maintain_order="left")
+    reasons = {
+        "not in the master file": pl.col("kind").is_null(),
+        "a test symbol": pl.col("test"),
+        "neither a common stock nor an ETF": pl.col("kind") == "other",
+        "its stock-day has no quotes": pl.lit(False) if quoted is None else ~pl.col("stock_day").is_in(quoted),
+    }
+    return StockDays.build(days.with_columns(etf=pl.col("kind").eq_missing("etf"), outcome=first_reason(reasons)))
+
+
+def first_reason(reasons: Mapping[str, pl.Expr]) -> pl.Expr:
+    """The first reason that applies to each row, or `kept`."""
+    return pl.coalesce(*(pl.when(applies).then(pl.lit(reason)) for reason, applies in reasons.items()), pl.lit("kept"))
+
+
+def count_sample(stock_days: pl.DataFrame, counts: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
+    refused = Sample.build(stock_days.filter(pl.col("outcome") != "kept"))
+    sampled = (one.with_columns(stock_day=pl.lit(name)).select(refused.columns) for name, one in counts.items())
+    return pl.concat([refused, *sampled], rechunk=True)
