@@ -127,6 +127,7 @@ class Correlations(Table):
 class Candidates(Table):
     """Each setting that the search tried, and its mean ROC AUC on the forward folds."""
 
+    model: pl.String
     stage: pl.String = pa.Field(isin=["grid", "selection"])
     n_estimators: pl.Int64
     max_depth: pl.Int64
@@ -155,6 +156,22 @@ class Predictions(Forecasts):
 
     outcome: pl.String = pa.Field(isin=TRENDS)
     log_loss: pl.Float64 = pa.Field(ge=0)
+
+
+class PairedPredictions(Dated):
+    """The two models' `Predictions` side by side. Without transactions the full model's are null."""
+
+    outcome: pl.String = pa.Field(isin=TRENDS)
+    base_p_down: pl.Float64
+    base_p_flat: pl.Float64
+    base_p_up: pl.Float64
+    base_prediction: pl.String
+    base_log_loss: pl.Float64
+    full_p_down: pl.Float64 = pa.Field(nullable=True)
+    full_p_flat: pl.Float64 = pa.Field(nullable=True)
+    full_p_up: pl.Float64 = pa.Field(nullable=True)
+    full_prediction: pl.String = pa.Field(nullable=True)
+    full_log_loss: pl.Float64 = pa.Field(nullable=True)
 
 
 class SeedScores(Table):

@@ -1,5 +1,7 @@
 """The three families of features, and which of them each model is offered."""
 
+import polars as pl
+
 from tapelab.schemas.chain import Dated, NetworkFeatures, SocialFeatures, TechnicalFeatures
 
 
@@ -14,3 +16,8 @@ FAMILIES = {
 }
 FAMILY_OF = {feature: family for family, features in FAMILIES.items() for feature in features}
 OFFERED = {"base": FAMILIES["technical"] + FAMILIES["social"], "full": tuple(FAMILY_OF)}
+
+
+def offered(model: str, train: pl.DataFrame) -> list[str]:
+    """The model's features, less those that no training day has."""
+    return [feature for feature in OFFERED[model] if train[feature].count()]

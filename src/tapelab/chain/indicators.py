@@ -1,30 +1,43 @@
 """All three families on one row a day, beside the next day's move."""
 
 from datetime import date
+from typing import NamedTuple
 
 import polars as pl
 
 from tapelab.chain.social import social_trends
+from tapelab.chain.spans import Span
 from tapelab.chain.technical import technical_indicators
-from tapelab.schemas.chain import Indicators, NetworkDaily
+from tapelab.schemas.chain import Indicators
 from tapelab.schemas.inputs import Social
+from tapelab.splits import split_days
 
 THRESHOLD = 0.01  # of the log return
+TEST_SHARE = 0.22  # the paper's 258 days of 1,155
+
+
+class Split(NamedTuple):
+    train: pl.DataFrame
+    test: pl.DataFrame
 
 
 def join_indicators(
-    prices: pl.DataFrame, social: pl.DataFrame | None, network: pl.DataFrame | None, first: date | None, last: date
+    prices: pl.DataFrame, social: pl.DataFrame | None, network: pl.DataFrame, candles: Span, days: Span
 ) -> pl.DataFrame:
-    """A row for each candle from `first`, where the indicators' warm-up begins, through `last`."""
-    prices = prices.filter(pl.col("date").is_between(first or date.min, last)).sort("date")
+    """A row for each candle of `days`. The rest of `candles` warm the indicators up and give the last outcome."""
+    prices = prices.filter(pl.col("date").is_between(*candles)).sort("date")
     table = prices.select("date", "close", next_return=_next_return()).with_columns(outcome=_outcome())
-    for family in (
-        technical_indicators(prices),
-        social_trends(Social.build([]) if social is None else social, prices["date"]),
-        NetworkDaily.build([]) if network is None else network,
-    ):
+    trends = social_trends(Social.build([]) if social is None else social, prices["date"])
+    for family in (technical_indicators(prices), trends, network):
         table = table.join(family, on="date", how="left", validate="1:1", maintain_order="left")
-    return Indicators.build(table)
+    return Indicators.build(table.filter(pl.col("date").is_between(*days)))
+
+
+def split(indicators: pl.DataFrame, test_from: date | None) -> Split:
+    """The days whose outcome is known, null features or not."""
+    days = indicators.drop_nulls("outcome")
+    training = len(split_days(days["date"], test_share=TEST_SHARE, test_from=test_from).train)
+    return Split(days[:training], days[training:])
 
 
 def _next_return() -> pl.Expr:

@@ -9,6 +9,7 @@ DAILY_VOLATILITY = 0.03
 PERSISTENCE = 0.5  # of the hidden mood, from day to day
 EXPLAINED = 0.4  # the share of the next return's variance that the mood explains at full signal
 HUBS = 2_000
+_SCRAMBLE = np.uint64(0xBF58476D1CE4E5B9)  # odd, so that no two numbers share a name
 _HEX = np.frombuffer(b"0123456789abcdef", np.uint8)
 
 
@@ -49,18 +50,19 @@ def simulate_market(dates: pl.Series, signal: float, rng: np.random.Generator) -
     )
 
 
-def simulate_transfers(day: int, size: int, usual: int, cohesion: float, rng: np.random.Generator) -> pl.DataFrame:
-    """`size` transactions between hubs, regulars and passers-by, as `sender` and `receiver`.
+def simulate_transfers(day: int, usual: int, market: Market, rng: np.random.Generator) -> pl.DataFrame:
+    """A day's transactions between hubs, regulars and passers-by, as `sender` and `receiver`.
 
     A million have Ethereum's shape: about 400,000 nodes and 600,000 links, mostly leaves, and a hub of degree
     100,000. The higher the cohesion, the more transfers between users are returned or close a triangle.
     """
-    regulars = max(usual // 2, 10)
+    size, cohesion = int(usual * market.activity[day]), market.cohesion[day]
+    regulars = usual // 2
     links = int(0.66 * size) + 1
 
     def users() -> np.ndarray:
         regular = HUBS + (regulars * rng.random(links) ** 3).astype(np.int64)
-        passer_by = HUBS + regulars + (day * usual) // 4 + rng.integers(0, max(usual, 10), links)
+        passer_by = HUBS + regulars + (day * usual) // 4 + rng.integers(0, usual, links)
         return np.where(rng.random(links) < 0.57, regular, passer_by)
 
     user, hub = users(), rng.zipf(1.25, links) % HUBS
@@ -80,9 +82,7 @@ def simulate_transfers(day: int, size: int, usual: int, cohesion: float, rng: np
 
 def hex_names(numbers: np.ndarray, size: int) -> pl.Series:
     """A distinct, random-looking name of `size` bytes for each number, written as Ethereum writes them."""
-    words = (numbers.astype(np.uint64)[:, None] * np.uint64(4) + np.arange(1, 5, dtype=np.uint64)) * np.uint64(
-        0x9E3779B97F4A7C15
-    )
+    words = (4 * numbers[:, None] + np.arange(1, 5)).astype(np.uint64) * _SCRAMBLE
     raw = (words ^ (words >> np.uint64(31))).view(np.uint8)[:, :size]
     text = np.empty((len(numbers), 2 + 2 * size), np.uint8)
     text[:, :2] = np.frombuffer(b"0x", np.uint8)

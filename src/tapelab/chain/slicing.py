@@ -31,19 +31,25 @@ class Scan(NamedTuple):
     has_peak: bool
 
 
-def plain_slices(
-    recurrences: Mapping[str, pl.DataFrame], network: pl.DataFrame, prices: pl.DataFrame, last: date
+def slice_time(
+    events: Mapping[str, pl.DataFrame], weighted: bool, network: pl.DataFrame, prices: pl.DataFrame, last: date | None
 ) -> pl.DataFrame:
-    """`recurrences` are the pairs', by block, and `last` is the last event's day."""
+    """`events` are the pairs' `Recurrences` by block or, if `weighted`, `Pairs` by day. The last event is on `last`."""
+    if last is None or not events:
+        return Slices.build([])
     origin = network["date"][0]
-    return _table(PlainOverlap(pl.concat(recurrences.values()), origin, (last - origin).days), network, prices, last)
-
-
-def weighted_slices(
-    pairs: Mapping[str, pl.DataFrame], network: pl.DataFrame, prices: pl.DataFrame, last: date
-) -> pl.DataFrame:
-    largest_day = network.select(pl.max("transactions")).item()
-    return _table(WeightedOverlap(pairs, network["date"][0], largest_day), network, prices, last)
+    overlap: Overlap
+    if weighted:
+        overlap = WeightedOverlap(events, origin, largest_day=network.select(pl.max("transactions")).item())
+    else:
+        overlap = PlainOverlap(pl.concat(events.values()), origin, days=(last - origin).days)
+    rows = []
+    for one in track(cut(overlap, (last - origin).days), "time slices"):
+        start, end = origin + timedelta(one.start_day), origin + timedelta(one.end_day)
+        count = network["transactions"][one.start_day : one.end_day].sum()
+        close = prices["close"].filter(prices["date"].is_between(start, end, closed="left")).mean()
+        rows.append(one._asdict() | {"start": start, "end": end, "events": count, "close": close})
+    return Slices.build(rows)
 
 
 def cut(overlap: Overlap, last: int) -> Iterator[Slice]:
@@ -77,14 +83,3 @@ def _scan(overlap: Overlap, previous: int | None, start: int, last: int) -> Scan
         return None
     level = abs(scores[len(scores) // 2] - scores[-1]) <= LEVEL * scores[-1]
     return Scan(best_width, best, has_peak=not (scores[-1] >= PLATEAU * best and (stopped_early or level)))
-
-
-def _table(overlap: Overlap, network: pl.DataFrame, prices: pl.DataFrame, last: date) -> pl.DataFrame:
-    origin = network["date"][0]
-    rows = []
-    for one in track(cut(overlap, (last - origin).days), "time slices"):
-        start, end = origin + timedelta(one.start_day), origin + timedelta(one.end_day)
-        events = network["transactions"][one.start_day : one.end_day].sum()
-        close = prices["close"].filter(prices["date"].is_between(start, end, closed="left")).mean()
-        rows.append(one._asdict() | {"start": start, "end": end, "events": events, "close": close})
-    return Slices.build(rows)

@@ -1,0 +1,57 @@
+"""Pearson correlations of levels, as the paper has them, and of changes, where a shared trend proves nothing."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+import polars as pl
+from scipy import stats
+
+from tapelab.chain.features import FAMILY_OF
+from tapelab.schemas.chain import Correlations
+
+LEVEL = 0.05
+LAGS = 10
+LEAST_OBSERVATIONS = 4
+
+
+def correlate_indicators(indicators: pl.DataFrame) -> pl.DataFrame:
+    days = indicators.upsample("date", every="1d") if len(indicators) else indicators
+    return correlate(days, list(combinations(FAMILY_OF, 2)))
+
+
+def correlate_slices(slices: pl.DataFrame) -> pl.DataFrame:
+    rates = slices.with_columns(events_per_day=pl.col("events") / (pl.col("end_day") - pl.col("start_day")))
+    return correlate(rates, [("jaccard", "close"), ("events_per_day", "close")])
+
+
+def correlate(table: pl.DataFrame, pairs: Sequence[tuple[str, str]]) -> pl.DataFrame:
+    """Each pair on the rows that have both. A pair with too few, or with a constant, is left out."""
+    levels = {name: table[name].cast(pl.Float64).to_numpy() for pair in pairs for name in pair}
+    changes = _test({name: np.diff(series) for name, series in levels.items()}, pairs, "changes", LAGS)
+    if len(changes):
+        changes = changes.with_columns(p_value=stats.false_discovery_control(changes["p_value"].to_numpy()))
+    both = pl.concat([_test(levels, pairs, "levels", lags=0), changes])
+    return both.with_columns(significant=pl.col("p_value") < LEVEL)
+
+
+def _test(series: dict[str, np.ndarray], pairs: Sequence[tuple[str, str]], of: str, lags: int) -> pl.DataFrame:
+    rows = []
+    for first, second in pairs:
+        both = np.stack([series[first], series[second]])
+        both = both[:, ~np.isnan(both).any(axis=0)]
+        if both.shape[1] < LEAST_OBSERVATIONS or not np.ptp(both, axis=1).all():
+            continue
+        x, y = (both - both.mean(axis=1, keepdims=True)) / both.std(axis=1, keepdims=True)
+        r = float(np.clip((x * y).mean(), -1, 1))
+        freedom = max(_effective_size(x, y, lags) - 2, 1)
+        p_value = 2 * stats.beta.cdf(-abs(r), freedom / 2, freedom / 2, loc=-1, scale=2)
+        rows.append({"first": first, "second": second, "of": of, "observations": len(x), "r": r, "p_value": p_value})
+    return Correlations.build([row | {"significant": False} for row in rows])
+
+
+def _effective_size(x: np.ndarray, y: np.ndarray, lags: int) -> float:
+    """Bartlett's formula for standardised series: the changes of a moving average are far from independent."""
+    size = len(x)
+    shared = sum((x[lag:] @ x[:-lag]) * (y[lag:] @ y[:-lag]) for lag in range(1, min(lags, size // 4) + 1))
+    return size / max(1 + 2 * shared / size**2, 1)

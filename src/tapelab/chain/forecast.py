@@ -1,0 +1,81 @@
+"""The next day's forecast from a saved model, or a refusal that says what is missing."""
+
+from collections.abc import Mapping
+from datetime import date
+from typing import NamedTuple
+
+import polars as pl
+
+from tapelab.chain.boosting import load
+from tapelab.chain.card import Card
+from tapelab.chain.features import FAMILIES
+from tapelab.chain.predictions import as_forecasts, by_seed
+from tapelab.chain.spans import DAY, Span
+from tapelab.errors import InputError
+from tapelab.schemas.chain import TRENDS
+from tapelab.schemas.records import Outcomes, Predictions
+
+RECENT_DAYS = 21  # the longest plain window of a technical indicator
+LEAST_RECENT_CANDLES = 19
+OPTIONS = {"technical": "--prices", "social": "--social", "network": "--transactions"}
+
+
+class Forecast(NamedTuple):
+    forecasts: pl.DataFrame
+    predictions: pl.DataFrame
+    outcomes: pl.DataFrame
+
+
+def forecast(
+    indicators: pl.DataFrame, boosters: Mapping[str, bytes], card: Card, days: Span, first_address: date | None
+) -> Forecast:
+    """From the close of each of `days`. `indicators` begin with the first candle that the model's run had."""
+    faults = _history_faults(indicators, card, first_address) or _day_faults(indicators, card, days)
+    if faults:
+        raise InputError("The model cannot forecast from this input:\n" + "\n".join(f"- {fault}" for fault in faults))
+    rows = indicators.filter(pl.col("date").is_between(*days))
+    forecasts = as_forecasts(rows, card.model, by_seed(dict(enumerate(map(load, boosters.values()))), rows))
+    # The input names no asset. Its first candle keeps two assets' records apart, and outlasts a retraining.
+    subject = f"prices from {card.first_price} at {indicators['close'][0]:g}"
+    keys = {"as_of": (pl.col("date") + DAY).cast(pl.Datetime("ns", "UTC")), "subject": pl.lit(subject)}
+    probability = pl.max_horizontal(f"p_{trend}" for trend in TRENDS)
+    return Forecast(
+        forecasts,
+        Predictions.build(forecasts.with_columns(rows["outcome"], probability=probability, **keys)),
+        Outcomes.build(indicators.drop_nulls("outcome").with_columns(**keys)),
+    )
+
+
+def _history_faults(indicators: pl.DataFrame, card: Card, first_address: date | None) -> list[str]:
+    faults = []
+    if card.first_price not in indicators["date"]:
+        faults.append(f"its running averages and totals start on {card.first_price}; give --prices from that day")
+    if "active_ratio" in card.choice.features and first_address != card.first_address:
+        faults.append(f"active_ratio counts addresses from {card.first_address}; give --transactions from that day")
+    return faults
+
+
+def _day_faults(indicators: pl.DataFrame, card: Card, days: Span) -> list[str]:
+    """Those of the latest day that has any."""
+    for day in pl.date_range(*days, eager=True).reverse():
+        recent = indicators.filter(pl.col("date").is_between(day - (RECENT_DAYS - 1) * DAY, day))
+        row = recent.filter(date=day)
+        if row.is_empty():
+            last = indicators.filter(pl.col("date") < day)["date"].last()
+            return [f"--prices has no closed candle for {day}; the last before it is {last}, which --end can name"]
+        faults = [fault for family in FAMILIES if (fault := _missing(indicators, row, family, card))]
+        if len(recent) < LEAST_RECENT_CANDLES:
+            faults.append(f"--prices has only {len(recent)} of the {RECENT_DAYS} days to {day}, so averages are stale")
+        if faults:
+            return faults
+    return []
+
+
+def _missing(indicators: pl.DataFrame, row: pl.DataFrame, family: str, card: Card) -> str | None:
+    missing = [name for name in FAMILIES[family] if name in card.choice.features and row[name].item() is None]
+    if not missing:
+        return None
+    day = row["date"].item()
+    last = indicators.filter(pl.col("date") < day).drop_nulls(missing)["date"].last()
+    state = f"stale on {day}, last known on {last}" if last else f"missing on {day}"
+    return f"{', '.join(missing)}: {state}; check {OPTIONS[family]}, or name another day with --end"

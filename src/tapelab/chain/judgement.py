@@ -1,0 +1,96 @@
+"""Whether the transaction graph adds to the other indicators."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from scipy.stats import binomtest
+
+from tapelab.bootstrap import Estimate, estimate
+from tapelab.chain.boosting import classes
+from tapelab.chain.features import FAMILIES
+from tapelab.chain.metrics import frequency_losses
+from tapelab.chain.spans import LEAST_TRAINING_DAYS
+from tapelab.verdict import Check, Verdict, judge
+
+LEVEL = 0.05
+LEAST_TEST_DAYS = 120
+CLAIMS = (
+    "the full model’s log loss beats the base model’s",
+    "it beats the training class frequencies’",
+    "it beats the placebos’",
+)
+
+
+class Judged(NamedTuple):
+    verdict: Verdict
+    metrics: dict[str, float | None]
+
+
+def judge_study(
+    train: pl.DataFrame, test: pl.DataFrame, predictions: pl.DataFrame, placebos: pl.DataFrame, seed: int
+) -> Judged:
+    remarks = [
+        f"No {family} indicator is in the input, so that family is left out."
+        for family, features in FAMILIES.items()
+        if len(train) and not any(train[feature].count() for feature in features)
+    ]
+    have, need, unit = len(test), LEAST_TEST_DAYS, "test days"
+    if predictions["full_log_loss"].count():
+        judged = judge_losses(
+            *(predictions[f"{model}_log_loss"].to_numpy() for model in ("full", "base")),
+            frequency_losses(classes(train), classes(test)),
+            placebos["log_loss"].to_numpy(),
+            days=test["nodes"].count(),
+            seed=seed,
+        )
+        p_value, remark = _mcnemar(predictions)
+        verdict = judged.verdict.model_copy(update={"remarks": [remark, *remarks]})
+        return Judged(verdict, judged.metrics | {"mcnemar_p": p_value})
+    if have >= need and len(train) < LEAST_TRAINING_DAYS:
+        have, need, unit = len(train), LEAST_TRAINING_DAYS, "training days"
+    if len(predictions):
+        remarks.append(
+            f"Only the base model ran: the full one needs transactions on {LEAST_TRAINING_DAYS} training days."
+        )
+    untested = [Check(claim=claim, passed=None) for claim in CLAIMS]
+    return Judged(judge(untested, have=have, need=need, unit=unit, remarks=remarks), {})
+
+
+def judge_losses(
+    full: np.ndarray, base: np.ndarray, frequencies: np.ndarray, placebos: np.ndarray, days: int, seed: int
+) -> Judged:
+    """The rule. The first three are each test day's log loss, and `placebos` each placebo's mean."""
+    over_base, over_frequencies = estimate(base - full, seed=seed), estimate(frequencies - full, seed=seed)
+    as_good = int((placebos <= full.mean()).sum())
+    placebo_p = (1 + as_good) / (1 + len(placebos))
+    checks = [
+        _lower_by(CLAIMS[0], over_base),
+        _lower_by(CLAIMS[1], over_frequencies),
+        Check(
+            claim=CLAIMS[2],
+            passed=placebo_p <= LEVEL if len(placebos) else None,
+            evidence=f"{as_good} of {len(placebos)} placebos do as well or better; p = {placebo_p:.3f}",
+        ),
+    ]
+    smallest = max(over_base.detectable or 0, over_frequencies.detectable or 0)
+    effect = f"These test days would show a fall of {smallest:.3f} in log loss four times in five." if smallest else ""
+    verdict = judge(checks, have=days, need=LEAST_TEST_DAYS, unit="test days with transactions", smallest_effect=effect)
+    p_values = {"base_p": over_base.p_value, "frequencies_p": over_frequencies.p_value, "placebo_p": placebo_p}
+    return Judged(verdict, p_values)
+
+
+def _lower_by(claim: str, gain: Estimate) -> Check:
+    if gain.p_value is None:
+        return Check(claim=claim, passed=None, evidence=f"gain {gain.text()}")
+    evidence = f"gain {gain.text()}; one-sided p = {gain.p_value:.3f}"
+    return Check(claim=claim, passed=gain.p_value <= LEVEL, evidence=evidence)
+
+
+def _mcnemar(predictions: pl.DataFrame) -> tuple[float, str]:
+    """The exact, two-sided test."""
+    base, full = (predictions[f"{model}_prediction"] == predictions["outcome"] for model in ("base", "full"))
+    only_full, only_base = int((full & ~base).sum()), int((base & ~full).sum())
+    p_value = binomtest(only_full, only_full + only_base).pvalue if only_full + only_base else 1.0
+    days = f"Only the full model is right on {only_full} days, and only the base model on {only_base}"
+    return p_value, f"{days}; McNemar’s test gives p = {p_value:.3f}."

@@ -1,0 +1,106 @@
+"""Figures of the models: the paper's 2 and 5 to 9, the controls and SHAP."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from tapelab.chain.features import FAMILIES
+from tapelab.report.style import COLOURS, GREY, HATCHES, new_figure
+from tapelab.schemas.chain import TRENDS
+
+RULES = {"always_up": ("always up", "--"), "training_majority": ("training majority", ":")}
+MEASURES = {
+    "gain": "Gain: mean fall in loss a split",
+    "cover": "Cover: mean Hessian sum a split",
+    "weight": "Weight: splits",
+    "impurity": "Impurity: share of the decrease",
+    "permutation": "Permutation: accuracy lost",
+    "shap": "SHAP: mean |log-odds|",
+}
+
+
+def model_name(model: str) -> str:
+    return model.replace("_table_1", ", Table 1").replace("_walk_forward", ", walk-forward").replace("_", " ")
+
+
+def confusion_matrices(class_scores: pl.DataFrame, accuracy: Mapping[str, float], models: Sequence[str]) -> Figure:
+    figure, panels = new_figure(1, len(models), height=3.4, squeeze=False)
+    for axes, model in zip(panels[0], models, strict=True):
+        days = class_scores.filter(model=model).select(f"said_{trend}" for trend in TRENDS).to_numpy()
+        axes.imshow(days, cmap="Blues", vmin=0)
+        for (row, column), count in np.ndenumerate(days):
+            axes.text(column, row, count, ha="center", va="center", color="w" if count > 0.6 * days.max() else "k")
+        axes.set_xticks(range(len(TRENDS)), TRENDS)
+        axes.set_yticks(range(len(TRENDS)), TRENDS)
+        axes.set(xlabel="Forecast", ylabel="Outcome", title=f"{model.title()}: {accuracy[model]:.1%} of days right")
+        axes.grid(False)
+    figure.suptitle("; ".join(f"{name}: {accuracy[rule]:.1%}" for rule, (name, _) in RULES.items()), fontsize=9)
+    return figure
+
+
+def class_bars(class_scores: pl.DataFrame, models: Sequence[str]) -> Figure:
+    figure, panels = new_figure(1, 3, height=2.8, sharey=True)
+    for axes, measure in zip(panels, ("precision", "recall", "f1"), strict=True):
+        by_trend = {model: class_scores.filter(model=model)[measure].to_numpy() for model in models}
+        _grouped_bars(axes, ["all", *TRENDS], {model: [one.mean(), *one] for model, one in by_trend.items()})
+        axes.set(title=measure.title(), xlabel="Trend", ylim=(0, 1))
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
+    return figure
+
+
+def controls(scores: pl.DataFrame, seed_scores: pl.DataFrame, placebos: pl.DataFrame) -> Figure:
+    figure, (hits, losses) = new_figure(1, 2, height=3.4, sharey=True)
+    groups = {model_name(model): rows for (model,), rows in seed_scores.partition_by("model", as_dict=True).items()}
+    groups |= {"placebos": placebos} if len(placebos) else {}
+    for place, (name, rows) in enumerate(groups.items()):
+        look = {"marker": "x", "color": GREY} if name == "placebos" else {"marker": "o", "color": COLOURS[0]}
+        for axes, measure in ((hits, "accuracy"), (losses, "log_loss")):
+            axes.plot(rows[measure], [place] * len(rows), linestyle="", alpha=0.7, **look)
+    for rule, (name, dashes) in RULES.items():
+        hits.axvline(scores.filter(model=rule)["accuracy"].item(), color="black", linestyle=dashes, label=name)
+    constant = scores.filter(model="training_majority")["log_loss"].item()
+    losses.axvline(constant, color="black", linestyle="-.", label="training class frequencies")
+    hits.set_yticks(range(len(groups)), list(groups))
+    hits.set(xlabel="Test days forecast right", ylim=(len(groups) - 0.5, -0.5))
+    hits.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    losses.set(xlabel="Log loss, nats a day (lower is better)")
+    figure.legend(loc="outside lower center", ncols=3)
+    return figure
+
+
+def importance_bars(importance: pl.DataFrame) -> Figure:
+    figure, panels = new_figure(3, 2, height=3 * (0.8 + 0.125 * len(importance)))
+    for axes, (measure, label) in zip(panels.flat, MEASURES.items(), strict=True):
+        ranked = importance.sort(measure, maintain_order=True)
+        families = [list(FAMILIES).index(family) for family in ranked["family"]]
+        looks = {"color": [COLOURS[one] for one in families], "hatch": [HATCHES[one] for one in families]}
+        axes.barh(ranked["feature"], ranked[measure], **looks)
+        axes.set(xlabel=label, ylim=(-0.7, len(ranked) - 0.3))
+        axes.tick_params(axis="y", labelsize=7.5)
+        axes.xaxis.set_major_locator(MaxNLocator(5))
+    key = [Patch(facecolor=COLOURS[one], hatch=HATCHES[one], label=family) for one, family in enumerate(FAMILIES)]
+    figure.legend(handles=key, loc="outside upper center", ncols=len(key))
+    return figure
+
+
+def family_bars(family_shap: pl.DataFrame) -> Figure:
+    figure, axes = new_figure(height=2.6)
+    sizes = {family: family_shap.filter(family=family)["shap"].to_list() or [0] * len(TRENDS) for family in FAMILIES}
+    _grouped_bars(axes, TRENDS, sizes)
+    axes.set(xlabel="Trend whose log-odds are explained", ylabel="Mean |sum of SHAP|, log-odds")
+    figure.legend(loc="outside upper center", ncols=len(sizes))
+    return figure
+
+
+def _grouped_bars(axes: Axes, groups: Sequence[str], series: Mapping[str, Sequence[float]]) -> None:
+    width = 0.8 / len(series)
+    for number, (name, heights) in enumerate(series.items()):
+        places = np.arange(len(groups)) + (number + 0.5) * width - 0.4
+        axes.bar(places, heights, width, label=name, color=COLOURS[number], hatch=HATCHES[number], linestyle="-")
+    axes.set_xticks(range(len(groups)), groups)

@@ -1,0 +1,94 @@
+"""Every model's scores on the test days, beside those of the rules that need no model."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from tapelab.chain.boosting import classes
+from tapelab.chain.metrics import frequency_losses, roc_auc
+from tapelab.schemas.chain import TRENDS, ClassScores, PairedPredictions, Placebos, Predictions, Scores, SeedScores
+
+
+class Scored(NamedTuple):
+    predictions: pl.DataFrame
+    walk_forward: pl.DataFrame
+    table_1: pl.DataFrame
+    scores: pl.DataFrame
+    class_scores: pl.DataFrame
+    seed_scores: pl.DataFrame
+    placebos: pl.DataFrame
+
+
+def score_models(
+    train: pl.DataFrame,
+    test: pl.DataFrame,
+    predictions: Mapping[str, pl.DataFrame],
+    seed_scores: Mapping[str, pl.DataFrame],
+    placebos: Mapping[str, pl.DataFrame],
+) -> Scored:
+    """`predictions` and `seed_scores` are named by model."""
+    outcomes = classes(test)
+    said = {model: classes(days, "prediction") for model, days in predictions.items()}
+    measures = {model: _measures(outcomes, predictions[model], seed_scores[model]) for model in predictions}
+    if len(train) and len(test):
+        said["always_up"] = np.full(len(test), TRENDS.index("up"))
+        said["training_majority"] = np.full(len(test), np.bincount(classes(train)).argmax())
+        measures["training_majority"] = {"log_loss": frequency_losses(classes(train), outcomes).mean()}
+    by_class = {model: _by_class(model, outcomes, said[model]) for model in said}
+    rows = [
+        dict.fromkeys(Scores.dtypes())
+        | {"model": model, "accuracy": (said[model] == outcomes).mean()}
+        | by_class[model].select("precision", "recall", "f1").mean().row(0, named=True)
+        | measures.get(model, {})
+        for model in said
+    ]
+    return Scored(
+        predictions=pair(predictions),
+        walk_forward=pair(predictions, "_walk_forward"),
+        table_1=pair(predictions, "_table_1"),
+        scores=Scores.build(rows),
+        class_scores=pl.concat([ClassScores.build([]), *by_class.values()]),
+        seed_scores=pl.concat([SeedScores.build([]), *seed_scores.values()]),
+        placebos=pl.concat([Placebos.build([]), *placebos.values()]),
+    )
+
+
+def pair(predictions: Mapping[str, pl.DataFrame], variant: str = "") -> pl.DataFrame:
+    base, full = (
+        predictions.get(model + variant, Predictions.build([])).select(
+            "date", "outcome", pl.exclude("date", "outcome", "model").name.prefix(f"{model}_")
+        )
+        for model in ("base", "full")
+    )
+    return PairedPredictions.build(
+        base.join(full, on=["date", "outcome"], how="left", validate="1:1", maintain_order="left")
+    )
+
+
+def _measures(outcomes: np.ndarray, days: pl.DataFrame, seeds: pl.DataFrame) -> dict[str, Any]:
+    return {
+        "seed_mean": seeds["accuracy"].mean(),
+        "seed_min": seeds["accuracy"].min(),
+        "seed_max": seeds["accuracy"].max(),
+        "log_loss": days["log_loss"].mean(),
+        "auc": roc_auc(outcomes, days.select(f"p_{trend}" for trend in TRENDS).to_numpy()),
+    }
+
+
+def _by_class(model: str, outcomes: np.ndarray, said: np.ndarray) -> pl.DataFrame:
+    """A trend that is never forecast has a precision of 0, and one that never occurs a recall of 0."""
+    confusion = np.zeros((len(TRENDS), len(TRENDS)), np.int64)
+    np.add.at(confusion, (outcomes, said), 1)
+    hits, occurred, forecast = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
+    return ClassScores.build(
+        {f"said_{trend}": confusion[:, number] for number, trend in enumerate(TRENDS)}
+        | {
+            "model": [model] * len(TRENDS),
+            "outcome": TRENDS,
+            "precision": hits / np.maximum(forecast, 1),
+            "recall": hits / np.maximum(occurred, 1),
+            "f1": 2 * hits / np.maximum(forecast + occurred, 1),
+        }
+    )

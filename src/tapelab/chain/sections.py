@@ -1,0 +1,137 @@
+"""The sections of the study's report. Each is a list, empty if the input gave nothing to show."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from tapelab.chain import model_figures, network_figures
+from tapelab.chain.features import FAMILY_OF
+from tapelab.chain.search import TABLE_1, Choice, Hyperparameters
+from tapelab.report.model import Figure, Section, Table
+from tapelab.schemas.chain import TRENDS
+
+Tables = Mapping[str, pl.DataFrame]
+
+SHARES = dict.fromkeys(["accuracy", "seed_mean", "seed_min", "seed_max", "precision", "recall", "f1"], ".1%")
+
+
+def days_section(tables: Tables) -> list[Section]:
+    rows = [
+        {"span": span, "first": days["date"][0], "last": days["date"][-1], "days": len(days)}
+        | {trend: (days["outcome"] == trend).sum() for trend in TRENDS}
+        for span, days in (("training", tables["train"]), ("test", tables["test"]))
+        if len(days)
+    ]
+    if not rows:
+        return [Section(title="Days", text="No whole day of the input has both a close and the next day’s.")]
+    caption = "A day is up if the next day’s log return is above 1%, and down if it is below −1%."
+    return [Section(title="Days", items=[Table.of(pl.DataFrame(rows), caption)])]
+
+
+def models_section(tables: Tables, choices: Mapping[str, Choice]) -> list[Section]:
+    if not choices:
+        return []
+    scores, by_class, models = tables["scores"], tables["class_scores"], list(choices)
+    accuracy = dict(scores.select("model", "accuracy").rows())
+    named = pl.col("model").replace({model: model_figures.model_name(model) for model in accuracy})
+    text = (
+        "A model forecasts by the mean of its seeds’ probabilities. “Table 1” is the paper’s parameters on every "
+        "feature, with no search. “Walk-forward” refits the chosen model as the test span goes by. A placebo is the "
+        "full model’s whole search on network features moved to the wrong days."
+    )
+    items: list[Figure | Table] = [
+        Table.of(
+            scores.with_columns(named),
+            "Scores on the test days. The training majority’s log loss is that of the training class frequencies.",
+            SHARES | {"log_loss": ".4f", "auc": ".3f"},
+        ),
+        Figure.of(
+            model_figures.controls(scores, tables["seed_scores"], tables["placebos"]),
+            "A dot is one seed, and a cross one placebo’s mean over the same seeds.",
+        ),
+        Figure.of(
+            model_figures.confusion_matrices(by_class, accuracy, models),
+            "Test days by outcome and forecast (the paper’s Figure 2A).",
+        ),
+        Figure.of(model_figures.class_bars(by_class, models), "Precision, recall and F1 (the paper’s Figure 2B)."),
+        Table.of(by_class.filter(pl.col("model").is_in(models)), "The numbers behind both figures.", SHARES),
+        Table.of(_hyperparameters(choices), "Chosen by ROC AUC on forward folds, beside the paper’s Table 1."),
+    ]
+    return [Section(title="Base against full" if "full" in choices else "The base model", text=text, items=[*items])]
+
+
+def _hyperparameters(choices: Mapping[str, Choice]) -> pl.DataFrame:
+    settings = {model: choice.hyperparameters for model, choice in choices.items()}
+    settings |= {f"paper’s {model}": published for model, published in TABLE_1.items()}
+    values = {name: [float(value) for _, value in one] for name, one in settings.items()}
+    return pl.DataFrame({"parameter": list(Hyperparameters.model_fields)} | values)
+
+
+def importance_section(tables: Tables, choices: Mapping[str, Choice]) -> list[Section]:
+    if not choices:
+        return []
+    kept = [
+        {"model": model, "kept": len(choice.features), "features": ", ".join(choice.features)}
+        for model, choice in choices.items()
+    ]
+    section = Section(
+        title=f"What the {list(choices)[-1]} model uses",
+        text="A model ranks its features even when it forecasts nothing, so read these after the verdict.",
+        items=[
+            Table.of(pl.DataFrame(kept), "The features selected inside the training span."),
+            Figure.of(
+                model_figures.importance_bars(tables["importance"]),
+                "The paper’s Figures 5 to 9, and SHAP. Permutation and SHAP are measured on the test days.",
+            ),
+            Figure.of(
+                model_figures.family_bars(tables["family_shap"]),
+                "SHAP summed within each family. A family with no selected feature has no bar.",
+            ),
+        ],
+    )
+    return [section]
+
+
+def correlations_section(tables: Tables, choices: Mapping[str, Choice]) -> list[Section]:
+    correlations = tables["correlations"]
+    if correlations.is_empty():
+        return []
+    sets = {"All indicators (the paper’s Figure 1A).": list({*correlations["first"], *correlations["second"]})}
+    if choices:
+        model = list(choices)[-1]
+        sets[f"Those that the {model} model selected (the paper’s Figure 1B)."] = choices[model].features
+    text = (
+        "Series that trend look correlated by chance, so the paper’s test of levels is shown beside a test of daily "
+        "changes that allows for their autocorrelation and for the number of pairs. A thicker line is a larger |r|."
+    )
+    figures = [Figure.of(network_figures.correlation_network(correlations, one), name) for name, one in sets.items()]
+    return [Section(title="How the indicators relate", text=text, items=[*figures])]
+
+
+def slices_section(tables: Tables) -> list[Section]:
+    slices, tests = tables["slices"], tables["slice_correlations"]
+    if slices.is_empty():
+        return []
+    section = Section(
+        title="Dynamic time slices",
+        text=f"Each of the {len(slices):,} slices is as wide as makes its pairs of sender and receiver most like the "
+        f"previous slice’s; {slices['restart'].sum()} began afresh. The scan looks ahead, so no forecast uses it.",
+        items=[Figure.of(network_figures.slices_and_price(slices, tables["indicators"]), "The paper’s Figure 4.")],
+    )
+    if len(tests):
+        caption = "Pearson correlations with a slice’s mean close. A shared trend can fake those of levels."
+        section.items.append(Table.of(tests, caption, {"r": "+.2f", "p_value": ".2g"}))
+    section.items.append(Table.of(slices.drop("start_day", "end_day"), "The slices; “end” is the day after.", limit=12))
+    return [section]
+
+
+def indicators_section(tables: Tables) -> list[Section]:
+    days = tables["indicators"].select(pl.col(list(FAMILY_OF)).cast(pl.Float64))
+    rows = [
+        {"indicator": one.name, "family": FAMILY_OF[one.name], "days": one.count(), "missing": one.null_count()}
+        | {"least": one.min(), "median": one.median(), "greatest": one.max()}
+        for one in days
+        if one.count()
+    ]
+    caption = "Over the days of the study. A day with a missing value is still modelled."
+    return [Section(title="The indicators", items=[Table.of(pl.DataFrame(rows), caption)])] if rows else []

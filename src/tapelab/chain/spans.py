@@ -1,0 +1,71 @@
+"""Which days of the input are whole, and which are used."""
+
+from collections.abc import Iterable
+from datetime import UTC, date, datetime, timedelta
+from typing import NamedTuple
+
+from tapelab.errors import InputError
+
+DAY = timedelta(days=1)
+LEAST_TRAINING_DAYS = 30
+
+
+class Span(NamedTuple):
+    """Both ends are included."""
+
+    first: date = date.min
+    last: date = date.max
+
+
+class ChainDays(NamedTuple):
+    """The days that have transactions."""
+
+    before: list[date]  # the start: they only add to the addresses seen
+    whole: list[date]
+    unfinished: list[date]  # the input's last, or none
+
+    @property
+    def last_event(self) -> date | None:
+        return max(self.whole + self.unfinished, default=None)
+
+    @property
+    def span(self) -> Span:
+        return Span(self.whole[0], self.whole[-1]) if self.whole else Span(date.max, date.min)
+
+
+def chain_days(given: Iterable[date], start: date | None, end: date | None, fetched: set[date]) -> ChainDays:
+    """The last day is unfinished unless `end` names it, or it is among those that were `fetched` whole."""
+    days = sorted(given)
+    unfinished = [day for day in days[-1:] if day != end and day not in fetched]
+    used = [day for day in days if (start or date.min) <= day <= (end or date.max)]
+    return ChainDays(
+        before=[day for day in days if start and day < start and day not in unfinished],
+        whole=[day for day in used if day not in unfinished],
+        unfinished=[day for day in used if day in unfinished],
+    )
+
+
+def closed_candles(first: date, last: date) -> Span:
+    """An exchange also lists the candle of the day in progress."""
+    return Span(first, min(last, datetime.now(UTC).date() - DAY))
+
+
+def days_to_forecast(start: date | None, end: date | None, candles: Span, chain: ChainDays) -> Span:
+    """By default the latest whole day of any input, so that an input which lags is refused and not passed over."""
+    last_candle = candles.last - DAY if candles.last in chain.unfinished else candles.last
+    last = end or max([last_candle, *chain.whole])
+    if start and start > last:
+        raise InputError(f"--start is {start}, but the input's last whole day is {last}")
+    return Span(start or last, last)
+
+
+def placebo_shifts(days: int, placebos: int) -> list[int]:
+    """Even steps round the circle of days: with no signal, no step is special, not even 0, the true alignment."""
+    return sorted({step * days // (placebos + 1) for step in range(1, placebos + 1)} - {0})
+
+
+def models_to_fit(training_days: int, with_network: int, test_days: int) -> list[str]:
+    """`with_network` counts the training days that have a graph."""
+    if training_days < LEAST_TRAINING_DAYS or not test_days:
+        return []
+    return ["base", "full"] if with_network >= LEAST_TRAINING_DAYS else ["base"]
