@@ -20,7 +20,7 @@ class Trials(Table):
     parameters: pl.Int64 = pa.Field(gt=0)
     learning_rate: pl.Float64 = pa.Field(gt=0)
     clip: pl.Float64 = pa.Field(gt=0)
-    sparsity: pl.Float64 = pa.Field(ge=0)
+    decay: pl.Float64 = pa.Field(ge=0)
     initialiser: pl.String
     layers: pl.String
 

@@ -17,7 +17,7 @@ class Architecture:
     initialiser: Initialiser
     learning_rate: float
     clip: float  # the largest norm of a step's gradient
-    sparsity: float = 0.0  # the weight of the penalty on a sequence network's activations
+    decay: float = 0.0  # Adam's weight decay × √(training windows), so that more data means less of it
 
     def describe(self) -> str:
         convolutions = (
@@ -56,12 +56,12 @@ PAPER = Architecture(
 # Where the search starts in the other family.
 PER_TRADE = Architecture(
     family="sequence",
-    filters=(32,),
+    filters=(16,),
     kernels=(1,),
     units=(32,),
     dropouts=(0.1,),
     initialiser="glorot_uniform",
-    learning_rate=0.003,
+    learning_rate=0.01,
     clip=1.0,
-    sparsity=0.01,
+    decay=0.6,
 )

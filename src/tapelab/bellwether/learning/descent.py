@@ -3,9 +3,12 @@
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from tapelab.bellwether.learning.channels import Compact, Encoder
+from tapelab.bellwether.learning.checkpoint import Tensors
 from tapelab.bellwether.learning.hardware import training_dtype
+from tapelab.bellwether.learning.model_file import Card
 from tapelab.bellwether.learning.networks import Network
 from tapelab.bellwether.learning.shards import Labelled
 
@@ -13,14 +16,23 @@ STEPS_BEFORE_CAPTURE = 3  # cuDNN's plans and Adam's state must exist by then
 
 
 class Descent:
-    def __init__(
-        self, network: Network, encoder: Encoder, optimizer: torch.optim.Optimizer, clip: float, windows: Labelled
-    ) -> None:
-        self.network, self.encoder, self.optimizer = network, encoder, optimizer
-        self.clip, self.windows = clip, windows
-        self.weights = list(network.parameters())
+    """Trains `network`, and keeps in `smoothed` a moving average of its weights over about `horizon` steps."""
+
+    def __init__(self, card: Card, seed: int, windows: Labelled, train_windows: int, horizon: float) -> None:
+        self.windows, self.clip = windows, card.architecture.clip
         self.device = windows.up.device
         self.dtype = training_dtype(self.device)
+        self.encoder = Encoder(card.scaling).to(self.device)
+        self.network = card.build(seed).to(self.device)
+        self.smoothed = card.build(seed).to(self.device).requires_grad_(False).eval()
+        self.weights, self.smoothed_weights = list(self.network.parameters()), list(self.smoothed.parameters())
+        self.smooth = get_ema_multi_avg_fn(1 - 1 / horizon)
+        decay = card.architecture.decay / train_windows**0.5
+        groups = [
+            {"params": [weight for weight in self.weights if weight.ndim > 1], "weight_decay": decay},
+            {"params": [bias for bias in self.weights if bias.ndim == 1]},
+        ]
+        self.adam = torch.optim.Adam(groups, card.architecture.learning_rate, fused=True, capturable=windows.up.is_cuda)
         self.batch_loss = self._batch_loss
         self.steps = 0
         self.graph: torch.cuda.CUDAGraph | None = None
@@ -30,10 +42,19 @@ class Descent:
         torch.compiler.reset()  # a search would soon reach the limit on recompilations
         self.batch_loss = torch.compile(self._batch_loss, dynamic=False, options={"deterministic": True})
 
-    def logits(self, batch: Labelled) -> tuple[Tensor, Tensor | float]:
+    def state(self) -> dict[str, Tensors]:
+        moments = {f"adam-{index}": state for index, state in self.adam.state_dict()["state"].items()}
+        return {"network": self.network.state_dict(), "smoothed": self.smoothed.state_dict()} | moments
+
+    def restore(self, state: dict[str, Tensors]) -> None:
+        self.network.load_state_dict(state["network"])
+        self.smoothed.load_state_dict(state["smoothed"])
+        moments = {index: state[f"adam-{index}"] for index in range(len(self.weights))}
+        self.adam.load_state_dict(self.adam.state_dict() | {"state": moments})
+
+    def logits(self, network: Network, batch: Labelled) -> Tensor:
         with torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16, cache_enabled=False):
-            logits, penalty = self.network.penalised(self.encoder.expand(Compact(*batch[:2]), self.dtype))
-        return logits.float(), penalty
+            return network(self.encoder.expand(Compact(batch.values, batch.venue), self.dtype)).float()
 
     def run(self, batches: Tensor) -> None:
         """Take a step for each row of `batches`, which names rows of `windows`."""
@@ -46,14 +67,14 @@ class Descent:
 
     def _batch_loss(self, rows: Tensor) -> Tensor:
         batch = Labelled(*(column.index_select(0, rows) for column in self.windows))
-        logits, penalty = self.logits(batch)
-        return functional.binary_cross_entropy_with_logits(logits, batch.up.float()) + penalty
+        return functional.binary_cross_entropy_with_logits(self.logits(self.network, batch), batch.up.float())
 
     def _step(self, rows: Tensor) -> None:
-        self.optimizer.zero_grad()
+        self.adam.zero_grad()
         self.batch_loss(rows).backward()
         torch.nn.utils.clip_grad_norm_(self.weights, self.clip, foreach=True)
-        self.optimizer.step()
+        self.adam.step()
+        self.smooth(self.smoothed_weights, self.weights, self.steps)
 
     def _step_on_gpu(self, rows: Tensor) -> None:
         if self.steps == 0:

@@ -18,6 +18,9 @@ INITIALISERS: dict[str, Callable[..., Tensor]] = {
     "he_uniform": partial(nn.init.kaiming_uniform_, nonlinearity="relu"),
     "glorot_uniform": nn.init.xavier_uniform_,
 }
+# A span's sum is divided by its length to this power. A power of 1 would keep a lasting feature the same size in
+# every span, and ½ one that varies from trade to trade. Windows have both.
+POOLING_POWER = 0.75
 
 
 class Layer(NamedTuple):
@@ -71,13 +74,6 @@ class PooledConvolution(nn.Conv2d):
 class Network(nn.Module):
     head: Head
 
-    def forward(self, windows: Tensor) -> Tensor:
-        return self.penalised(windows)[0]
-
-    def penalised(self, windows: Tensor) -> tuple[Tensor, Tensor | float]:
-        """The logits, and the term that training adds to their loss."""
-        raise NotImplementedError
-
     def layers(self) -> Iterator[Layer]:
         raise NotImplementedError
 
@@ -93,10 +89,10 @@ class GridNetwork(Network):
         self.convolutions = nn.Sequential(*(PooledConvolution(*widths, kernel) for widths, kernel in shapes))
         self.head = Head(self.sides[-1] ** 2 * self.filters, architecture)
 
-    def penalised(self, windows: Tensor) -> tuple[Tensor, float]:
+    def forward(self, windows: Tensor) -> Tensor:
         grid = windows.unflatten(1, (self.sides[0], self.sides[0])).permute(0, 3, 1, 2)  # channels last, with no copy
         features = self.convolutions(grid)[:, : self.filters].flatten(1)
-        return self.head(features).squeeze(1), 0.0
+        return self.head(features).squeeze(1)
 
     def layers(self) -> Iterator[Layer]:
         for convolution, (before, after) in zip(self.convolutions, pairwise(self.sides), strict=True):
@@ -108,23 +104,30 @@ class GridNetwork(Network):
         yield from self.head.layers()
 
 
-class TradeConvolution(nn.Linear):
-    """A convolution over a trade and the `kernel` − 1 before it, with ReLU."""
+class GatedConvolution(nn.Linear):
+    """Reads a trade and the `kernel` − 1 before it. A filter is the product of a linear value and a ReLU gate.
+
+    The gate can pick out a kind of trade and the value its side. Where the gate is shut the gradient is zero, so
+    influence falls on the trades that the network uses.
+    """
 
     def __init__(self, channels: int, filters: int, kernel: int) -> None:
-        super().__init__(channels * kernel, filters)
-        self.channels, self.kernel = channels, kernel
+        super().__init__(channels * kernel, 2 * filters)
+        self.channels, self.filters, self.kernel = channels, filters, kernel
 
     def forward(self, trades: Tensor) -> Tensor:
         by_lag = self.weight.unflatten(1, (self.kernel, self.channels))
         weight = functional.pad(by_lag, (0, trades.shape[-1] - self.channels)).flatten(1)
         if self.kernel > 1:
             trades = torch.cat([functional.pad(trades, (0, 0, lag, -lag)) for lag in range(self.kernel)], dim=-1)
-        return functional.linear(trades, weight, self.bias).relu()
+        value, gate = (
+            functional.linear(trades, *half) for half in zip(weight.chunk(2), self.bias.chunk(2), strict=True)
+        )
+        return value * gate.relu()
 
 
 class SequenceNetwork(Network):
-    """Reads every trade with the same filters, then averages over the last 1, 4, 16, … trades and the whole window."""
+    """Reads every trade with the same filters, then pools the last 1, 4, 16, … trades and the whole window."""
 
     recency: Tensor
 
@@ -132,23 +135,23 @@ class SequenceNetwork(Network):
         super().__init__()
         self.spans = [4**power for power in range(window_size.bit_length()) if 2 * 4**power <= window_size]
         self.spans.append(window_size)
-        self.sparsity = architecture.sparsity
         shapes = zip(pairwise((channels, *architecture.filters)), architecture.kernels, strict=True)
-        self.convolutions = nn.Sequential(*(TradeConvolution(*widths, kernel) for widths, kernel in shapes))
+        self.convolutions = nn.Sequential(*(GatedConvolution(*widths, kernel) for widths, kernel in shapes))
         spans = torch.tensor(self.spans).unsqueeze(1)
-        self.register_buffer("recency", (torch.arange(window_size, 0, -1) <= spans) / spans, persistent=False)
+        recency = (torch.arange(window_size, 0, -1) <= spans) / spans**POOLING_POWER
+        self.register_buffer("recency", recency, persistent=False)
         self.head = Head(len(self.spans) * architecture.filters[-1], architecture)
 
-    def penalised(self, windows: Tensor) -> tuple[Tensor, Tensor]:
-        means = self.recency @ self.convolutions(windows)
-        return self.head(means.flatten(1)).squeeze(1), self.sparsity * means[:, -1].float().mean()
+    def forward(self, windows: Tensor) -> Tensor:
+        pooled = torch.bmm(self.recency.expand(len(windows), -1, -1), self.convolutions(windows))
+        return self.head(pooled.flatten(1)).squeeze(1)
 
     def layers(self) -> Iterator[Layer]:
         for convolution in self.convolutions:
-            filters = len(convolution.weight)
-            detail = f"{filters} filters over {convolution.kernel} trade(s), ReLU"
+            filters = convolution.filters
+            detail = f"{filters} gated filters of length {convolution.kernel}"
             yield Layer("convolution", detail, (self.spans[-1], filters), count_parameters(convolution))
-        detail = f"means of the last {', '.join(map(str, self.spans))} trades"
+        detail = f"the last {', '.join(map(str, self.spans))} trades"
         yield Layer("pooling", detail, (len(self.spans), filters), 0)
         yield from self.head.layers()
 

@@ -32,8 +32,7 @@ class Replicas(DDPStrategy):
 
 
 @torch.no_grad()
-def average_weights(network: nn.Module) -> None:
-    weights = list(network.parameters())
+def average_weights(weights: list[nn.Parameter]) -> None:
     flat = nn.utils.parameters_to_vector(weights)
     distributed.all_reduce(flat)
     flat /= distributed.get_world_size()

@@ -12,7 +12,7 @@ import torch
 
 from tapelab.bellwether.learning import hardware
 from tapelab.bellwether.learning.architecture import Architecture, Fit
-from tapelab.bellwether.learning.fitting import prepare_sample
+from tapelab.bellwether.learning.fitting import sharded
 from tapelab.bellwether.learning.model_file import Card, read_card
 from tapelab.bellwether.learning.settings import SearchSettings
 from tapelab.bellwether.learning.trials import SharedSearch
@@ -40,11 +40,12 @@ def search(
     windows: Mapping[str, pl.DataFrame], spans: pl.DataFrame, settings: SearchSettings, seed: int, workspace: Path
 ) -> Found:
     """Start or join the search in `workspace`, and see it to its end."""
-    shared = SharedSearch(workspace, prepare_sample(windows, spans, settings.memory_gb, workspace), settings, seed)
-    if settings.workers == 1:
-        shared.work()
-    else:
-        _work_in_processes(shared)
+    with sharded(windows, spans, settings.memory_gb, workspace) as sample:
+        shared = SharedSearch(workspace, sample, settings, seed)
+        if settings.workers == 1:
+            shared.work()
+        else:
+            _work_in_processes(shared)
     outcomes = [
         Outcome(
             trial.number,

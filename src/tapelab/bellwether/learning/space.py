@@ -9,8 +9,9 @@ from tapelab.bellwether.learning.architecture import Architecture, Family, Initi
 # For each family, the least and the most of: convolutions, filters, kernel, dense layers, units.
 RANGES = {
     "grid": {"convolutions": (1, 4), "filters": (16, 128), "kernel": (2, 5), "dense": (1, 3), "units": (32, 576)},
-    "sequence": {"convolutions": (1, 2), "filters": (16, 64), "kernel": (1, 3), "dense": (1, 2), "units": (16, 128)},
+    "sequence": {"convolutions": (1, 2), "filters": (8, 48), "kernel": (1, 3), "dense": (1, 2), "units": (16, 128)},
 }
+LEARNING_RATES = {"grid": (3e-4, 5e-3), "sequence": (3e-3, 2e-2)}
 
 
 def suggest(trial: optuna.Trial, families: tuple[Family, ...]) -> Architecture:
@@ -29,9 +30,9 @@ def suggest(trial: optuna.Trial, families: tuple[Family, ...]) -> Architecture:
         units=tuple(whole("units", layer) for layer in dense),
         dropouts=tuple(trial.suggest_float(f"{family}.dropout.{layer}", 0, 0.5) for layer in dense),
         initialiser=cast(Initialiser, trial.suggest_categorical(f"{family}.initialiser", get_args(Initialiser))),
-        learning_rate=trial.suggest_float(f"{family}.learning_rate", 3e-4, 1e-2, log=True),
+        learning_rate=trial.suggest_float(f"{family}.learning_rate", *LEARNING_RATES[family], log=True),
         clip=trial.suggest_float(f"{family}.clip", 0.3, 3, log=True),
-        sparsity=trial.suggest_float("sequence.sparsity", 0.003, 0.3, log=True) if family == "sequence" else 0.0,
+        decay=trial.suggest_float("sequence.decay", 0.3, 1.2, log=True) if family == "sequence" else 0.0,
     )
 
 
@@ -50,7 +51,7 @@ def enqueue(study: optuna.Study, architecture: Architecture, families: tuple[Fam
         "initialiser": architecture.initialiser,
         "learning_rate": architecture.learning_rate,
         "clip": architecture.clip,
-        "sparsity": architecture.sparsity,
+        "decay": architecture.decay,
     }
     params = {f"{family}.{name}": value for name, value in values.items()} | {"family": family}
     study.enqueue_trial(params, user_attrs={} if family in families else {"family": family})

@@ -16,10 +16,11 @@ from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import TrialState
 
 from tapelab.bellwether.learning.architecture import PAPER, PER_TRADE
+from tapelab.bellwether.learning.learner import Schedule
 from tapelab.bellwether.learning.settings import SearchSettings
 from tapelab.bellwether.learning.shards import Sample
 from tapelab.bellwether.learning.space import enqueue, suggest
-from tapelab.bellwether.learning.training import Schedule, train_network
+from tapelab.bellwether.learning.training import train_network
 
 NAME = "bellwether"
 NEVER_PRUNED = 2  # trials: the two that start the search set the bar for the others
