@@ -21,3 +21,11 @@ class Record(Predictions):
     model_verdict: pl.String
     live: pl.Boolean  # recorded within a day of `as_of`; otherwise backfilled
     recorded_at: UtcTime
+
+
+class Outcomes(Table):
+    """What came to pass, for any model's predictions of the same subject and time."""
+
+    as_of: UtcTime
+    subject: pl.String
+    outcome: pl.String

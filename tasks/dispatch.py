@@ -4,6 +4,8 @@ import os
 import sys
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from pydantic_core import to_json
+
 from tapelab.progress import track
 from tapelab.store.files import Store
 
@@ -15,6 +17,8 @@ if TYPE_CHECKING:
 CORES = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 BATCHES_A_CORE = 4
 LARGEST_BATCH = 500
+RETRY_SECONDS = [5.0, 30.0]
+GPU_DEPLOYMENT = "gpu-steps/run"
 
 
 class Call(NamedTuple):
@@ -33,38 +37,71 @@ class Batch:
         for call in track(self.calls, self.step.name):
             self.step.execute(store, call)
 
+    def execute_on_gpu_pool(self) -> None:
+        """A task's tag routes nothing in Prefect, so the work goes to a deployment on that pool, through the store."""
+        from tapelab.tasks.children import run_children
+
+        work = Store(self.store_root).put("cache/batches", ".json", to_json([self.step.signature, self.calls]))
+        run_children({GPU_DEPLOYMENT: {"store": self.store_root, "work": work.model_dump()}}, name=self.step.name)
+
 
 def whole(step: "Step", store: Store, call: Call, stored: bool) -> None:
     batch = Batch(step, store, [call])
-    if not _in_flow_run():
+    if not in_flow_run():
         return batch.execute()
     key = call.folder.rpartition("/")[2]
-    _task(step, cache_key_fn=lambda *_: key, refresh_cache=not stored, persist_result=True, result_serializer="json")(
-        batch
-    )
+    cache = {"cache_key_fn": lambda *_: key, "refresh_cache": not stored, "result_serializer": "json"}
+    task_of(step, persist_result=True, **cache)(batch, step.gpu and not stored and _deployed())
 
 
 def fan_out(step: "Step", store: Store, calls: list[Call]) -> None:
-    """A task costs far more than a small partition's work, so each takes a batch. GPU work goes one at a time."""
-    if not _in_flow_run():
+    """A task costs far more than a small partition's work, so each takes a batch."""
+    if not in_flow_run():
         return Batch(step, store, calls).execute()
-    count = 1 if step.gpu else min(len(calls), max(CORES * BATCHES_A_CORE, len(calls) // LARGEST_BATCH))
-    task = _task(step, persist_result=False)
+    task = task_of(step, persist_result=False)
+    if step.gpu:  # one device, and a network uses every core anyway
+        return task(Batch(step, store, calls), _deployed())
+
+    from prefect.artifacts import create_progress_artifact, update_progress_artifact
+
+    count = min(len(calls), max(CORES * BATCHES_A_CORE, len(calls) // LARGEST_BATCH))
     futures = [task.submit(Batch(step, store, calls[first::count])) for first in range(count)]
-    for future in track(futures, f"{step.name}, batches"):
+    bar: Any = create_progress_artifact(0, description=step.name) if count > 1 and _deployed() else None
+    for done, future in enumerate(track(futures, f"{step.name}, batches"), 1):
         future.result()
+        if bar:
+            update_progress_artifact(bar, 100 * done / count)
 
 
-def _task(step: "Step", **options: Any) -> "Task[[Batch], None]":
+def task_of(step: "Step", **options: Any) -> "Task[..., None]":
     from prefect import Task
 
-    return Task(_execute, name=step.name, tags=["gpu" if step.gpu else "cpu"], **options)
+    return Task(
+        _execute,
+        name=step.name,
+        tags=["gpu" if step.gpu else "cpu"],
+        retries=len(RETRY_SECONDS),
+        retry_delay_seconds=RETRY_SECONDS,
+        retry_condition_fn=_may_pass,
+        **options,
+    )
 
 
-def _execute(batch: Batch) -> None:
-    batch.execute()
-
-
-def _in_flow_run() -> bool:
+def in_flow_run() -> bool:
     context = sys.modules.get("prefect.context")
     return context is not None and context.FlowRunContext.get() is not None
+
+
+def _execute(batch: Batch, on_gpu_pool: bool = False) -> None:
+    return batch.execute_on_gpu_pool() if on_gpu_pool else batch.execute()
+
+
+def _may_pass(task: Any, task_run: Any, state: Any) -> bool:
+    """A lost connection may come back. Bad input, a bug or a full disk would only fail again."""
+    return isinstance(state.data, ConnectionError | TimeoutError)
+
+
+def _deployed() -> bool:
+    from prefect.runtime import deployment
+
+    return deployment.id is not None

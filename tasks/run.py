@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from tapelab import folders, sources
-from tapelab.errors import InputError
 from tapelab.params import FlowParams
 from tapelab.report import page
 from tapelab.report.model import Report
-from tapelab.results import Provenance, Summary, read_summary
+from tapelab.results import Provenance, Summary, name_model, read_model
 from tapelab.schemas.inputs import RowCounts
 from tapelab.sources import SourceFile
 from tapelab.store import records
-from tapelab.store.files import Store, digest_of
+from tapelab.store.files import Store
 from tapelab.store.refs import Output, Ref
+from tapelab.store.state import Journal
 from tapelab.tasks import keys
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ class Run:
         self.store.open()
         self.row_counts: list[Ref] = []  # of RowCounts, for the report
         self.report: Report | None = None  # once finished
+        self.pages: list[str] = []  # the report and the files beside it that it may link to
         self._files: dict[str, SourceFile] = {}
         self._steps: dict[str, Counter[str]] = defaultdict(Counter)
         self._modules: set[str] = set()
@@ -54,26 +55,26 @@ class Run:
 
     def saved_model(self, folder: Path) -> dict[str, Ref]:
         """The files of a run folder's model/, copied into the store so that any worker can read them."""
-        summary = read_summary(folder)
-        if summary.study != self.study:
-            raise InputError(f"{folder} holds a {summary.study} run, not a {self.study} run")
-        marker = folders.marker_of(folder)
-        paths = [path for path in sorted((folder / "model").glob("[!.]*")) if path.is_file()]
-        paths = [path for path in paths if marker is None or f"model/{path.name}" in marker.files]
-        if not paths:
-            raise InputError(f"{folder} holds no model. Its verdict: {summary.verdict}. {summary.reason}")
-        files = {path.name: self.store.put("cache/models", path.suffix, path.read_bytes()) for path in paths}
-        if _name_model(files) != summary.model:
-            raise InputError(f"{folder / 'model'} is not as its run left it: a file is missing or has changed")
-        self._model = summary
-        return files
+        self._model, files = read_model(folder, self.study)
+        return {name: self.store.put("cache/models", Path(name).suffix, data) for name, data in files.items()}
 
-    def record(self, predictions: Ref) -> Ref:
-        """Add the saved model's `Predictions` to the study's record, and return the whole `Record`."""
+    def record(self, predictions: Ref, outcomes: Ref | None = None) -> Ref:
+        """Add the saved model's `Predictions` and any `Outcomes` to the study's record, and return all of it."""
         assert self._model is not None, "record() follows saved_model()"
         name, verdict = str(self._model.model), self._model.verdict
-        record = records.append(self.store, self.study, self.load(predictions), name, verdict)
+        known = self.load(outcomes) if outcomes else None
+        record = records.append(self.store, self.study, self.load(predictions), name, verdict, known)
         return self.store.put_table("cache/records", record)
+
+    def remember(self, files: Mapping[str, Ref]) -> None:
+        """Keep small outputs for later runs of the study, in place of any of the same names."""
+        kept = self.recall()
+        if new := {name: ref for name, ref in files.items() if name not in kept or kept[name].digest != ref.digest}:
+            Journal(self.store, f"carried/{self.study}").add(files=new)
+
+    def recall(self, prefix: str = "") -> dict[str, Ref]:
+        kept = Journal(self.store, f"carried/{self.study}").latest_files()
+        return {name: kept[name] for name in sorted(kept) if name.startswith(prefix)}
 
     def finish(
         self,
@@ -84,6 +85,7 @@ class Run:
     ) -> Summary:
         """Leave the run folder. `files` are further files, by their path in it."""
         self.report = shown = self.store.load(report, Report)
+        self.pages = ["report.html", *(files or {})]
         summary = self._summary(shown, model or {})
         copies = {f"model/{name}": ref for name, ref in (model or {}).items()} | dict(files or {})
         for name, table in tables.items():
@@ -118,7 +120,7 @@ class Run:
             reason=report.verdict.reason,
             checks=report.verdict.checks,
             simulated=simulated,
-            model=_name_model(model) if model else None,
+            model=name_model({name: ref.digest for name, ref in model.items()}) if model else None,
             data_end=report.data_end,
             **found,
         )
@@ -135,7 +137,3 @@ class Run:
             steps={name: dict(counts) for name, counts in self._steps.items()},
             finished=datetime.now(UTC),
         )
-
-
-def _name_model(files: Mapping[str, Ref]) -> str:
-    return digest_of("".join(f"{name} {files[name].digest}\n" for name in sorted(files)).encode())[:12]

@@ -2,7 +2,7 @@
 
 import pkgutil
 from collections.abc import Hashable, Mapping
-from typing import TYPE_CHECKING, Any, TypeVar, get_type_hints
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, get_type_hints
 
 from tapelab.progress import log
 from tapelab.sources import SourceFile
@@ -23,11 +23,14 @@ Outputs = dict[str, Any]  # by name: a Ref, or a Ref for each partition
 class Step:
     """`function` is `module:name`, imported only when the step has to run. The keywords declare its outputs."""
 
+    declared: ClassVar[dict[str, "Step"]] = {}  # by signature, for a worker that is sent a call
+
     def __init__(self, function: str, /, *, gpu: bool = False, **kinds: Any) -> None:
         module, _, name = function.partition(":")
         self.function, self.gpu, self.kinds = function, gpu, kinds
         self.name = ".".join([*module.removeprefix("tapelab.").split(".")[:1], name])
         self.signature = f"{function}{kinds}"
+        Step.declared[self.signature] = self
         schemas = {
             getattr(kind.schema if isinstance(kind, Partitioned) else kind, "__module__", "") for kind in kinds.values()
         }

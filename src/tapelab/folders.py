@@ -61,7 +61,7 @@ def replacing(folder: Path, holds: str) -> Iterator[Path]:
     """A folder to write in. Its files replace the earlier result only once all of them are whole."""
     require_writable(folder, holds)
     folder.mkdir(parents=True, exist_ok=True)
-    staging = Path(tempfile.mkdtemp(prefix=STAGING, dir=folder))
+    staging = Path(tempfile.mkdtemp(prefix=STAGING, dir=folder)).absolute()
     try:
         yield staging
         _move_in(staging, folder, holds)

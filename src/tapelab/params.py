@@ -1,5 +1,6 @@
 """The parameters that every study has. Each study's models extend these."""
 
+import re
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -14,6 +15,7 @@ def _as_list(value: object) -> object:
     return [str(one) if isinstance(one, Path) else one for one in values]
 
 
+_SECRET_IN_URL = re.compile(r"://[^/\s]*@|://\S*\?\S*=")
 _ONE_OR_MANY = BeforeValidator(_as_list)
 Paths = Annotated[list[str], _ONE_OR_MANY]  # files, folders or globs
 
@@ -25,6 +27,8 @@ class Settings(BaseModel):
 
 
 class FlowParams(ReadOptions):
+    model_config = ConfigDict(hide_input_in_errors=True)
+
     out: Path = Field(description="The folder for the results. It must be new, empty, or one that tapelab wrote.")
     start: date | None = Field(None, description="The first day to use.")
     end: date | None = Field(None, description="The last day to use.")
@@ -36,9 +40,20 @@ class FlowParams(ReadOptions):
             raise ValueError(f"start ({self.start}) is after end ({self.end})")
         return self
 
+    @model_validator(mode="after")
+    def no_secrets_in_urls(self) -> Self:
+        """Parameters are written to logs and reports."""
+        for name in [*self.input_names(), "store"]:
+            if _SECRET_IN_URL.search(str(getattr(self, name))):
+                raise ValueError(f"{name}: a URL may hold no password or token; put credentials in the environment")
+        return self
+
     @classmethod
     def input_names(cls) -> list[str]:
         return [name for name, field in cls.model_fields.items() if _ONE_OR_MANY in field.metadata]
+
+    def input_paths(self) -> list[str]:
+        return [path for name in self.input_names() for path in getattr(self, name)]
 
     def result_of(self, study: str) -> str:
         """What `out` will hold. One kind of result never replaces another."""

@@ -1,6 +1,8 @@
 """A run folder's summary, and reading a finished run back."""
 
+import hashlib
 import json
+from collections.abc import Mapping
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any
@@ -8,6 +10,7 @@ from typing import Any
 import polars as pl
 from pydantic import BaseModel, ValidationError
 
+from tapelab import folders
 from tapelab.errors import InputError
 from tapelab.verdict import Check, Result
 
@@ -53,6 +56,25 @@ def read_summary(folder: Path | str) -> Summary:
         raise InputError(f"{folder} is not a finished run: summary.json: {error.strerror}") from error
     except (ValueError, ValidationError) as error:
         raise InputError(f"{path} is damaged, or is not tapelab's") from error
+
+
+def name_model(digests: Mapping[str, str]) -> str:
+    """From the SHA-256 of each of its files."""
+    return hashlib.sha256("".join(f"{name} {digests[name]}\n" for name in sorted(digests)).encode()).hexdigest()[:12]
+
+
+def read_model(folder: Path, study: str) -> tuple[Summary, dict[str, bytes]]:
+    """A run's summary and the files of its model/, which must be as the run left them."""
+    summary, marker = read_summary(folder), folders.marker_of(folder)
+    if summary.study != study:
+        raise InputError(f"{folder} holds a run of {summary.study}, not of {study}")
+    paths = [path for path in sorted((folder / "model").glob("[!.]*")) if path.is_file()]
+    files = {path.name: path.read_bytes() for path in paths if not marker or f"model/{path.name}" in marker.files}
+    if not files:
+        raise InputError(f"{folder} holds no model. Its verdict: {summary.verdict}. {summary.reason}")
+    if name_model({name: hashlib.sha256(data).hexdigest() for name, data in files.items()}) != summary.model:
+        raise InputError(f"{folder / 'model'} is not as its run left it: a file is missing or has changed")
+    return summary, files
 
 
 def scan_table(folder: Path | str, name: str) -> pl.LazyFrame:

@@ -35,6 +35,16 @@ class SourceFile(BaseModel):
             raise InputError(f"{self.location} changed while it was being read; run again when it is complete")
 
 
+def locate(location: str) -> UPath:
+    """An absolute path, or a URL whose file system is installed."""
+    try:
+        path = UPath(location.removeprefix("file://"))
+        path.fs  # noqa: B018
+    except (ImportError, ValueError) as error:
+        raise InputError(f"{location} cannot be opened: {error}") from error
+    return path if path.protocol else path.expanduser().absolute()
+
+
 def stamp_of(path: UPath) -> str:
     path.fs.invalidate_cache(path.path)
     return path.fs.ukey(path.path)
@@ -55,7 +65,7 @@ def find(patterns: Iterable[str]) -> list[UPath]:
     """The files that these files, folders and globs name, each once, in order of name."""
     found: dict[str, UPath] = {}
     for pattern in patterns:
-        files = _files(UPath(pattern))
+        files = _files(locate(pattern))
         if not files:
             raise InputError(f"{pattern}: no such file, and no file is in or matches it")
         found |= {str(file): file for file in files}
@@ -67,8 +77,7 @@ def expand(patterns: Iterable[str]) -> list[SourceFile]:
 
 
 def _files(path: UPath) -> list[UPath]:
-    if not path.protocol:
-        path = path.expanduser().absolute()
+    path.fs.invalidate_cache()
     if path.is_file():
         return [path]
     if path.is_dir():

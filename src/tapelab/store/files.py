@@ -17,7 +17,7 @@ from pydantic import TypeAdapter, ValidationError
 from upath import UPath
 
 from tapelab.errors import InputError
-from tapelab.sources import SourceFile, describe, stamp_of
+from tapelab.sources import SourceFile, describe, locate, stamp_of
 from tapelab.store.refs import Ref
 
 T = TypeVar("T")
@@ -30,20 +30,19 @@ def digest_of(data: bytes) -> str:
 
 class Store:
     def __init__(self, root: str | None = None) -> None:
-        path = UPath(root or os.environ.get("TAPELAB_HOME") or DEFAULT_ROOT)
-        self._root = path if path.protocol else path.expanduser().absolute()
+        self._root = locate(root or os.environ.get("TAPELAB_HOME") or DEFAULT_ROOT)
         self.root = str(self._root)
 
     def open(self) -> None:
         """Fail now, and not after the first long step, if the store cannot be written."""
         try:
-            self._write("cache/CACHEDIR.TAG", b"Signature: 8a477f597d28d172789f06886806bc55\n")
+            self.write("cache/.writable", b"")
         except OSError as error:
             raise InputError(f"the store {self.root} cannot be written: {error.strerror or error}") from error
 
     def put(self, folder: str, suffix: str, data: bytes, rows: int | None = None) -> Ref:
         path = f"{folder}/{uuid.uuid4().hex}{suffix}"
-        self._write(path, data)
+        self.write(path, data)
         return Ref(path=path, digest=digest_of(data), size=len(data), rows=rows)
 
     def put_table(self, folder: str, frame: pl.DataFrame) -> Ref:
@@ -58,7 +57,7 @@ class Store:
             return False
 
     def read(self, ref: Ref) -> bytes:
-        return (self._root / ref.path).read_bytes()
+        return self.read_path(ref.path)
 
     def load(self, ref: Ref, kind: Any = Any) -> Any:
         """A table, a JSON value as `kind`, or bytes."""
@@ -68,12 +67,12 @@ class Store:
         return pl.read_parquet(data) if ref.path.endswith(".parquet") else TypeAdapter(kind).validate_json(data)
 
     def commit(self, path: str, shape: TypeAdapter[T], manifest: T) -> None:
-        self._write(path, shape.dump_json(manifest))
+        self.write(path, shape.dump_json(manifest))
 
     def committed(self, path: str, shape: TypeAdapter[T]) -> T | None:
         """None if the manifest is missing, or its writer was stopped halfway."""
         try:
-            return shape.validate_json((self._root / path).read_bytes())
+            return shape.validate_json(self.read_path(path))
         except (FileNotFoundError, ValidationError):
             return None
 
@@ -88,6 +87,14 @@ class Store:
 
     def remove(self, path: str) -> None:
         self._root.fs.rm((self._root / path).path, recursive=True)
+
+    def read_path(self, path: str) -> bytes:
+        return (self._root / path).read_bytes()
+
+    @property
+    def runs_folder(self) -> Path:
+        """Where deployed runs leave their results by default. A run folder is always local."""
+        return Path(DEFAULT_ROOT if self._root.protocol else self.root).expanduser() / "runs"
 
     def workspace(self, folder: str) -> Path:
         """A local folder that outlives a killed step: in the store, or on this machine if the store is remote."""
@@ -105,9 +112,9 @@ class Store:
             self.commit(memo, _SOURCE, known)
         return known
 
-    def _write(self, path: str, data: bytes) -> None:
+    def write(self, path: str, data: bytes) -> None:
         target = self._root / path
-        if self._root.protocol in ("", "file"):
+        if not self._root.protocol:
             target.parent.mkdir(parents=True, exist_ok=True)
         target.write_bytes(data)
 

@@ -1,59 +1,48 @@
 """Each study's record of predictions. It only grows: a prediction stands as first made, and gains its outcome."""
 
-import time
-import uuid
 from datetime import UTC, datetime, timedelta
 
 import polars as pl
-from pydantic import BaseModel, TypeAdapter
 
-from tapelab.errors import InputError
-from tapelab.schemas.records import Predictions, Record
+from tapelab.schemas.records import Outcomes, Predictions, Record
 from tapelab.store.files import Store
-from tapelab.store.refs import Ref
+from tapelab.store.state import Journal
 
-FORMAT = 1
-KEY = ["model", "subject", "as_of"]
+EVENT = ["subject", "as_of"]
+KEY = ["model", *EVENT]
 LIVE_WITHIN = timedelta(days=1)
 
 
-class Entry(BaseModel):
-    format: int
-    rows: Ref
-
-
-_ENTRY = TypeAdapter(Entry)
-
-
 def read(store: Store, study: str) -> pl.DataFrame:
-    parts = [Record.build([])]
-    for name in store.names(f"state/records/{study}", "*.json"):
-        if entry := store.committed(name, _ENTRY):
-            if entry.format > FORMAT:
-                raise InputError(f"{store.root}/{name} was written by a newer tapelab; upgrade to read it")
-            parts.append(store.load(entry.rows))
-    with_outcomes = pl.concat(parts).with_columns(pl.col("outcome").drop_nulls().first().over(KEY))
-    return with_outcomes.unique(KEY, keep="first", maintain_order=True).sort("as_of", "subject", "recorded_at")
+    parts = [store.load(entry.files["rows"]) for entry in Journal(store, f"records/{study}")]
+    rows = pl.concat([Record.build([]), *parts]).with_columns(pl.col("outcome").drop_nulls().first().over(KEY))
+    return rows.unique(KEY, keep="first", maintain_order=True).sort("as_of", "subject", "recorded_at")
 
 
-def append(store: Store, study: str, predictions: pl.DataFrame, model: str, model_verdict: str) -> pl.DataFrame:
-    """Add the predictions and outcomes that are new, and return the whole record."""
+def append(
+    store: Store, study: str, predictions: pl.DataFrame, model: str, verdict: str, outcomes: pl.DataFrame | None = None
+) -> pl.DataFrame:
+    """Add the predictions that are new, and return the whole record.
+
+    A prediction's own outcome settles this model's earlier row for it; `outcomes` settle every model's.
+    """
     now = datetime.now(UTC)
     rows = Record.build(
         Predictions.validate(predictions).with_columns(
             model=pl.lit(model),
-            model_verdict=pl.lit(model_verdict),
+            model_verdict=pl.lit(verdict),
             live=pl.col("as_of") >= now - LIVE_WITHIN,
             recorded_at=pl.lit(now),
         )
     )
     past = read(store, study)
     unseen = rows.join(past, on=KEY, how="anti", maintain_order="left")
-    settled = rows.drop_nulls("outcome").join(past.filter(pl.col("outcome").is_null()), on=KEY, how="semi")
-    news = pl.concat([unseen, settled])
-    if news.is_empty():
+    still_open = pl.concat([past, unseen]).filter(pl.col("outcome").is_null()).drop("outcome")
+    news = [unseen, still_open.join(rows.select(*KEY, "outcome").drop_nulls(), on=KEY)]
+    if outcomes is not None:
+        news.append(still_open.join(Outcomes.validate(outcomes), on=EVENT))
+    added = pl.concat(map(Record.build, news))
+    if added.is_empty():
         return past
-    folder = f"state/records/{study}"
-    entry = Entry(format=FORMAT, rows=store.put_table(folder, news))
-    store.commit(f"{folder}/{time.time_ns()}-{uuid.uuid4().hex}.json", _ENTRY, entry)
+    Journal(store, f"records/{study}").add(files={"rows": store.put_table("cache/records", added)})
     return read(store, study)

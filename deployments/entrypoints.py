@@ -1,0 +1,98 @@
+"""The deployments, and the flow behind each. Workers load them from this module by name."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from prefect import Flow
+from prefect.context import FlowRunContext
+from prefect.states import Completed
+from pydantic import BaseModel, ValidationError
+
+from tapelab.deployments.forms import ScoreForm, StudyForm, form_of, form_of_all, schema_of
+from tapelab.deployments.runs import DeployedRun, MarketClosed, Trigger
+from tapelab.deployments.schedules import TIMETABLES
+from tapelab.errors import InputError, explain
+from tapelab.flows import gpu_steps
+from tapelab.flows.catalogue import STUDIES, Study
+from tapelab.flows.study_flow import task_runner
+from tapelab.tasks.children import run_children
+
+
+@dataclass(frozen=True)
+class Deployment:
+    flow: Flow
+    name: str
+    description: str
+    schema: dict[str, Any]
+    pool: str = "cpu"
+    cron: str | None = None
+    timezone: str = "UTC"
+    parameters: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def attribute(self) -> str:
+        return f"{self.flow.name}_{self.name}".replace("-", "_")
+
+
+def _deployment(
+    flow: str, name: str, form: type[BaseModel], work: Callable[[Any], Any], about: str, **more: Any
+) -> Deployment:
+    """Its flow takes the form's fields one by one, as `prefect deployment run -p NAME=VALUE` gives them."""
+
+    def run(**given: Any) -> Any:
+        try:
+            values = form(**{name: value for name, value in given.items() if value is not None})
+        except ValidationError as error:
+            raise InputError(explain(error)) from None
+        try:
+            return work(values)
+        except MarketClosed as closed:
+            return Completed(name="Skipped", message=str(closed))
+
+    fields = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None) for name in form.model_fields]
+    run.__signature__ = inspect.Signature(fields)  # type: ignore[attr-defined]
+    made: Flow = Flow(run, name=flow, task_runner=task_runner(), persist_result=False, validate_parameters=False)
+    return Deployment(made, name, about, schema_of(form), **more)
+
+
+def _deployed(study: Study, form: BaseModel) -> DeployedRun:
+    context = FlowRunContext.get()
+    assert context is not None
+    assert context.flow_run is not None
+    run = context.flow_run
+    trigger = Trigger(run.name, run.expected_start_time or context.start_time, run.auto_scheduled)
+    return DeployedRun(study, form.model_dump(exclude_defaults=True), trigger)
+
+
+def _of_study(study: Study) -> list[Deployment]:
+    def run_study(form: BaseModel) -> Any:
+        return _deployed(study, form).run_study()
+
+    def score(form: BaseModel) -> Any:
+        return _deployed(study, form).score()
+
+    times = TIMETABLES[study.name]
+    study_form, score_form = form_of(study.params, StudyForm), form_of(study.score_params, ScoreForm)
+    retrain = {"cron": times.retrain, "timezone": times.timezone, "parameters": {"promote": True}}
+    return [
+        _deployment(study.name, "study", study_form, run_study, study.question),
+        _deployment(study.name, "retrain", study_form, run_study, "The study, whose model may go into use.", **retrain),
+        _deployment(study.name, "score", score_form, score, "Score a day.", cron=times.score, timezone=times.timezone),
+    ]
+
+
+def _run_all(form: BaseModel) -> None:
+    given = form.model_dump(mode="json", exclude_defaults=True)
+    run_children({f"{name}/study": given.get(name, {}) for name in STUDIES})
+
+
+DEPLOYMENTS = [
+    *(deployment for study in STUDIES.values() for deployment in _of_study(study)),
+    _deployment("all", "study", form_of_all(), _run_all, "The three studies, side by side."),
+    Deployment(
+        gpu_steps.run, "run", gpu_steps.run.description or "", gpu_steps.run.parameters.model_dump_for_openapi(), "gpu"
+    ),
+]
+globals().update({deployment.attribute: deployment.flow for deployment in DEPLOYMENTS})

@@ -1,0 +1,121 @@
+"""A Prefect server, a worker for each pool and the reports, on this machine's loopback."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import httpx
+
+from tapelab.deployments.reports import report_server
+from tapelab.errors import InputError
+from tapelab.progress import log
+from tapelab.store.files import Store
+
+HOST = "127.0.0.1"
+START_SECONDS = 300
+STOP_SECONDS = 30
+WORKER_OPTIONS = {"cpu": [], "gpu": ["--limit", "1"]}
+
+
+def serve(port: int) -> None:
+    """Until Ctrl-C or SIGTERM, or until one of the parts ends. The reports are on the next port."""
+    store = Store()
+    store.open()
+    home = store.runs_folder.with_name("prefect")
+    home.mkdir(parents=True, exist_ok=True)
+    api = f"http://{HOST}:{port}/api"
+    environment = {
+        name: value for name, value in os.environ.items() if name not in ("PREFECT_API_KEY", "PREFECT_PROFILE")
+    }
+    environment |= {
+        "PREFECT_HOME": str(home),
+        "PREFECT_API_URL": api,
+        "PREFECT_WORKER_QUERY_SECONDS": "2",
+        # Otherwise any web page open on this machine could start runs.
+        "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": f"http://{HOST}:{port},http://localhost:{port}",
+        "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+        "TAPELAB_HOME": store.root,
+        "TAPELAB_REPORTS_URL": f"http://{HOST}:{port + 1}",
+    }
+    for one in (port, port + 1):
+        _require_free(one)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), ExitStack() as running:
+
+        def start(name: str, *command: str) -> None:
+            parts[name] = running.enter_context(_process(command, environment, home / f"{name}.log"))
+
+        parts: dict[str, subprocess.Popen] = {}
+        log.info("starting Prefect; its database and logs are in %s", home)
+        start("server", "prefect", "server", "start", "--host", HOST, "--port", str(port))
+        deadline = time.monotonic() + START_SECONDS
+        while not _answers(api):
+            _require_alive(parts, home)
+            if time.monotonic() > deadline:
+                raise OSError(f"the server did not start within {START_SECONDS} s; see {home / 'server.log'}")
+        subprocess.run([sys.executable, "-P", "-m", "tapelab", "deploy"], env=environment, check=True)
+        for pool, options in WORKER_OPTIONS.items():
+            worker = ["prefect", "worker", "start", "--pool", pool, "--type", "process", "--install-policy", "never"]
+            start(f"{pool}-worker", *worker, *options)
+        reports = running.enter_context(report_server(store, HOST, port + 1))
+        threading.Thread(target=reports.serve_forever, daemon=True).start()
+        running.callback(reports.shutdown)
+        print(
+            f"The Prefect UI is at http://{HOST}:{port}\nFor other terminals: export PREFECT_API_URL={api}", flush=True
+        )
+        while True:
+            _require_alive(parts, home)
+    log.info("stopped")
+
+
+@contextmanager
+def _process(command: tuple[str, ...], environment: dict[str, str], output: Path) -> Iterator[subprocess.Popen]:
+    """In a group of its own, so that Ctrl-C stops the workers before their server, and leaves no child behind."""
+    with output.open("ab") as file:
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", *command],
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=file,
+            stderr=file,
+            start_new_session=True,
+        )
+    try:
+        yield process
+    finally:
+        process.terminate()
+        with suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
+            process.wait(STOP_SECONDS)
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def _require_free(port: int) -> None:
+    try:
+        socket.create_server((HOST, port)).close()
+    except OSError as error:
+        raise InputError(
+            f"port {port} cannot be used ({os.strerror(error.errno or 0)}); give another --port"
+        ) from error
+
+
+def _require_alive(parts: dict[str, subprocess.Popen], home: Path) -> None:
+    time.sleep(0.5)
+    for name, process in parts.items():
+        if process.poll() is not None:
+            raise OSError(f"the {name} ended with status {process.returncode}; see {home / name}.log")
+
+
+def _answers(api: str) -> bool:
+    try:
+        return httpx.get(f"{api}/health", trust_env=False).is_success
+    except httpx.TransportError:
+        return False

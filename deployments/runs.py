@@ -1,0 +1,120 @@
+"""What a deployed run does around a study's flow: it settles the day, the files, the folder and the model."""
+
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from tapelab.deployments import arrival
+from tapelab.deployments.forms import DatedForm, ScoreForm, StudyForm
+from tapelab.deployments.schedules import TIMETABLES
+from tapelab.errors import InputError, explain
+from tapelab.flows.catalogue import Study
+from tapelab.params import FlowParams
+from tapelab.progress import log
+from tapelab.results import Summary
+from tapelab.store.files import Store
+from tapelab.store.models import Model, Models
+
+P = TypeVar("P", bound=FlowParams)
+
+
+class MarketClosed(Exception):
+    """A schedule fired on a day with nothing to score."""
+
+
+@dataclass(frozen=True)
+class Trigger:
+    name: str  # of the flow run
+    time: datetime  # when it was due
+    scheduled: bool  # by a schedule, and not by a person
+
+
+class DeployedRun:
+    def __init__(self, study: Study, given: dict[str, Any], trigger: Trigger) -> None:
+        """`given` holds a form's values."""
+        own = {*StudyForm.model_fields, *ScoreForm.model_fields}
+        self.study, self.trigger, self.given = study, trigger, given
+        self.fields = {name: value for name, value in given.items() if name not in own and value != []}
+        self.form = DatedForm(**{name: given[name] for name in DatedForm.model_fields if name in given})
+        self.store = Store(self.fields.get("store"))
+        self.models = Models(self.store, study.name)
+
+        inputs = {name: self.fields[name] for name in study.params.input_names() if name in self.fields}
+        paths = [path for some in inputs.values() for path in some]
+        self.simulated = not inputs
+        if self.simulated and trigger.scheduled:
+            raise InputError("this schedule has no inputs; set them in the deployment's parameters")
+        for path in filter(None, [*paths, self.form.out, self.fields.get("store")]):
+            if "://" not in path and not Path(path).expanduser().is_absolute():
+                raise InputError(f"{path}: give an absolute path, since a deployed run starts in a temporary folder")
+
+        due = TIMETABLES[study.name].day_of(trigger.time)
+        dated = trigger.scheduled or any(map(arrival.DATE.search, paths))
+        self.day: date | None = self.form.date or (due if dated else None)
+        self.fields |= {name: [arrival.fill(path, self.day or due) for path in some] for name, some in inputs.items()}
+        new_folder = self.store.runs_folder / study.name / f"{trigger.time:%Y%m%d-%H%M%S}-{_plain(trigger.name)}"
+        self.out = Path(arrival.fill(self.form.out, self.day or due)).expanduser() if self.form.out else new_folder
+        self._simulation = new_folder.with_name(f"{new_folder.name}-input")
+
+    def run_study(self) -> Summary:
+        fields = self._simulate() | self.fields if self.simulated else self.fields
+        summary = self.study.flow("study").fn(self._ready(self.study.params, fields | self._span("end")))
+        if summary.model is not None:
+            model = self.models.add(self.out)
+            held_back = self.models.offer(model) if self.given.get("promote") else "`promote` is off"
+            log.info("saved the model %s; %s", model.name, f"not put into use: {held_back}" if held_back else "in use")
+        return summary
+
+    def score(self) -> Summary:
+        if self.day and self.trigger.scheduled and not TIMETABLES[self.study.name].is_open(self.day):
+            raise MarketClosed(f"{self.day} was not a trading day.")
+        fields = self.fields | self._span("start", "end")
+        with TemporaryDirectory(prefix="tapelab-") as scratch:
+            if self.simulated:
+                inputs = self._simulate()
+                model = self._simulated_model(inputs, Path(scratch, "study"))
+                inputs = {name: value for name, value in inputs.items() if name in self.study.score_params.model_fields}
+                fields = {"start": model.summary.data_end} | inputs | fields
+            else:
+                model = self._model(fields.get("start"))
+                fields = {"start": model.summary.data_end and model.summary.data_end + timedelta(days=1)} | fields
+            log.info("scoring with the model %s", model.name)
+            fields["model"] = self.models.check_out(model, Path(scratch, model.name))
+            return self.study.flow("score").fn(self._ready(self.study.score_params, fields))
+
+    def _model(self, first_day: date | None) -> Model:
+        if not self.given.get("model"):
+            return self.models.for_day(first_day or date.max)
+        model = self.models.find(self.given["model"])
+        if first_day and not model.ends_before(first_day):
+            raise InputError(f"the model {model.name} has seen data to {model.summary.data_end}, so not {first_day}")
+        return model
+
+    def _simulated_model(self, inputs: dict[str, Any], folder: Path) -> Model:
+        if self.given.get("model"):
+            return self.models.find(self.given["model"])
+        self.study.flow("study").fn(self.study.params(**inputs, out=folder, store=self.store.root))
+        return self.models.add(folder)
+
+    def _simulate(self) -> dict[str, Any]:
+        return self.study.simulate(self.study.simulation(), self._simulation)
+
+    def _span(self, *bounds: str) -> dict[str, date]:
+        return {bound: self.day for bound in bounds if self.day and bound not in self.fields}
+
+    def _ready(self, kind: type[P], fields: dict[str, Any]) -> P:
+        try:
+            params = kind(**fields, out=self.out)
+        except ValidationError as error:
+            raise InputError(explain(error)) from None
+        if self.trigger.scheduled:
+            arrival.wait_for(params.input_paths(), self.form.wait_minutes)
+        return params
+
+
+def _plain(name: str) -> str:
+    return "".join(letter if letter.isalnum() else "-" for letter in name)[:60]

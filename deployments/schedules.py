@@ -1,0 +1,33 @@
+"""When each study is scored and retrained, and which day a scheduled run is for."""
+
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+
+@dataclass(frozen=True)
+class Timetable:
+    score: str  # cron
+    retrain: str  # cron
+    timezone: str
+    day_ends: timedelta  # after local midnight
+    calendar: str | None = None  # of exchange_calendars
+
+    def day_of(self, moment: datetime) -> date:
+        """The last day that had ended, so a schedule may be moved to any hour and a late run keeps its day."""
+        return (moment.astimezone(ZoneInfo(self.timezone)) - self.day_ends).date()
+
+    def is_open(self, day: date) -> bool:
+        if self.calendar is None:
+            return True
+        import exchange_calendars
+
+        span = {"start": day - timedelta(days=14), "end": day + timedelta(days=14)}
+        return bool(exchange_calendars.get_calendar(self.calendar, **span).is_session(day))
+
+
+TIMETABLES = {
+    "bellwether": Timetable("0 22 * * 1-5", "0 6 1 * *", "America/New_York", timedelta(hours=16), "XNYS"),
+    "extrema": Timetable("30 16 * * 1-5", "0 6 * * 6", "America/Chicago", timedelta(hours=16)),
+    "chain": Timetable("30 0 * * *", "0 6 * * 1", "UTC", timedelta(hours=24)),
+}

@@ -1,0 +1,6 @@
+import sys
+
+from tapelab.cli.main import script
+
+if __name__ == "__main__":
+    sys.exit(script())

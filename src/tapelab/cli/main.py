@@ -1,0 +1,66 @@
+"""The `tapelab` command. Bad input or parameters exit with status 2, a message and no traceback."""
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+from pydantic import ValidationError
+
+from tapelab.errors import InputError, explain
+from tapelab.progress import log
+
+COMMANDS = {
+    "demo": ("studies:demo", "Run the studies on simulated data."),
+    "run": ("studies:run", "Run a study on your files."),
+    "score": ("studies:score", "Apply a finished run's model to new data."),
+    "simulate": ("studies:simulate", "Write simulated input, with a planted signal or none."),
+    "inspect": ("inspect:inspect", "Show how files are read."),
+    "fetch": ("fetch:fetch", "Download public data into a folder."),
+    "serve": ("operate:serve", "Start a Prefect server, workers and all deployments on this machine."),
+    "deploy": ("operate:deploy", "Register the pools and deployments on an existing Prefect server."),
+    "reports": ("operate:reports", "Serve the reports that the Prefect UI links to."),
+    "models": ("models:models", "List, promote, pin and roll back the models that schedules use."),
+    "store": ("store:store", "Show what the store holds, and remove cached data."),
+}
+
+app = App(
+    name="tapelab",
+    help="Three published market studies, with the controls that their papers lack.",
+    default_parameter=Parameter(negative_iterable=(), negative_none=()),
+    result_action="return_value",
+)
+for place, (name, (target, summary)) in enumerate(COMMANDS.items()):
+    app.command(f"tapelab.cli.{target}", name=name, help=summary, sort_key=place)
+
+
+def main(tokens: Sequence[str] | None = None) -> int:
+    _log_to_terminal()
+    try:
+        app(tokens, exit_on_error=False, print_error=False)
+    except CycloptsError as error:
+        cause = error.__cause__ or error.__context__
+        return _fail(explain(cause) if isinstance(cause, ValidationError) else str(error), 2)
+    except InputError as error:
+        return _fail(str(error), 2)
+    except OSError as error:
+        return _fail(str(error), 1)
+    return 0
+
+
+def _fail(message: str, status: int) -> int:
+    print(f"tapelab: {message}", file=sys.stderr)
+    return status
+
+
+def _log_to_terminal() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
+    log.handlers = [other for other in log.handlers if type(other) is not logging.StreamHandler] + [handler]
+
+
+def script() -> int:
+    """Prefect's own console would repeat every line, and print a traceback for bad input."""
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    return main()

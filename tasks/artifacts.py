@@ -1,0 +1,35 @@
+"""What the Prefect UI shows of a finished run."""
+
+import os
+from typing import TYPE_CHECKING
+
+from prefect.artifacts import create_link_artifact, create_markdown_artifact, create_table_artifact
+from prefect.runtime import flow_run
+
+from tapelab.report.page import HEADINGS
+from tapelab.results import Summary
+
+if TYPE_CHECKING:
+    from tapelab.tasks.run import Run
+
+
+def publish(run: "Run", summary: Summary) -> None:
+    assert run.report is not None, "publish() follows finish()"
+    judged = run.report.verdict is not None
+    key = f"{run.study}-{'study' if judged else 'score'}"
+    heading = ("" if judged else "The model's verdict: ") + HEADINGS[summary.verdict]
+    lines = [f"# {heading}", *["**Simulated input.**"] * summary.simulated, summary.reason, f"    {run.params.out}"]
+    create_markdown_artifact("\n\n".join(lines), key=f"{key}-verdict", description=heading)
+    tables = {
+        "headline": [row.model_dump() for row in run.report.headline],
+        "checks": [check.model_dump() for check in summary.checks if judged],
+        "counts": [{"count": name, "value": value} for name, value in summary.counts.items()],
+    }
+    for name, rows in tables.items():
+        if rows:
+            create_table_artifact(rows, key=f"{key}-{name}", description=name.capitalize())
+    if address := os.environ.get("TAPELAB_REPORTS_URL"):
+        for page in run.pages:
+            run.store.write(f"reports/{flow_run.id}/{page}", (run.params.out / page).read_bytes())
+        link = f"{address.rstrip('/')}/{flow_run.id}/report.html"
+        create_link_artifact(link, link_text="Open the report", key=f"{key}-report", description="Report")
