@@ -81,7 +81,7 @@ class Labels(Table):
     end: NewYorkTime
     label_end: NewYorkTime = pa.Field(nullable=True)  # when the label is known: the next window's end
     up: pl.Int8 = pa.Field(nullable=True, isin=[0, 1])
-    midpoint_gap: pl.Float64  # midpoint minus last price, in basis points
+    midpoint_gap: pl.Float64  # midpoint minus last price, in cents
     imbalance: pl.Float64  # (bid size - ask size) / their sum, at the NBBO
 
 

@@ -12,6 +12,7 @@ from tapelab.bellwether.stock_days import day_of, symbol_of, within
 
 QUOTE_INPUTS = ["midpoint_gap", "imbalance"]
 POOLED_WINDOWS = 2_000_000  # at most; ample for three weights, and it bounds memory
+NO_PENALTY = 1e6  # all but none, so that separable windows still give finite weights
 SYMBOL_WINDOWS = 100  # a symbol with fewer takes the pooled rules
 
 
@@ -33,6 +34,6 @@ def _fit(windows: pl.DataFrame) -> Rules:
     majority = bool(up.mean() > 0.5)
     if up.min() == up.max():
         return Rules(majority=majority, intercept=1 if majority else -1, midpoint_gap=0, imbalance=0)
-    logistic = LogisticRegression(max_iter=1000).fit(windows.select(QUOTE_INPUTS).to_numpy(), up)
+    logistic = LogisticRegression(C=NO_PENALTY, max_iter=1000).fit(windows.select(QUOTE_INPUTS).to_numpy(), up)
     weights = dict(zip(QUOTE_INPUTS, logistic.coef_[0], strict=True))
     return Rules(majority=majority, intercept=logistic.intercept_[0], **weights)

@@ -8,6 +8,7 @@ import polars as pl
 
 from tapelab.bellwether.card import Label
 from tapelab.schemas.bellwether import Labels, Windows
+from tapelab.schemas.inputs import EQUITY_PRICE_UNITS
 
 SESSION_NS = 23_400 * 10**9  # 09:30 to 16:00
 FIRST_YEAR = 2017  # of the paper's sample
@@ -81,7 +82,7 @@ def _last_quote(grid: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     twice_midpoint = np.where(quoted, last["national_bid"] + last["national_ask"], last["price"] + other_side)
     bid_size, ask_size = last["national_bid_size"], last["national_ask_size"]
     return {
-        "midpoint_gap": (twice_midpoint - 2 * last["price"]) * 1e4 / (2 * last["price"]),
+        "midpoint_gap": (twice_midpoint - 2 * last["price"]) * 50 / EQUITY_PRICE_UNITS,
         "imbalance": quoted * (bid_size - ask_size) / np.maximum(bid_size + ask_size, 1),
     }
 

@@ -24,8 +24,8 @@ def controls_section(
     checks = robustness.pivot("check", index="term", values="coefficient")
     return Section(
         title="Controls on influence",
-        text=f"Deletion test: masking a window's top-scored tenth moves its probability by {deletion.text()} more than "
-        "masking as many trades at like positions.\n\n"
+        text=f"Deletion test: masking a window's top-scored tenth moves its probability by {deletion.text('+.2%')} "
+        "more than masking as many trades at like positions.\n\n"
         f"The full model's coefficients have a rank correlation of {cell(agreement.across_seeds, '.2f')} across "
         f"{agreement.seeds} training seeds, and of {cell(agreement.with_untrained, '.2f')} with those from an "
         "untrained network's scores. What that network also shows comes from the architecture and the inputs, "
@@ -49,5 +49,6 @@ def _positions(trained: pl.DataFrame, untrained: pl.DataFrame) -> Figure:
     figure, panels = new_figure(1, 2, height=2.6)
     for axes, (title, means) in zip(panels, {"Trained": trained, "Untrained": untrained}.items(), strict=True):
         axes.plot(means["position"], means["influence"], linewidth=1)
-        axes.set(title=title, xlabel="Position in the window", ylabel=UNIT, ylim=(0, None))
+        axes.set(title=title, xlabel="Position in the window", ylabel=UNIT)
+        axes.set_yscale("log" if means["influence"].to_numpy().min() > 0 else "linear")
     return Figure.of(figure, "Mean influence by position, in the winner and in the same network before training.")

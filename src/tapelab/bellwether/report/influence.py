@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 
+from tapelab.bellwether.regression.terms import venue_name
 from tapelab.report.model import Figure, Section, Table
 from tapelab.report.style import COLOURS, GREY, WIDTH, new_figure, styled
 
@@ -81,16 +82,17 @@ def _correlations(correlations: pl.DataFrame) -> Figure:
 
 def _examples(examples: pl.DataFrame) -> Figure:
     windows = examples.with_columns(example=(pl.col("position") == 0).cum_sum()).partition_by("example")
-    figure, panels = new_figure(len(windows), 2, height=2.2 * len(windows), width_ratios=[3, 1], squeeze=False)
+    figure, panels = new_figure(len(windows), 2, height=2.4 * len(windows), width_ratios=[3, 1], squeeze=False)
     for (path, grid), window in zip(panels, windows, strict=True):
         _price_path(path, window)
         side = isqrt(window.height)
-        image = grid.imshow(window["influence"].to_numpy().reshape(side, side))
+        scores = window["influence"].to_numpy().reshape(side, side)
+        image = grid.imshow(scores, norm="log" if scores.max() > 10 * scores.min() > 0 else "linear")
         grid.axis("off")
         figure.colorbar(image, ax=grid, label=UNIT)
     caption = (
-        f"Single windows: the price path with the {MARKED_TRADES} most influential trades marked by their venues' "
-        "letters, and the same trades folded row by row into the grid of the paper's Figure 1. The first windows hold "
+        f"Single windows: the price path with the {MARKED_TRADES} most influential trades circled, larger for more "
+        "influence, and the same trades folded row by row into the grid of the paper's Figure 1. The first windows hold "
         "the highest score for their prediction; the last is an ordinary one."
     )
     return Figure.of(figure, caption)
@@ -99,10 +101,12 @@ def _examples(examples: pl.DataFrame) -> Figure:
 def _price_path(axes: Axes, window: pl.DataFrame) -> None:
     first, top = window.row(0, named=True), window.sort("influence", "position").tail(MARKED_TRADES)
     axes.step(window["position"], window["price"], where="post", color=GREY, linewidth=0.6)
-    axes.scatter(top["position"], top["price"], 90, "white", edgecolors=COLOURS[1], zorder=3)
-    for position, price, venue in top.select("position", "price", "venue").iter_rows():
-        axes.text(position, price, venue, ha="center", va="center_baseline", fontsize=7, zorder=4)
-    title = f"{first['symbol']}, {first['time']:%Y-%m-%d %H:%M:%S}, predicted {'up' if first['predicted'] else 'down'}"
+    areas = 15 + 120 * top["influence"] / (top["influence"][-1] or 1)
+    axes.scatter(top["position"], top["price"], areas, "none", edgecolors=COLOURS[1], zorder=3)
+    title = (
+        f"{first['symbol']}, {first['time']:%Y-%m-%d %H:%M:%S}, predicted {'up' if first['predicted'] else 'down'}\n"
+        f"Most influential: {top['size'][-1]:,g} shares on {venue_name(top['venue'][-1])}"
+    )
     axes.set_title(title, parse_math=False)
     axes.set(xlabel="Trade in the window", ylabel="Price (dollars)")
     axes.margins(y=0.12)

@@ -3,20 +3,27 @@
 import polars as pl
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from tapelab.report.model import Figure, Section, Table
+from tapelab.report.model import Figure, Section, Table, cell
 from tapelab.report.style import COLOURS, GREY, MARKERS, new_figure, styled
 
 NAMES = {"winner": "The winner", "paper": "The paper's network"}
+SETTINGS = dict.fromkeys(["family", "layers", "initialiser", "learning_rate", "clip", "parameters", "epochs"]) | {
+    "train_accuracy": ".1%",
+    "validation_accuracy": ".1%",
+}
 
 
 @styled
 def network_section(trials: pl.DataFrame, layers: pl.DataFrame) -> Section:
-    winner, paper = trials.filter("winner"), trials.filter(number=0)
-    best = pl.concat([winner.with_columns(network=pl.lit("winner")), paper.with_columns(network=pl.lit("paper"))])
-    settings = ["family", "layers", "initialiser", "learning_rate", "clip", "parameters"]
-    accuracies = ["train_accuracy", "validation_accuracy"]
-    percent = dict.fromkeys(accuracies, ".1%")
-    history = trials.select("number", "family", "state", "layers", "learning_rate", "epochs", *accuracies)
+    best = {"winner": trials.filter("winner"), "paper": trials.filter(number=0)}
+    settings = pl.DataFrame(
+        {"setting": [name.replace("_", " ") for name in SETTINGS]}
+        | {
+            NAMES[network]: [cell(trial[name][0], SETTINGS[name]) for name in SETTINGS]
+            for network, trial in best.items()
+        }
+    )
+    history = trials.select("number", "family", "state", "epochs", "validation_accuracy", "layers")
     return Section(
         title="Network",
         text="A grid network is the paper's: it folds a window into a square and convolves over it. A sequence network "
@@ -24,10 +31,10 @@ def network_section(trials: pl.DataFrame, layers: pl.DataFrame) -> Section:
         "price, its venue's quote and the NBBO with their sizes, the ETF flag, the year and its venue (the paper's "
         "Table 1). Trial 0 is the paper's own architecture.",
         items=[
-            Table.of(best.select("network", *settings, *accuracies), "The winner, as in the paper's Table 5.", percent),
+            Table.of(settings, "The winner beside the paper's network (its Table 5)."),
             _layers(layers),
             _history(trials),
-            Table.of(history, "Every trial of the search.", percent),
+            Table.of(history, "Every trial of the search.", {"validation_accuracy": ".1%"}),
         ],
     )
 
@@ -37,11 +44,10 @@ def _layers(layers: pl.DataFrame) -> Figure:
     figure, panels = new_figure(1, 2, height=0.6 + 0.36 * depth, sharex=True)
     for axes, (network, title) in zip(panels, NAMES.items(), strict=True):
         for place, row in enumerate(layers.filter(network=network).iter_rows(named=True)):
-            label = f"{row['layer']}: {row['detail']}\n→ {row['output']}" if row["detail"] else row["layer"]
+            label = f"{row['layer']}: {row['detail']}\n→ {row['output']}; {row['parameters']:,} weights"
             axes.text(
                 0, place, label, va="center", fontsize=7.5, bbox={"fc": "#eef4fa", "ec": GREY, "lw": 0.5, "pad": 2}
             )
-            axes.text(1, place, f"{row['parameters']:,}", ha="right", va="center", fontsize=7.5, color=GREY)
         axes.set(title=title, ylim=(depth - 0.5, -0.6))
         axes.axis("off")
     return Figure.of(figure, "Layers from input to output, with their shapes and weights (the paper's Figure 3).")

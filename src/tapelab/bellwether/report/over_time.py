@@ -10,6 +10,7 @@ from tapelab.report.model import Figure, Section
 from tapelab.report.style import MARKERS, new_figure, styled
 
 MOST_PERIODS = 130
+FEWEST_TRADES = 30  # behind a mean that is drawn
 PERIODS = {"30m": "%Y-%m-%d\n%H:%M", "1d": "%Y-%m-%d", "1mo": "%Y-%m"}  # the finest that fits is drawn
 
 
@@ -17,7 +18,8 @@ PERIODS = {"30m": "%Y-%m-%d\n%H:%M", "1d": "%Y-%m-%d", "1mo": "%Y-%m"}  # the fi
 def over_time_section(over_time: pl.DataFrame) -> Section:
     fitting = (every for every in PERIODS if over_time["start"].dt.truncate(every).n_unique() <= MOST_PERIODS)
     every = next(fitting, "1mo")
-    mean = (pl.col("influence") * pl.col("trades")).sum() / pl.sum("trades")
+    trades = pl.sum("trades")
+    mean = pl.when(trades >= FEWEST_TRADES).then(pl.col("influence").dot("trades") / trades).alias("influence")
     means = over_time.group_by(pl.col("start").dt.truncate(every), "group", "attribute").agg(mean)
     wide = {
         group: means.filter(group=group).sort("attribute").pivot("attribute", index="start", values="influence")
@@ -26,7 +28,8 @@ def over_time_section(over_time: pl.DataFrame) -> Section:
     periods = means["start"].unique().sort().dt.to_string(PERIODS[every]).to_list()
     return Section(
         title="Influence over time",
-        text="Mean influence in each period that has scored trades; the time between such periods is left out.",
+        text="Mean influence in each period that has scored trades; the time between such periods is left out. "
+        f"A mean of fewer than {FEWEST_TRADES} trades is left blank.",
         items=[_venues(wide["venue"].sort("start"), periods), _sizes(wide["size"].sort("start"), periods)],
     )
 
@@ -39,7 +42,7 @@ def _venues(means: pl.DataFrame, periods: list[str]) -> Figure:
     axes.grid(False)
     _label_periods(axes, periods)
     figure.colorbar(image, ax=axes, label=UNIT)
-    return Figure.of(figure, "Mean influence by venue. White: no trade.")
+    return Figure.of(figure, "Mean influence by venue.")
 
 
 def _sizes(means: pl.DataFrame, periods: list[str]) -> Figure:

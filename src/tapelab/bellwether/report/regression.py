@@ -47,7 +47,7 @@ def regression_section(coefficients: pl.DataFrame, influence_split: str) -> Sect
 
 def _plot(rows: pl.DataFrame, subject: str) -> Figure:
     terms = rows["term"].unique(maintain_order=True).to_list()
-    figure, panels = new_figure(1, len(SAMPLES), height=1.1 + 0.24 * len(terms), sharex=True, sharey=True)
+    figure, panels = new_figure(1, len(SAMPLES), height=1.1 + 0.24 * len(terms), sharey=True)
     for axes, sample in zip(panels, SAMPLES, strict=True):
         fitted = rows.filter(sample=sample)
         places = np.array([terms.index(term) for term in fitted["term"]])

@@ -45,15 +45,15 @@ def printed_table(coefficients: pl.DataFrame, model: str) -> pl.DataFrame:
 def _estimate(row: dict | None) -> str:
     if row is None or row["dropped"]:
         return row["dropped"] if row else MISSING
-    return f"{_number(row['coefficient'])}{row['stars']} ({_number(row['error'])})"
+    return f"{_number(row['coefficient'])}{row['stars']} ({_number(row['error'], 2)})"
 
 
 def _seed_range(row: dict | None) -> str:
-    return "" if row is None or row["dropped"] else f"{_number(row['seed_min'])} to {_number(row['seed_max'])}"
+    return "" if row is None or row["dropped"] else f"{_number(row['seed_min'], 2)} to {_number(row['seed_max'], 2)}"
 
 
-def _number(value: float | None) -> str:
-    return cell(value, ",.0f" if value and abs(value) >= 100 else ".3g")
+def _number(value: float | None, digits: int = 3) -> str:
+    return cell(value, ",.0f" if value and abs(value) >= 10 ** (digits - 1) else f".{digits}g")
 
 
 def export_tables(coefficients: pl.DataFrame) -> Iterator[tuple[str, bytes]]:

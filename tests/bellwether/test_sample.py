@@ -1,0 +1,132 @@
+from datetime import date
+
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tapelab.bellwether.attributes import VENUES
+from tapelab.bellwether.matching import match_quotes, venue_codes
+from tapelab.bellwether.regression.cells import VENUE_LETTERS
+from tapelab.bellwether.sample import sample_day
+from tapelab.bellwether.stock_days import choose_stock_days
+from tapelab.readers.frames import read_frames
+from tapelab.schemas.inputs import EQUITY_PRICE_UNITS, Securities
+from tests.bellwether.ticks import TEN, at, quotes_of, trades_of
+
+TIMES = st.integers(TEN, TEN + 12)
+PRICES = st.sampled_from([None, 0, 98, 99, 100, 101, 102])
+SIZES = st.sampled_from([0, 100, 100, 300])
+QUOTES = st.fixed_dictionaries(
+    {"time": TIMES, "venue": st.sampled_from("NPK"), "firm": st.sampled_from([True, True, True, False])}
+    | {"bid": PRICES, "ask": PRICES, "bid_size": SIZES, "ask_size": SIZES}
+)
+TRADES = st.fixed_dictionaries({"time": TIMES, "venue": st.sampled_from("NPKD")})
+
+
+def replay(trade, quotes):
+    """The quotes before one trade, from the beginning."""
+    book = {"bid": {}, "ask": {}}
+    for quote in (quote for quote in quotes if quote["time"] < trade["time"]):
+        shown = {side: quote[side] and quote[f"{side}_size"] and quote["firm"] for side in book}
+        crossed = all(shown.values()) and quote["bid"] > quote["ask"]
+        for side in (side for side in book if quote[side] is not None):
+            book[side].pop(quote["venue"], None)
+            if shown[side] and not crossed:
+                book[side][quote["venue"]] = (quote[side], quote[f"{side}_size"])
+    own, national = [], []
+    for side, best in {"bid": max, "ask": min}.items():
+        price = best((price for price, _ in book[side].values()), default=0)
+        national += [price, sum(size for quoted, size in book[side].values() if quoted == price)]
+        own += book[side].get(trade["venue"], (price, 0))
+    return (*own, *national)
+
+
+@settings(max_examples=150, deadline=None, derandomize=True, database=None)
+@given(st.lists(TRADES, max_size=8), st.lists(QUOTES, max_size=15))
+def test_matching_equals_a_replay_of_the_quotes(trades, quotes):
+    trades, quotes = (sorted(rows, key=lambda row: row["time"]) for rows in (trades, quotes))
+    assert match_quotes(trades_of(trades), quotes_of(quotes)).rows() == [replay(trade, quotes) for trade in trades]
+
+
+def test_a_best_quote_feed_replaces_the_nbbo_and_fills_no_venue():
+    one_side = {"best_only": True, "venue": "P", "bid": 97, "bid_size": 500, "ask": None, "ask_size": None}
+    matched = match_quotes(trades_of([{}]), quotes_of([{"best_only": True}, one_side]))
+    assert matched.rows() == [(97, 0, 101, 0, 97, 500, 101, 100)]
+
+
+def test_every_letter_has_a_venue_and_anything_else_is_unknown():
+    assert sorted(VENUES) == sorted(VENUE_LETTERS)
+    codes = venue_codes(pl.Series(["T", "Q", "", "NYSE", "é"]))
+    assert [list(VENUES)[code] for code in codes] == ["T", "Q", "?", "?", "?"]
+
+
+@pytest.mark.parametrize(
+    ("trade", "outcome"),
+    [
+        ({"time": at("09:30")}, "kept"),
+        ({"time": at("09:30") - 1}, "outside market hours"),
+        ({"time": at("16:00") - 1}, "kept"),
+        ({"time": at("16:00")}, "outside market hours"),
+        ({"time": at("12:59", "2018-11-23")}, "kept"),
+        ({"time": at("13:00", "2018-11-23")}, "outside market hours"),
+        ({"time": at("15:00", "2018-07-02")}, "kept"),
+        ({"time": at("15:00", "1996-01-02")}, "kept"),
+        ({"correction": 1}, "kept"),
+        ({"correction": 8}, "cancelled or corrected"),
+        ({"price": 0}, "no positive price and size"),
+        ({"size": 0.0}, "no positive price and size"),
+        ({"size": 0.25, "conditions": "@FI"}, "kept"),
+        *(({"conditions": f"@{letter}"}, "official opening or closing report") for letter in "QM9"),
+    ],
+)
+def test_each_trade_is_kept_or_counted_with_its_reason(trade, outcome):
+    tape, counts = sample_day(trades_of([trade]), None, min_trades=1)
+    assert counts.rows() == [(outcome, 1)]
+    assert tape.height == (outcome == "kept")
+
+
+def test_a_stock_day_needs_enough_kept_trades():
+    trades = trades_of([{}, {}, {"price": 0}])
+    assert sample_day(trades, None, min_trades=2).tape.height == 2
+    tape, counts = sample_day(trades, quotes_of([{}]), min_trades=3)
+    assert tape.is_empty()
+    assert dict(counts.rows()) == {"its stock-day has under 3 trades": 2, "no positive price and size": 1}
+
+
+def test_the_master_file_and_the_quotes_choose_the_stock_days():
+    kinds = {"A": "common", "FUND": "etf", "WARRANT": "other", "ZTEST": "common", "SILENT": "common"}
+    master = Securities.build([{"symbol": name, "kind": kind, "test": name == "ZTEST"} for name, kind in kinds.items()])
+    rows = {f"{symbol}/{date(2018, 1, 2)}": 5 for symbol in [*kinds, "NEW"]}
+    days = choose_stock_days(rows, [name for name in rows if "SILENT" not in name], master, [])
+    assert [row[1:3] for row in days.rows()] == [
+        (False, "kept"),
+        (True, "kept"),
+        (False, "not in the master file"),
+        (False, "its stock-day has no quotes"),
+        (False, "neither a common stock nor an ETF"),
+        (False, "a test symbol"),
+    ]
+    unlisted = choose_stock_days(rows, None, None, ["fund"])
+    assert set(unlisted["outcome"]) == {"kept"}
+    assert unlisted.filter("etf")["stock_day"].to_list() == ["FUND/2018-01-02"]
+
+
+def test_the_rebuilt_nbbo_equals_the_feeds_own(real_data):
+    folder = real_data / "equities/wrds-2018"
+    trades, quotes = (read_frames(kind, folder / f"{kind}.csv.gz").parts for kind in ("trades", "quotes"))
+    tape = pl.concat(sample_day(trades[name], quotes[name], 4000).tape for name in trades)
+    assert (tape["national_ask"] - tape["national_bid"]).sum() == 240_826 * EQUITY_PRICE_UNITS // 100
+
+    flagged = pl.read_csv(folder / "quotes.csv.gz", infer_schema=False).filter(
+        pl.col("DT").str.slice(11, 5).is_between(pl.lit("09:30"), pl.lit("15:59")), NATBBO_IND="G"
+    )
+    checked = 0
+    for name, day in quotes.items():
+        in_turn = day.with_columns(time=2 * pl.row_index().cast(pl.Int64))  # so that a probe can follow each quote
+        sequences = flagged.filter(pl.col("DT").str.starts_with(name[-10:]))["QU_SEQNUM"].cast(pl.Int64)
+        best = in_turn.filter(pl.col("sequence").is_in(sequences.implode()))
+        matched = match_quotes(best.with_columns(pl.col("time") + 1), in_turn)
+        assert matched.select("national_bid", "national_ask").rows() == best.select("bid", "ask").rows()
+        checked += best.height
+    assert checked == 8_249

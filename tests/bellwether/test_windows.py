@@ -1,0 +1,133 @@
+from datetime import date, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from tapelab.bellwether.attributes import INPUTS
+from tapelab.bellwether.market import simulate_day
+from tapelab.bellwether.sample import sample_day
+from tapelab.bellwether.spans import assign_splits
+from tapelab.bellwether.windows import cut_windows
+from tapelab.schemas.bellwether import Labels, Windows
+from tests.bellwether.ticks import TEN, quotes_of, trades_of
+
+SIZE = 16
+
+
+def cut(trades, quotes=None, size=SIZE, label="mean"):
+    return cut_windows(sample_day(trades, quotes, 1).tape, size, etf=False, label=label)
+
+
+def market(seed, day=date(2018, 1, 2), windows=10):
+    return simulate_day(np.random.default_rng(seed), day, windows, 1.0, SIZE)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_nothing_after_a_window_changes_its_inputs(seed):
+    trades, quotes, _ = market(seed)
+    kept = seed + 1
+    end = trades["time"][kept * SIZE - 1 : kept * SIZE].implode().list.first()
+    other = market(seed + 100, windows=30)
+    rewritten = {"price": pl.col("price") * 3, "size": pl.col("size") * 1000}
+    later_trades = other.trades.filter(pl.col("time") > end).with_columns(**rewritten)
+    simultaneous = quotes.tail(1).with_columns(time=end, bid=pl.col("bid") * 2, ask=pl.col("ask") * 2)
+    later_quotes = [simultaneous, other.quotes.filter(pl.col("time") > end)]
+    before = cut(trades, quotes)
+    after = cut(
+        pl.concat([trades.head(kept * SIZE), later_trades]),
+        pl.concat([quotes.filter(pl.col("time") < end), *later_quotes]),
+    )
+    assert_frame_equal(*(one.windows.head(kept * SIZE).drop("up") for one in (before, after)), check_exact=True)
+    assert_frame_equal(*(one.labels.head(kept).drop("up", "label_end") for one in (before, after)), check_exact=True)
+    assert after.labels["up"][kept - 1] == 1
+
+
+def test_inputs_do_not_depend_on_the_price_level():
+    trades, quotes, _ = market(0)
+    dearer = cut(trades.with_columns(pl.col("price") * 50), quotes.with_columns(pl.col("bid", "ask") * 50))
+    assert_frame_equal(Windows.validate(dearer.windows), cut(trades, quotes).windows)
+    assert dearer.windows.select(pl.selectors.float()).columns == list(INPUTS)
+
+
+def test_inputs_of_a_small_window():
+    trades = trades_of([{"price": 10_010, "venue": "D", "size": 9.0}, {"price": 10_000, "time": TEN + 999}])
+    quotes = quotes_of([{"bid": 10_000, "ask": 10_010, "bid_size": 300}])
+    windows, labels = cut(trades, quotes, size=2)
+    assert windows["price_offset"].to_list() == pytest.approx([np.arcsinh(10), 0])
+    assert windows["national_ask_offset"].to_list() == pytest.approx([0, np.arcsinh(10)])
+    assert windows["log_bid_size"].to_list() == pytest.approx([0, np.log(301)])
+    assert windows.row(0, named=True)["time_of_day"] == pytest.approx(0.5 / 6.5)
+    assert windows["log_gap"][1] == pytest.approx(np.log(1000))
+    assert Labels.validate(labels).select("up", "midpoint_gap", "imbalance").row(0) == (None, pytest.approx(5e-4), 0.5)
+
+
+@pytest.mark.parametrize(
+    ("label", "following", "up"),
+    [
+        ("mean", [(100_000, 1), (200_000, 1), (300_000, 1)], 0),  # in floats, the mean of .1, .2 and .3 is above .2
+        ("mean", [(100_000, 9), (200_000, 1), (300_001, 1)], 1),
+        ("vwap", [(100_000, 9), (200_000, 1), (300_001, 1)], 0),
+        ("vwap", [(100_000, 1), (100_000, 1), (300_000, 2.5)], 1),
+    ],
+)
+def test_labels(label, following, up):
+    rows = [{"price": price, "size": float(size)} for price, size in [*3 * [(200_000, 1)], *following, (1, 1)]]
+    assert cut(trades_of(rows), size=3, label=label).labels["up"].to_list() == [up, None]
+
+
+def test_the_midpoint_label_ignores_the_bounce():
+    trades, quotes = trades_of([{"price": 99}, {"price": 101}]), quotes_of([{}])
+    assert [cut(trades, quotes, 1, label).labels["up"][0] for label in ("mean", "midpoint")] == [1, 0]
+
+
+def test_without_quotes_the_last_price_change_stands_for_the_bounce():
+    prices = [5, 6, 5, 5] + [6, 4, 5, 5] + [5, 5, 5, 5]
+    labels = cut(trades_of([{"price": price} for price in prices]), size=4).labels
+    assert labels["midpoint_gap"].sign().to_list() == [1, -1, 0]
+
+
+def labelled(days, symbols="A", windows=10):
+    markets = {f"{symbol}/{day}": market(ord(symbol), day, windows) for day in days for symbol in symbols}
+    return {name: cut(one.trades, one.quotes).labels for name, one in markets.items()}
+
+
+def january(year, count):
+    return [date(year, 1, 8) + timedelta(days) for days in range(count)]
+
+
+@pytest.mark.parametrize(
+    ("days", "test_from", "expected"),
+    [
+        (january(2018, 3), None, "TVX"),
+        (january(2018, 10), None, "TTTTTTVXXX"),
+        (january(2018, 5), date(2018, 1, 12), "TTTVX"),
+        (january(2018, 3), date(2018, 1, 10), "TVX"),
+        (january(2018, 2), date(2018, 1, 9), "TVX"),
+        (january(2018, 3), date(2019, 1, 1), "TTV"),
+        (january(2018, 3), date(2017, 1, 1), "XXX"),
+        (january(2018, 4) + january(2019, 3), None, "TTVXTVX"),
+        (january(2018, 4) + january(2019, 1), None, "TTVXX"),
+        (january(2018, 1) + january(2019, 3), None, "TTVX"),
+        (january(2018, 3) + january(2019, 4), date(2019, 1, 11), "TTVTTVX"),
+    ],
+)
+def test_days_are_split_in_time_order_within_each_year(days, test_from, expected):
+    spans, fitting, counts = assign_splits(labelled(days), test_from)
+    assert "".join(spans["split"].replace({"train": "T", "validation": "V", "test": "X"})) == expected
+    assert_frame_equal(fitting, spans.filter(pl.col("split") != "test"))
+    assert counts["windows"] == 10 * len(days)
+
+
+@pytest.mark.parametrize("days", [1, 2])
+def test_few_days_are_split_by_time_and_no_label_crosses_a_border(days):
+    labels = labelled(january(2018, days), symbols="ABC", windows=41)
+    spans = assign_splits(labels, None).spans
+    windows = pl.concat(
+        labels[name].slice(first, count).with_columns(split=pl.lit(split)) for name, split, first, count in spans.rows()
+    )
+    train, validation, test = (windows.filter(split=split) for split in ("train", "validation", "test"))
+    assert train["label_end"].max() < validation["start"].min()
+    assert validation["label_end"].max() < test["start"].min()
+    assert 0 < 3 * 41 * days - windows.height <= 3 * 2 * 2  # a symbol loses one or two windows at a border
