@@ -25,53 +25,34 @@ class Sources(NamedTuple):
     fetched: set[date]  # the days that a fetch knows to be whole
 
 
+class Models(NamedTuple):
+    """By the model's name: `base`, then `full`. Too little data gives fewer."""
+
+    choices: dict[str, Ref]
+    candidates: dict[str, Ref]
+    boosters: dict[str, dict[str, Ref]]  # then by seed
+
+
 @study_flow("chain")
 def study(run: Run, params: Params) -> Summary:
     """Forecast the next day's trend with and without the daily transaction graphs, and test the difference."""
     sources = _read(run, params)
     days = spans.chain_days(sources.transactions, params.start, params.end, sources.fetched)
-    network, pairs = _daily_graphs(run, sources, days)
-    weighted = params.similarity == "weighted"
-    events = pairs if weighted else _recurrences(run, pairs, first_only=False)
-    slices = steps.slice_time(
-        run, events=events, weighted=weighted, network=network, prices=sources.prices, last=days.last_event
-    )["slices"]
-
+    network, pairs = daily_graphs(run, sources.transactions, days)
+    slices = time_slices(run, pairs, network, sources.prices, days, weighted=params.similarity == "weighted")
     modelled = days.span if params.transactions else Span(params.start or date.min, params.end or date.max)
     indicators = _indicators(run, sources, network, sources.candles, modelled)
     split = steps.split(run, indicators=indicators, test_from=params.test_from)
-    train, test = split["train"], split["test"]
 
-    sizes, seeds = params.sizes(), params.model_seeds()
-    models = spans.models_to_fit(train.rows, run.load(train)["nodes"].count(), test.rows)
-    each = {model: {"model": model} for model in models}
-    tuned = steps.tune.map(run, each, train=train, search=sizes.search, seed=seeds[0])
-    choices = _output("choice", tuned)
-    boosters = {model: _fit_seeds(run, train, choice, seeds) for model, choice in choices.items()}
-    fixed = steps.predict.map(run, {m: each[m] | {"boosters": boosters[m]} for m in models}, test=test)
-    as_published = steps.table_1.map(run, each, **split, seeds=seeds)
-    refitted = steps.walk_forward.map(
-        run, {m: each[m] | {"choice": choices[m]} for m in models}, **split, seeds=seeds, refit_days=params.refit_days
-    )
-    shifts = spans.placebo_shifts(train.rows + test.rows, sizes.placebos) if "full" in models else []
-    placebos = steps.placebo.map(
-        run, {str(shift): {"shift_days": shift} for shift in shifts}, **split, search=sizes.search, seeds=seeds
-    )
-
-    variants = fixed | {f"{m}_walk_forward": refitted[m] for m in models}
-    variants |= {f"{m}_table_1": as_published[m] for m in models}
-    tables = steps.score_models(
-        run,
-        **split,
-        predictions=_output("predictions", variants),
-        seed_scores=_output("seed_scores", variants),
-        placebos=_output("placebo", placebos),
-    )
+    models = _train(run, params, split)
+    tables = _evaluate(run, params, split, models)
     judged = steps.judge_study(
         run, **split, predictions=tables["predictions"], placebos=tables["placebos"], seed=params.seed
     )
-    final = "full" if "full" in models else "base"
-    tables |= steps.explain(run, test=test, boosters=boosters.get(final, {}), seed=params.seed) | {
+
+    final = "full" if "full" in models.choices else "base"
+    boosters = models.boosters.get(final, {})
+    tables |= steps.explain(run, test=split["test"], boosters=boosters, seed=params.seed) | {
         "network_daily": network,
         "indicators": indicators,
         "slices": slices,
@@ -80,13 +61,14 @@ def study(run: Run, params: Params) -> Summary:
     }
     transactions = {day: ref.rows for day, ref in sources.transactions.items()}
     report = steps.study_report(
-        run, tables=tables | split, choices=choices, transactions=transactions, days=days, **judged
+        run, tables=tables | split, choices=models.choices, transactions=transactions, days=days, **judged
     )["report"]
-    saved = {f"{final}-{seed}.ubj": booster for seed, booster in boosters.get(final, {}).items()}
+    saved = {f"{final}-{seed}.ubj": booster for seed, booster in boosters.items()}
     if saved:
         history = {"first_price": sources.candles.first, "counted": days.before[:1] + days.whole[:1]}
-        saved["card.json"] = steps.write_card(run, model=final, choice=choices[final], train=train, **history)["card"]
-    return run.finish(report, tables | {"candidates": _output("candidates", tuned)}, saved)
+        card = steps.write_card(run, model=final, choice=models.choices[final], train=split["train"], **history)
+        saved["card.json"] = card["card"]
+    return run.finish(report, tables | {"candidates": models.candidates}, saved)
 
 
 @study_flow("chain")
@@ -98,7 +80,7 @@ def score(run: Run, params: Score) -> Summary:
     counted = [day for day in sources.transactions if day >= (card.first_address or date.min)]
     days = spans.chain_days(counted, card.first_graph, params.end, sources.fetched)
     wanted = spans.days_to_forecast(params.start, params.end, sources.candles, days)
-    network, _ = _daily_graphs(run, sources, days if card.model == "full" else ChainDays([], [], []))
+    network, _ = daily_graphs(run, sources.transactions, days if card.model == "full" else ChainDays([], [], []))
     known = Span(card.first_price, min(wanted.last, sources.candles.last))
     indicators = _indicators(run, sources, network, known, known)
     made = steps.forecast(
@@ -122,16 +104,24 @@ def _read(run: Run, params: Params | Score) -> Sources:
     )
 
 
-def _daily_graphs(run: Run, sources: Sources, days: ChainDays) -> tuple[Ref, dict[str, Ref]]:
+def daily_graphs(run: Run, transactions: dict[date, Ref], days: ChainDays) -> tuple[Ref, dict[str, Ref]]:
     """The table of network properties, and each day's pairs."""
     before, whole = (
-        {str(day): {"transactions": sources.transactions[day]} for day in part} for part in (days.before, days.whole)
+        {str(day): {"transactions": transactions[day]} for day in part} for part in (days.before, days.whole)
     )
     graphs = steps.describe_day.map(run, whole)
     addresses = _output("addresses", steps.day_addresses.map(run, before) | graphs)
     recurrences = _recurrences(run, addresses, first_only=True)
     network = steps.network_daily(run, properties=_output("properties", graphs), recurrences=recurrences)["network"]
     return network, _output("pairs", graphs)
+
+
+def time_slices(run: Run, pairs: dict[str, Ref], network: Ref, prices: Ref, days: ChainDays, weighted: bool) -> Ref:
+    events = pairs if weighted else _recurrences(run, pairs, first_only=False)
+    sliced = steps.slice_time(
+        run, events=events, weighted=weighted, network=network, prices=prices, last=days.last_event
+    )
+    return sliced["slices"]
 
 
 def _recurrences(run: Run, keys: dict[str, Ref], first_only: bool) -> dict[str, Ref]:
@@ -148,9 +138,45 @@ def _indicators(run: Run, sources: Sources, network: Ref, candles: Span, days: S
     return steps.join_indicators(run, **families, candles=candles, days=days)["indicators"]
 
 
-def _fit_seeds(run: Run, train: Ref, choice: Ref, seeds: list[int]) -> dict[str, Ref]:
-    fitted = steps.fit.map(run, {str(seed): {"seed": seed} for seed in seeds}, train=train, choice=choice)
-    return _output("booster", fitted)
+def _train(run: Run, params: Params, split: dict[str, Ref]) -> Models:
+    """No step here sees a test day, so a new one retrains nothing."""
+    train, seeds = run.load(split["train"]), params.model_seeds()
+    names = spans.models_to_fit(len(train), train["nodes"].count(), split["test"].rows or 0)
+    tuned = steps.tune.map(
+        run,
+        {name: {"model": name} for name in names},
+        train=split["train"],
+        search=params.sizes().search,
+        seed=seeds[0],
+    )
+    choices, each_seed = _output("choice", tuned), {str(seed): {"seed": seed} for seed in seeds}
+    fitted = {name: steps.fit.map(run, each_seed, train=split["train"], choice=choices[name]) for name in names}
+    return Models(choices, _output("candidates", tuned), {name: _output("booster", fitted[name]) for name in names})
+
+
+def _evaluate(run: Run, params: Params, split: dict[str, Ref], models: Models) -> dict[str, Ref]:
+    """Each model as trained, with refits and with Table 1's parameters; then the placebos."""
+    sizes, seeds = params.sizes(), params.model_seeds()
+    fixed = {name: {"model": name, "boosters": boosters} for name, boosters in models.boosters.items()}
+    refits = {f"{name}_walk_forward": {"model": name, "choice": choice} for name, choice in models.choices.items()}
+    published = {f"{name}_table_1": {"model": name} for name in models.choices}
+    predicted = (
+        steps.predict.map(run, fixed, test=split["test"])
+        | steps.walk_forward.map(run, refits, **split, seeds=seeds, refit_days=params.refit_days)
+        | steps.table_1.map(run, published, **split, seeds=seeds)
+    )
+    days = sum(part.rows or 0 for part in split.values())
+    shifts = spans.placebo_shifts(days, sizes.placebos) if "full" in models.choices else []
+    placebos = steps.placebo.map(
+        run, {str(shift): {"shift_days": shift} for shift in shifts}, **split, search=sizes.search, seeds=seeds
+    )
+    return steps.score_models(
+        run,
+        **split,
+        predictions=_output("predictions", predicted),
+        seed_scores=_output("seed_scores", predicted),
+        placebos=_output("placebo", placebos),
+    )
 
 
 def _output(name: str, results: Mapping[str, Mapping[str, Any]]) -> dict[str, Ref]:

@@ -16,9 +16,9 @@ from tapelab.verdict import Check, Verdict, judge
 LEVEL = 0.05
 LEAST_TEST_DAYS = 120
 CLAIMS = (
-    "the full model’s log loss beats the base model’s",
-    "it beats the training class frequencies’",
-    "it beats the placebos’",
+    "the full model beats the base model in log loss",
+    "the full model beats constant class frequencies",
+    "the full model beats the placebos",
 )
 
 
@@ -70,7 +70,7 @@ def judge_losses(
         Check(
             claim=CLAIMS[2],
             passed=placebo_p <= LEVEL if len(placebos) else None,
-            evidence=f"{as_good} of {len(placebos)} placebos do as well or better; p = {placebo_p:.3f}",
+            evidence=f"{as_good} of {len(placebos)} placebos do as well or better; p = {placebo_p:.2g}",
         ),
     ]
     smallest = max(over_base.detectable or 0, over_frequencies.detectable or 0)
@@ -81,10 +81,8 @@ def judge_losses(
 
 
 def _lower_by(claim: str, gain: Estimate) -> Check:
-    if gain.p_value is None:
-        return Check(claim=claim, passed=None, evidence=f"gain {gain.text()}")
-    evidence = f"gain {gain.text()}; one-sided p = {gain.p_value:.3f}"
-    return Check(claim=claim, passed=gain.p_value <= LEVEL, evidence=evidence)
+    """By the 95% interval. A one-sided 5% test passes about 6.5% of null draws when losses are autocorrelated."""
+    return Check(claim=claim, passed=gain.above_zero, evidence=f"log loss is lower by {gain.text()}")
 
 
 def _mcnemar(predictions: pl.DataFrame) -> tuple[float, str]:
@@ -93,4 +91,4 @@ def _mcnemar(predictions: pl.DataFrame) -> tuple[float, str]:
     only_full, only_base = int((full & ~base).sum()), int((base & ~full).sum())
     p_value = binomtest(only_full, only_full + only_base).pvalue if only_full + only_base else 1.0
     days = f"Only the full model is right on {only_full} days, and only the base model on {only_base}"
-    return p_value, f"{days}; McNemar’s test gives p = {p_value:.3f}."
+    return p_value, f"{days}; McNemar’s test gives p = {p_value:.2g}."

@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 
 DAILY_VOLATILITY = 0.03
-PERSISTENCE = 0.5  # of the hidden mood, from day to day
-EXPLAINED = 0.4  # the share of the next return's variance that the mood explains at full signal
+PERSISTENCE = 0.3  # of the hidden mood, from day to day
+EXPLAINED = 0.6  # the share of the next return's variance that the mood explains at full signal
 HUBS = 2_000
+TENURE = 40  # days until a regular's seat goes to a new address
 _SCRAMBLE = np.uint64(0xBF58476D1CE4E5B9)  # odd, so that no two numbers share a name
 _HEX = np.frombuffer(b"0123456789abcdef", np.uint8)
 
@@ -46,7 +47,7 @@ def simulate_market(dates: pl.Series, signal: float, rng: np.random.Generator) -
         pl.DataFrame({"date": dates} | candles).with_columns(pl.selectors.float().round_sig_figs(8)),
         pl.DataFrame({"date": dates} | social),
         following(0.9, 0.05),
-        1 / (1 + np.exp(-mood[1:])),
+        1 / (1 + np.exp(-2 * mood[1:])),
     )
 
 
@@ -61,8 +62,9 @@ def simulate_transfers(day: int, usual: int, market: Market, rng: np.random.Gene
     links = int(0.66 * size) + 1
 
     def users() -> np.ndarray:
-        regular = HUBS + (regulars * rng.random(links) ** 3).astype(np.int64)
-        passer_by = HUBS + regulars + (day * usual) // 4 + rng.integers(0, usual, links)
+        seat = (regulars * rng.random(links) ** 3).astype(np.int64)
+        regular = HUBS + seat + regulars * ((day + seat) // TENURE)
+        passer_by = -1 - (day * usual) // 4 - rng.integers(0, usual, links)
         return np.where(rng.random(links) < 0.57, regular, passer_by)
 
     user, hub = users(), rng.zipf(1.25, links) % HUBS

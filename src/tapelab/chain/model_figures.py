@@ -1,6 +1,7 @@
 """Figures of the models: the paper's 2 and 5 to 9, the controls and SHAP."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from tapelab.chain.features import FAMILIES
+from tapelab.chain.features import FAMILIES, OFFERED
 from tapelab.report.style import COLOURS, GREY, HATCHES, new_figure
 from tapelab.schemas.chain import TRENDS
 
@@ -78,29 +79,34 @@ def importance_bars(importance: pl.DataFrame) -> Figure:
     figure, panels = new_figure(3, 2, height=3 * (0.8 + 0.125 * len(importance)))
     for axes, (measure, label) in zip(panels.flat, MEASURES.items(), strict=True):
         ranked = importance.sort(measure, maintain_order=True)
-        families = [list(FAMILIES).index(family) for family in ranked["family"]]
-        looks = {"color": [COLOURS[one] for one in families], "hatch": [HATCHES[one] for one in families]}
-        axes.barh(ranked["feature"], ranked[measure], **looks)
+        for bar, family in zip(axes.barh(ranked["feature"], ranked[measure]), ranked["family"], strict=True):
+            bar.set(**_look(family))
         axes.set(xlabel=label, ylim=(-0.7, len(ranked) - 0.3))
         axes.tick_params(axis="y", labelsize=7.5)
         axes.xaxis.set_major_locator(MaxNLocator(5))
-    key = [Patch(facecolor=COLOURS[one], hatch=HATCHES[one], label=family) for one, family in enumerate(FAMILIES)]
+    key = [Patch(label=family, **_look(family)) for family in FAMILIES if family in importance["family"]]
     figure.legend(handles=key, loc="outside upper center", ncols=len(key))
     return figure
 
 
 def family_bars(family_shap: pl.DataFrame) -> Figure:
     figure, axes = new_figure(height=2.6)
-    sizes = {family: family_shap.filter(family=family)["shap"].to_list() or [0] * len(TRENDS) for family in FAMILIES}
-    _grouped_bars(axes, TRENDS, sizes)
+    sizes = {family: family_shap.filter(family=family)["shap"].to_list() for family in FAMILIES}
+    _grouped_bars(axes, TRENDS, {family: heights for family, heights in sizes.items() if heights})
     axes.set(xlabel="Trend whose log-odds are explained", ylabel="Mean |sum of SHAP|, log-odds")
     figure.legend(loc="outside upper center", ncols=len(sizes))
     return figure
+
+
+def _look(name: str) -> dict[str, Any]:
+    """Of a model's bars, or a family's."""
+    number = list(OFFERED if name in OFFERED else FAMILIES).index(name)
+    return {"facecolor": COLOURS[number], "hatch": HATCHES[number]}
 
 
 def _grouped_bars(axes: Axes, groups: Sequence[str], series: Mapping[str, Sequence[float]]) -> None:
     width = 0.8 / len(series)
     for number, (name, heights) in enumerate(series.items()):
         places = np.arange(len(groups)) + (number + 0.5) * width - 0.4
-        axes.bar(places, heights, width, label=name, color=COLOURS[number], hatch=HATCHES[number], linestyle="-")
+        axes.bar(places, heights, width, label=name, **_look(name))
     axes.set_xticks(range(len(groups)), groups)

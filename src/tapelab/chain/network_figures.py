@@ -26,6 +26,7 @@ def correlation_network(correlations: pl.DataFrame, features: Sequence[str]) -> 
     key = [
         Line2D([], [], marker=MARKERS[number], color=COLOURS[number], linestyle="", label=family)
         for number, family in enumerate(FAMILIES)
+        if set(FAMILIES[family]) & set(features)
     ]
     key += [Line2D([], [], color="black", linestyle="-", label="r > 0")]
     key += [Line2D([], [], color=COLOURS[1], linestyle="--", label="r < 0")]
@@ -39,7 +40,7 @@ def _ring(axes: Axes, features: list[str], links: pl.DataFrame) -> None:
     for sign, colour, dashes in ((1, "black", "-"), (-1, COLOURS[1], "--")):
         signed = links.filter(pl.col("r").sign() == sign)
         lines = [(place[first], place[second]) for first, second in signed.select("first", "second").rows()]
-        widths = 0.1 + 0.9 * signed["r"].to_numpy() ** 2 if lines else 0
+        widths = (0.15 + signed["r"].to_numpy() ** 2) * min(35 / len(features), 2) if lines else 0
         axes.add_collection(LineCollection(lines, colors=colour, linestyles=dashes, linewidths=widths, alpha=0.5))
     for feature, angle in zip(features, np.degrees(angles), strict=True):
         family, (x, y) = list(FAMILIES).index(FAMILY_OF[feature]), place[feature]
@@ -51,15 +52,19 @@ def _ring(axes: Axes, features: list[str], links: pl.DataFrame) -> None:
 
 
 def slices_and_price(slices: pl.DataFrame, indicators: pl.DataFrame) -> Figure:
-    figure, (events, prices) = new_figure(2, height=5, sharex=True)
+    rows = 2 if len(indicators) else 1
+    figure, grid = new_figure(rows, height=2.5 * rows, sharex=True, squeeze=False)
+    panels, events = grid[:, 0], grid[0, 0]
     edges = np.append(slices["start"].to_numpy(), slices["end"].to_numpy()[-1])
     rate = slices["events"] / (slices["end_day"] - slices["start_day"])
     events.vlines(edges, 0, 1, transform=events.get_xaxis_transform(), color=GREY, linewidth=0.3, label="slice edge")
     events.stairs(rate, edges, baseline=None, color=COLOURS[0], linewidth=1.4, label="transactions")
     events.set(ylabel="Transactions a day", title="Slices and their events")
-    prices.plot(indicators["date"], indicators["close"], label="close")
-    prices.set(ylabel="Close, in the quote currency", xlabel="Date (UTC)", title="Similarity and price")
-    for axes in (events, prices):
+    if len(indicators):
+        panels[1].plot(indicators["date"], indicators["close"], label="close")
+        panels[1].set(ylabel="Close, in the quote currency", title="Similarity and price")
+    panels[-1].set(xlabel="Date (UTC)")
+    for axes in panels:
         twin = axes.twinx()
         twin.stairs(slices["jaccard"], edges, baseline=None, color=COLOURS[2], linestyle="--", label="similarity")
         twin.set(ylabel="Jaccard index")

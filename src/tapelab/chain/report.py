@@ -47,7 +47,7 @@ def study_report(
             *sections.importance_section(tables, choices),
             *sections.correlations_section(tables, choices),
             *sections.slices_section(tables),
-            *sections.indicators_section(tables),
+            *sections.indicators_section(tables, choices),
         ],
         left_out=_left_out(tables, transactions, days),
         data_end=tables["test"]["date"][-1] + DAY if len(tables["test"]) else None,

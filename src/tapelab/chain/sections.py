@@ -47,7 +47,7 @@ def models_section(tables: Tables, choices: Mapping[str, Choice]) -> list[Sectio
         ),
         Figure.of(
             model_figures.controls(scores, tables["seed_scores"], tables["placebos"]),
-            "A dot is one seed, and a cross one placebo’s mean over the same seeds.",
+            "A dot is one seed, and a cross one placebo with all the seeds.",
         ),
         Figure.of(
             model_figures.confusion_matrices(by_class, accuracy, models),
@@ -70,22 +70,17 @@ def _hyperparameters(choices: Mapping[str, Choice]) -> pl.DataFrame:
 def importance_section(tables: Tables, choices: Mapping[str, Choice]) -> list[Section]:
     if not choices:
         return []
-    kept = [
-        {"model": model, "kept": len(choice.features), "features": ", ".join(choice.features)}
-        for model, choice in choices.items()
-    ]
     section = Section(
         title=f"What the {list(choices)[-1]} model uses",
         text="A model ranks its features even when it forecasts nothing, so read these after the verdict.",
         items=[
-            Table.of(pl.DataFrame(kept), "The features selected inside the training span."),
             Figure.of(
                 model_figures.importance_bars(tables["importance"]),
                 "The paper’s Figures 5 to 9, and SHAP. Permutation and SHAP are measured on the test days.",
             ),
             Figure.of(
                 model_figures.family_bars(tables["family_shap"]),
-                "SHAP summed within each family. A family with no selected feature has no bar.",
+                "SHAP summed within each family that has a selected feature.",
             ),
         ],
     )
@@ -125,13 +120,14 @@ def slices_section(tables: Tables) -> list[Section]:
     return [section]
 
 
-def indicators_section(tables: Tables) -> list[Section]:
+def indicators_section(tables: Tables, choices: Mapping[str, Choice]) -> list[Section]:
     days = tables["indicators"].select(pl.col(list(FAMILY_OF)).cast(pl.Float64))
     rows = [
         {"indicator": one.name, "family": FAMILY_OF[one.name], "days": one.count(), "missing": one.null_count()}
         | {"least": one.min(), "median": one.median(), "greatest": one.max()}
+        | {f"in_{model}": one.name in choice.features for model, choice in choices.items()}
         for one in days
         if one.count()
     ]
-    caption = "Over the days of the study. A day with a missing value is still modelled."
+    caption = "Their values, and which were selected in the training span. A day with a missing value is modelled."
     return [Section(title="The indicators", items=[Table.of(pl.DataFrame(rows), caption)])] if rows else []
