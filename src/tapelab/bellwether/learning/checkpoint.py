@@ -27,7 +27,7 @@ class History:
 def write_checkpoint(path: Path, history: History, groups: dict[str, Tensors]) -> None:
     flat = {f"{group}/{name}": one.cpu().contiguous() for group, some in groups.items() for name, one in some.items()}
     partial = path.with_suffix(".partial")
-    safetensors.torch.save_file(flat, partial, {"history": json.dumps(asdict(history)), "version": str(VERSION)})
+    partial.write_bytes(safetensors.torch.save(flat, {"history": json.dumps(asdict(history)), "version": str(VERSION)}))
     partial.replace(path)
 
 

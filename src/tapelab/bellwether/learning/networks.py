@@ -20,7 +20,7 @@ INITIALISERS: dict[str, Callable[..., Tensor]] = {
 }
 # A span's sum is divided by its length to this power. A power of 1 would keep a lasting feature the same size in
 # every span, and ½ one that varies from trade to trade. Windows have both.
-POOLING_POWER = 0.75
+POOLING_POWER = 0.875
 
 
 class Layer(NamedTuple):

@@ -3,6 +3,7 @@
 import multiprocessing
 from collections.abc import Mapping
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +16,7 @@ from tapelab.bellwether.learning.architecture import Architecture, Fit
 from tapelab.bellwether.learning.fitting import sharded
 from tapelab.bellwether.learning.model_file import Card, read_card
 from tapelab.bellwether.learning.settings import SearchSettings
-from tapelab.bellwether.learning.trials import SharedSearch
+from tapelab.bellwether.learning.trials import Plan, Worker, work
 from tapelab.schemas.bellwether_learning import Layers, Trials
 
 
@@ -32,7 +33,7 @@ class Found(NamedTuple):
 class Outcome(NamedTuple):
     number: int
     state: str
-    card: Card
+    architecture: Architecture
     fit: Fit
 
 
@@ -41,50 +42,51 @@ def search(
 ) -> Found:
     """Start or join the search in `workspace`, and see it to its end."""
     with sharded(windows, spans, settings.memory_gb, workspace) as sample:
-        shared = SharedSearch(workspace, sample, settings, seed)
+        plan = Plan(workspace, sample, settings, seed)
         if settings.workers == 1:
-            shared.work()
+            work(plan)
         else:
-            _work_in_processes(shared)
-    outcomes = [
-        Outcome(
-            trial.number,
-            trial.state.name.lower(),
-            read_card(shared.model_path(trial.number).read_bytes()),
-            Fit(**trial.user_attrs["fit"]),
+            _work_in_processes(plan)
+    with closing(Worker(plan)) as worker:
+        outcomes = [
+            Outcome(
+                trial.number,
+                trial.state.name.lower(),
+                read_card(worker.ledger.model(trial.number)).architecture,
+                Fit(**trial.user_attrs["fit"]),
+            )
+            for trial in worker.study.trials
+        ]
+        winner = max(
+            (one for one in outcomes if one.state == "complete" and one.architecture.family in settings.families),
+            key=lambda one: (one.fit.validation_accuracy, -one.fit.validation_loss),
         )
-        for trial in shared.open()[0].trials
-    ]
-    paper = outcomes[0]
-    winner = max(
-        (one for one in outcomes if one.state == "complete" and one.card.architecture.family in settings.families),
-        key=lambda one: (one.fit.validation_accuracy, -one.fit.validation_loss),
-    )
+        model, paper_model = worker.ledger.model(winner.number), worker.ledger.model(0)
     return Found(
-        model=shared.model_path(winner.number).read_bytes(),
-        paper_model=shared.model_path(paper.number).read_bytes(),
-        architecture=winner.card.architecture,
+        model=model,
+        paper_model=paper_model,
+        architecture=winner.architecture,
         fit=winner.fit,
-        paper_fit=paper.fit,
+        paper_fit=outcomes[0].fit,
         trials=_history(outcomes, winner),
-        layers=_layers({"winner": winner.card, "paper": paper.card}),
+        layers=_layers({"winner": read_card(model), "paper": read_card(paper_model)}),
     )
 
 
-def _work_in_processes(shared: SharedSearch) -> None:
+def _work_in_processes(plan: Plan) -> None:
     """The workers divide the cores, and take the GPUs in turn."""
-    workers, gpus = shared.settings.workers, max(torch.cuda.device_count(), 1)
+    workers, gpus = plan.settings.workers, max(torch.cuda.device_count(), 1)
     threads = max(torch.get_num_threads() // workers, 1)
     with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), torch.set_num_threads, (threads,)) as pool:
-        list(pool.map(shared.work, [(worker % gpus,) for worker in range(workers)]))
+        list(pool.map(work, [plan] * workers, [(worker % gpus,) for worker in range(workers)]))
 
 
 def _history(outcomes: list[Outcome], winner: Outcome) -> pl.DataFrame:
     return Trials.build(
         [
             {"number": one.number, "state": one.state, "winner": one is winner}
-            | {"layers": one.card.architecture.describe()}
-            | asdict(one.card.architecture)
+            | {"layers": one.architecture.describe()}
+            | asdict(one.architecture)
             | asdict(one.fit)
             for one in outcomes
         ]

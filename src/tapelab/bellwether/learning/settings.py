@@ -45,7 +45,7 @@ class LearningOptions(Settings):
         1,
         ge=1,
         le=256,
-        description="Processes that share the search. With more than one, the trials depend on which ends first.",
+        description="Processes that share the search. With more than one, its course depends on which ends first.",
     )
     memory_gb: float | None = Field(
         None,

@@ -57,7 +57,7 @@ def write_shards(parts: Iterable[Labelled], scaling: Scaling, window_size: int, 
     )
     sizes: list[int] = []
     for shard in _regrouped(standardised, max(min(SHARD_BYTES, budget // 32) // window_bytes, 1)):
-        safetensors.torch.save_file(shard._asdict(), folder / f"{len(sizes)}.safetensors")
+        (folder / f"{len(sizes)}.safetensors").write_bytes(safetensors.torch.save(shard._asdict()))
         sizes.append(len(shard.up))
     return Shards(folder, tuple(sizes), window_bytes)
 

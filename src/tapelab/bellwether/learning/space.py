@@ -1,8 +1,11 @@
-"""The architectures that the search may try."""
+"""The architectures that the search may try, and how it picks among them."""
 
-from typing import cast, get_args
+import hashlib
+from typing import Any, cast, get_args
 
 import optuna
+from optuna.distributions import BaseDistribution
+from optuna.trial import FrozenTrial
 
 from tapelab.bellwether.learning.architecture import Architecture, Family, Initialiser
 
@@ -12,6 +15,33 @@ RANGES = {
     "sequence": {"convolutions": (1, 2), "filters": (8, 48), "kernel": (1, 3), "dense": (1, 2), "units": (16, 128)},
 }
 LEARNING_RATES = {"grid": (3e-4, 5e-3), "sequence": (3e-3, 2e-2)}
+
+
+def derived_seed(*parts: object) -> int:
+    return int.from_bytes(hashlib.sha256(repr(parts).encode()).digest()[:4])
+
+
+class RepeatableTpe(optuna.samplers.BaseSampler):
+    """TPE with a seed for each trial and parameter.
+
+    One seed for all would repeat the same trials in every new process, and give others after a resume.
+    """
+
+    def __init__(self, seed: int, random_trials: int) -> None:
+        self.seed, self.random_trials = seed, random_trials
+
+    def infer_relative_search_space(self, study: optuna.Study, trial: FrozenTrial) -> dict[str, BaseDistribution]:
+        return {}
+
+    def sample_relative(self, study: optuna.Study, trial: FrozenTrial, search_space: object) -> dict[str, Any]:
+        return {}
+
+    def sample_independent(
+        self, study: optuna.Study, trial: FrozenTrial, param_name: str, param_distribution: BaseDistribution
+    ) -> Any:
+        seed = derived_seed(self.seed, trial.number, param_name)
+        tpe = optuna.samplers.TPESampler(seed=seed, n_startup_trials=self.random_trials, multivariate=False)
+        return tpe.sample_independent(study, trial, param_name, param_distribution)
 
 
 def suggest(trial: optuna.Trial, families: tuple[Family, ...]) -> Architecture:
@@ -32,7 +62,7 @@ def suggest(trial: optuna.Trial, families: tuple[Family, ...]) -> Architecture:
         initialiser=cast(Initialiser, trial.suggest_categorical(f"{family}.initialiser", get_args(Initialiser))),
         learning_rate=trial.suggest_float(f"{family}.learning_rate", *LEARNING_RATES[family], log=True),
         clip=trial.suggest_float(f"{family}.clip", 0.3, 3, log=True),
-        decay=trial.suggest_float("sequence.decay", 0.3, 1.2, log=True) if family == "sequence" else 0.0,
+        decay=trial.suggest_float("sequence.decay", 0.3, 0.9, log=True) if family == "sequence" else 0.0,
     )
 
 

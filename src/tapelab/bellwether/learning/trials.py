@@ -1,127 +1,146 @@
-"""One Optuna study in a folder, which any number of workers may join, leave or be killed in.
+"""One Optuna study, which any number of workers may join, leave or be killed in.
 
-A worker holds a lock on the trial that it runs. The system frees a dead worker's locks, so a running trial that is not
-locked is an orphan, and the next worker goes on with it from its checkpoint.
+A worker holds a lock on the trial that it runs. So a running trial that is not locked is an orphan, and the next
+worker goes on with it from its checkpoint.
 """
 
+import hashlib
 import logging
+import shutil
+from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass
-from functools import partial
+from functools import cached_property
 from pathlib import Path
 
-import numpy as np
 import optuna
-from filelock import BaseFileLock, FileLock, Timeout
-from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import TrialState
 
 from tapelab.bellwether.learning.architecture import PAPER, PER_TRADE
 from tapelab.bellwether.learning.learner import Schedule
+from tapelab.bellwether.learning.ledger import Ledger
 from tapelab.bellwether.learning.settings import SearchSettings
 from tapelab.bellwether.learning.shards import Sample
-from tapelab.bellwether.learning.space import enqueue, suggest
+from tapelab.bellwether.learning.space import RepeatableTpe, derived_seed, enqueue, suggest
 from tapelab.bellwether.learning.training import train_network
+from tapelab.progress import log
 
-NAME = "bellwether"
 NEVER_PRUNED = 2  # trials: the two that start the search set the bar for the others
-EPOCHS_BEFORE_PRUNING = 2
-
-log = logging.getLogger("tapelab")
+EPOCHS_BEFORE_PRUNING = 3
 
 
 @dataclass(frozen=True)
-class SharedSearch:
+class Plan:
+    """All that a process needs to join a search."""
+
     folder: Path
     sample: Sample
     settings: SearchSettings
     seed: int
 
-    def work(self, devices: tuple[int, ...] | None = None) -> None:
-        """Run trials until all have ended, those of other workers too."""
-        while True:
-            with FileLock(self.folder / "search.lock"):
-                claimed = self._claim()
-                running = self._running()
-            if claimed:
-                trial, lock = claimed
-                try:
-                    self._run(trial, devices)
-                finally:
-                    lock.release()
-            elif running:
-                with self._lock(running[0]):  # wait until its worker ends or dies
-                    pass
-            else:
-                return
+    @property
+    def name(self) -> str:
+        """The same on every machine. A workspace's parent is named by its step's key."""
+        facts = (self.folder.parent.name, self.sample.scaling, self.sample.validation.windows, self.settings, self.seed)
+        return f"bellwether-{hashlib.sha256(repr(facts).encode()).hexdigest()[:32]}"
 
-    def open(self) -> tuple[optuna.Study, JournalStorage]:
+
+def work(plan: Plan, devices: tuple[int, ...] | None = None) -> None:
+    """Run trials until all have ended, those of other workers too."""
+    with closing(Worker(plan)) as worker:
+        while worker.take_turn(devices):
+            pass
+
+
+class Worker:
+    def __init__(self, plan: Plan) -> None:
         optuna.logging.set_verbosity(logging.WARNING)
-        # The journal's own lock is a link, which a kill leaves behind.
-        lock = FileLock(self.folder / "journal.lock")
-        storage = JournalStorage(JournalFileBackend(str(self.folder / "journal.log"), lock))  # type: ignore[arg-type]
+        self.plan, self.ledger = plan, Ledger(plan.folder, plan.name)
+        sampler = RepeatableTpe(plan.seed, random_trials=min(plan.settings.trials // 2, 10))
         pruner = optuna.pruners.MedianPruner(n_startup_trials=NEVER_PRUNED, n_warmup_steps=EPOCHS_BEFORE_PRUNING)
-        study = optuna.create_study(
-            study_name=NAME, storage=storage, direction="maximize", pruner=pruner, load_if_exists=True
-        )
-        return study, storage
+        with self.ledger.lock("search"):
+            self.study = optuna.create_study(
+                storage=self.ledger.storage,
+                study_name=plan.name,
+                direction="maximize",
+                sampler=sampler,
+                pruner=pruner,
+                load_if_exists=True,
+            )
+            first = (PAPER, PER_TRADE) if "sequence" in plan.settings.families else (PAPER,)
+            for architecture in first[len(self.study.trials) :]:
+                enqueue(self.study, architecture, plan.settings.families)
 
-    def model_path(self, number: int) -> Path:
-        return self.folder / f"trial-{number}" / "model.safetensors"
+    def close(self) -> None:
+        self.ledger.close()
 
-    def _lock(self, number: int) -> BaseFileLock:
-        return FileLock(self.folder / f"trial-{number}.lock")
+    def trial(self, number: int) -> optuna.Trial:
+        storage = self.ledger.storage
+        study = storage.get_study_id_from_name(self.plan.name)
+        return optuna.Trial(self.study, storage.get_trial_id_from_study_id_trial_number(study, number))
 
-    def _running(self) -> list[int]:
-        return [trial.number for trial in self.open()[0].get_trials(deepcopy=False, states=[TrialState.RUNNING])]
+    def take_turn(self, devices: tuple[int, ...] | None) -> bool:
+        """Run a trial, or wait for another worker's. False when the search is over."""
+        with ExitStack() as held:
+            with self.ledger.lock("search"):
+                running = [trial.number for trial in self.study.get_trials(False, [TrialState.RUNNING])]
+                number = self._claim(running, held)
+            if number is not None:
+                self._run(self.trial(number), devices)
+            elif running:
+                held.enter_context(self.ledger.lock(f"trial-{running[0]}"))
+        return number is not None or bool(running)
 
-    def _claim(self) -> tuple[optuna.Trial, BaseFileLock] | None:
-        study = self.open()[0]
-        for first in (PAPER, PER_TRADE)[len(study.trials) : 2 if "sequence" in self.settings.families else 1]:
-            enqueue(study, first, self.settings.families)
-        for number in self._running():
-            lock = self._lock(number)
-            try:
-                lock.acquire(blocking=False)
-            except Timeout:
-                continue
-            return self._trial(number), lock
-        if sum(trial.state != TrialState.WAITING for trial in study.trials) >= self.settings.trials:
+    def _claim(self, running: list[int], held: ExitStack) -> int | None:
+        for number in running:
+            if held.enter_context(self.ledger.lock(f"trial-{number}", wait=False)):
+                # Its worker may have ended it since the list was made.
+                return number if self.study.get_trials(False)[number].state == TrialState.RUNNING else None
+        started = sum(trial.state != TrialState.WAITING for trial in self.study.get_trials(False))
+        # With one worker asked for, two runs at once take turns, and so find what one would find alone.
+        if started >= self.plan.settings.trials or (running and self.plan.settings.workers == 1):
             return None
-        number = study.ask().number
-        lock = self._lock(number)
-        lock.acquire()
-        return self._trial(number), lock
-
-    def _trial(self, number: int) -> optuna.Trial:
-        """The sampler's seed is the trial's own: one seed for all would repeat trials in every new process."""
-        study, storage = self.open()
-        study.sampler = optuna.samplers.TPESampler(
-            seed=self._seed(number), n_startup_trials=min(self.settings.trials // 2, 10), multivariate=False
-        )
-        study_id = storage.get_study_id_from_name(NAME)
-        return optuna.Trial(study, storage.get_trial_id_from_study_id_trial_number(study_id, number))
-
-    def _seed(self, number: int) -> int:
-        return int(np.random.SeedSequence([self.seed, number]).generate_state(1)[0])
-
-    def _is_hopeless(self, number: int, epoch: int, accuracy: float) -> bool:
-        trial = self._trial(number)  # opened anew, since with several GPUs this runs in another process
-        if epoch not in trial.study.trials[number].intermediate_values:
-            trial.report(accuracy, epoch)
-        return number >= NEVER_PRUNED and bool(trial.should_prune())
+        number = self.study.ask().number
+        held.enter_context(self.ledger.lock(f"trial-{number}"))
+        return number
 
     def _run(self, trial: optuna.Trial, devices: tuple[int, ...] | None) -> None:
-        settings, number = self.settings, trial.number
-        architecture = suggest(trial, settings.families)
-        prune = partial(self._is_hopeless, number)
-        schedule = Schedule(settings.max_epochs, settings.patience, settings.memory_gb, devices=devices, prune=prune)
-        path = self.model_path(number)
-        model, fit, pruned = train_network(architecture, self.sample, schedule, self._seed(number), path.parent)
-        path.write_bytes(model)
+        plan, settings, number = self.plan, self.plan.settings, trial.number
+        architecture, folder = suggest(trial, settings.families), plan.folder / f"trial-{number}"
+        with closing(Pruning(plan, number)) as prune:
+            schedule = Schedule(
+                settings.max_epochs, settings.patience, settings.memory_gb, devices=devices, prune=prune
+            )
+            model, fit, pruned = train_network(
+                architecture, plan.sample, schedule, derived_seed(plan.seed, number), folder
+            )
+        self.ledger.keep(number, model)
         trial.set_user_attr("fit", asdict(fit))
         if pruned:
-            trial.study.tell(trial, state=TrialState.PRUNED)
+            self.study.tell(number, state=TrialState.PRUNED)
         else:
-            trial.study.tell(trial, fit.validation_accuracy)
+            self.study.tell(number, fit.validation_accuracy)
+        shutil.rmtree(folder)
         outcome = f"{fit.validation_accuracy:.1%} after {fit.epochs} epochs{', pruned' * pruned}"
         log.info("trial %d of %d (%s): %s", number + 1, settings.trials, architecture.family, outcome)
+
+
+@dataclass
+class Pruning:
+    """Reports an epoch and says whether to give up. It connects when first called, maybe in a GPU's own process."""
+
+    plan: Plan
+    number: int
+
+    @cached_property
+    def worker(self) -> Worker:
+        return Worker(self.plan)
+
+    def __call__(self, epoch: int, accuracy: float) -> bool:
+        trial = self.worker.trial(self.number)
+        if epoch not in trial.study.get_trials(False)[self.number].intermediate_values:
+            trial.report(accuracy, epoch)
+        return self.number >= NEVER_PRUNED and bool(trial.should_prune())
+
+    def close(self) -> None:
+        if "worker" in vars(self):
+            self.worker.close()

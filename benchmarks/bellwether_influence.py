@@ -1,0 +1,69 @@
+"""Influence by the paper's network: tapelab against Captum, from windows on the host to scores on the host.
+
+Captum is handed its dense, standardised input ready made, and the best of three batch sizes. tapelab starts from the
+windows table's own columns.
+"""
+
+import argparse
+import tempfile
+import warnings
+from functools import partial
+from pathlib import Path
+
+import torch
+from captum.attr import Saliency
+from torch import Tensor, nn
+
+from benchmarks.bellwether_plain import dense_channels, plain_grid, random_windows
+from benchmarks.timing import best_of, show
+from tapelab.bellwether.learning import hardware
+from tapelab.bellwether.learning.architecture import PAPER
+from tapelab.bellwether.learning.channels import Compact, fit_scaling
+from tapelab.bellwether.learning.influence import Scorer
+from tapelab.bellwether.learning.learner import Schedule
+from tapelab.bellwether.learning.model_file import load_model
+from tapelab.bellwether.learning.shards import Labelled, Sample, write_shards
+from tapelab.bellwether.learning.training import train_network
+
+GPU = torch.cuda.is_available()
+CHECKED = 4096 if GPU else 512  # windows compared with float64
+
+
+def trained_model() -> bytes:
+    windows, up = random_windows(20_000 if GPU else 1_000, seed=1)
+    scaling = fit_scaling([windows])
+    with tempfile.TemporaryDirectory() as folder:
+        shards = write_shards([Labelled(*windows, up)], scaling, 289, Path(folder), 10**9)
+        return train_network(PAPER, Sample(289, scaling, shards, shards), Schedule(2, 2), 0, Path(folder)).model
+
+
+def captum_scores(network: nn.Module, dense: Tensor, batch_size: int) -> Tensor:
+    device, saliency = next(network.parameters()).device, Saliency(lambda windows: network(windows).sigmoid())
+    batches = (batch.to(device).requires_grad_() for batch in dense.split(batch_size))
+    return torch.cat([(1000 * saliency.attribute(batch, target=0).sum(1)).cpu() for batch in batches])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--windows", type=int, default=200_000 if GPU else 4_000)
+    count = parser.parse_args().windows
+    warnings.simplefilter("ignore")
+    model, windows = trained_model(), random_windows(count)[0]
+    card, network = load_model(model)
+    plain, dense = plain_grid(card, network).eval().to(hardware.best_device()), dense_channels(card, windows)
+
+    scorer = Scorer(model)
+    ours, influence = best_of(partial(scorer.influence, windows, "gradient"))
+    sizes = (512, 2048, 8192) if GPU else (32, 128, 512)
+    theirs = min(best_of(partial(captum_scores, plain, dense, size), 2, warm_up=False)[0] for size in sizes)
+    show(f"Influence of {count:,} windows", ours, "Captum's Saliency", theirs, 10 if GPU else 2)
+
+    exact = dense_channels(card, Compact(*(part[:CHECKED] for part in windows)), torch.float64)
+    reference = captum_scores(plain.double(), exact, 512)
+    error = (influence.scores[:CHECKED] - reference).norm() / reference.norm()
+    print(f"{hardware.device_name(scorer.device)}: {count / ours:,.0f} windows a second against {count / theirs:,.0f}")
+    print(f"Relative L2 error against float64: {error:.2%} (at most 2%)")
+
+
+if __name__ == "__main__":
+    main()
