@@ -1,0 +1,69 @@
+"""What is known of a trained model, and what `score` needs beside its trees."""
+
+from collections.abc import Iterable
+from datetime import date
+from typing import NamedTuple
+
+from pydantic import BaseModel, ValidationError
+
+from tapelab.errors import InputError
+from tapelab.extrema.instruments import Instrument
+from tapelab.extrema.rules import FeatureRules, FillModel, LevelRules, RollRules
+
+FORMAT = 1
+MODEL_FILE, CARD_FILE = "model.cbm", "model.json"
+
+
+class Candidate(NamedTuple):
+    depth: int
+    iterations: int
+    l2: float
+    learning_rate: float
+    has_time: bool = True
+
+
+class Fit(BaseModel):
+    """One rebound size's model. Its precision and profit are those of the folds within the training data."""
+
+    rebound_size: int
+    features: list[str]
+    candidate: Candidate
+    threshold: float
+    precision: float
+    profit: float  # dollars
+    examples: int
+
+
+class Card(BaseModel):
+    format: int = FORMAT
+    trained_on: str
+    data_end: date
+    fit: Fit
+    instrument: Instrument
+    rolls: RollRules
+    levels: LevelRules
+    features: FeatureRules
+    fills: FillModel
+    latency_ms: float
+
+
+class _Version(BaseModel):
+    format: int
+
+
+def headline(fits: Iterable[Fit]) -> Fit:
+    """The rebound size that earned most in the training folds."""
+    return max(fits, key=lambda fit: (fit.profit, fit.rebound_size))
+
+
+def write_card(card: Card) -> bytes:
+    return card.model_dump_json(indent=2).encode()
+
+
+def read_card(text: bytes) -> Card:
+    try:
+        if (version := _Version.model_validate_json(text).format) != FORMAT:
+            raise InputError(f"{CARD_FILE} has format {version}, and this tapelab reads {FORMAT}. Train it again.")
+        return Card.model_validate_json(text)
+    except ValidationError as error:
+        raise InputError(f"{CARD_FILE} is not a model of the extrema study: {error.errors()[0]['msg']}") from error

@@ -1,0 +1,64 @@
+"""The models' decisions at each approach, and those of the same model trained on shuffled labels."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date
+
+import numpy as np
+import polars as pl
+
+from tapelab.extrema.boosting import classifier, from_bytes, matrix, quantised, rebound_probability
+from tapelab.extrema.card import Fit, headline
+from tapelab.extrema.features import KEY
+from tapelab.extrema.training import labelled
+from tapelab.progress import track
+from tapelab.schemas.extrema import Predictions, Shuffled
+
+
+def decide(model: bytes, fit: Fit, levels: pl.DataFrame, features: pl.DataFrame) -> pl.DataFrame:
+    """The approaches among `levels` at the model's rebound size, each with its decision."""
+    approaches = levels.filter(rebound_size=fit.rebound_size).drop_nulls("approached").sort("approached", "peak")
+    probability = rebound_probability(from_bytes(model), matrix(with_features(approaches, features), fit.features))
+    return approaches.with_columns(probability=probability, threshold=fit.threshold, take=probability > fit.threshold)
+
+
+def predict(
+    models: Mapping[int, bytes],
+    fits: Sequence[Fit],
+    name: str,
+    levels: pl.DataFrame,
+    features: pl.DataFrame,
+    first: date,
+    last: date,
+) -> pl.DataFrame:
+    tested = levels.filter(pl.col("day").is_between(first, last))
+    decided = pl.concat(decide(models[fit.rebound_size], fit, tested, features) for fit in fits)
+    return Predictions.build(
+        decided.with_columns(model=pl.lit(name), headline=pl.col("rebound_size") == headline(fits).rebound_size)
+    )
+
+
+def shuffled_labels(
+    examples: pl.DataFrame,
+    training_features: pl.DataFrame,
+    fit: Fit,
+    predictions: pl.DataFrame,
+    features: pl.DataFrame,
+    borders: int,
+    shuffles: int,
+    seed: int,
+) -> pl.DataFrame:
+    """Each shuffled model takes as many approaches as the real one: those that it rates highest."""
+    _, x, y = labelled(examples, training_features, fit.rebound_size, fit.features)
+    approaches = predictions.filter("headline")
+    test = matrix(with_features(approaches, features), fit.features)
+    rng = np.random.default_rng(seed)
+    taken = []
+    for shuffle in track(range(1, shuffles + 1), "shuffled labels"):
+        model = classifier(fit.candidate, seed).fit(quantised(x, rng.permutation(y), borders))
+        best = np.argsort(-rebound_probability(model, test), kind="stable")[: int(approaches["take"].sum())]
+        taken.append(approaches[np.sort(best)].with_columns(shuffle=shuffle))
+    return Shuffled.build(pl.concat(taken))
+
+
+def with_features(approaches: pl.DataFrame, features: pl.DataFrame) -> pl.DataFrame:
+    return approaches.join(features, on=KEY, how="left", validate="1:1", maintain_order="left")

@@ -1,0 +1,92 @@
+"""The paper's Table 1: price-level (PL) features of the peak, and market-shift (MS) features of the approach."""
+
+import re
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tapelab.extrema.rules import FeatureRules
+
+Floats = NDArray[np.float64]
+Sums = dict[str, Floats]  # by the field of the ticks
+FIELDS = [f"{side}_{field}" for field in ("volume", "trades", "max_size") for side in ("bid", "ask")]
+BOOK_FEATURES = ("PL5", "PL6", "PL10", "MS4")
+KEY = ["contract", "peak"]
+
+
+def level_features(ticks: pl.DataFrame, levels: pl.DataFrame, rules: FeatureRules, book: bool) -> pl.DataFrame:
+    """A row for each approached level, from ticks that were complete at the approach."""
+    levels = levels.drop_nulls("approached").unique("peak").sort("approached", "peak")
+    fields = {name: ticks[name].fill_null(0).to_numpy() for name in FIELDS}
+    kind, prominence = levels["kind"].to_numpy(), levels["prominence"].to_numpy()
+    shape = {
+        "PL17": kind,
+        "PL18": (levels["right"] - levels["left"]).round(6).to_numpy(),
+        "PL19": prominence,
+        "PL20": -kind * prominence,  # the height at which the width is measured, from the level
+    }
+    features = (
+        _price_level(_sums_by_offset(ticks["price"].to_numpy(), fields, levels, rules.offsets))
+        | shape
+        | _market_shift(fields, levels["approached"].to_numpy(), rules)
+    )
+    return levels.select(KEY).with_columns(
+        pl.Series(name, values.astype(np.float32), nan_to_null=True)
+        for name, values in features.items()
+        if book or not needs_book(name)
+    )
+
+
+def needs_book(feature: str) -> bool:
+    return re.sub(r"_\d+$", "", feature) in BOOK_FEATURES
+
+
+def _sums_by_offset(price: NDArray[np.int64], fields: dict[str, NDArray], levels: pl.DataFrame, offsets: int) -> Sums:
+    """Each field summed over the ticks between a peak's bases: a row a level, a column an offset from its price."""
+    first = np.ceil(levels["left"].to_numpy()).astype(np.int64)
+    lengths = np.floor(levels["right"].to_numpy()).astype(np.int64) - first + 1
+    row = np.repeat(np.arange(levels.height), lengths)
+    tick = np.arange(len(row)) + np.repeat(first - (np.cumsum(lengths) - lengths), lengths)
+    offset = np.abs(price[levels["peak"].to_numpy()][row] - price[tick])
+    near = offset <= offsets
+    cell, tick, shape = row[near] * (offsets + 1) + offset[near], tick[near], (levels.height, offsets + 1)
+    weights = {name: values[tick] for name, values in fields.items()} | {"ticks": np.ones(len(tick))}
+    return {name: np.bincount(cell, values, np.prod(shape)).reshape(shape) for name, values in weights.items()}
+
+
+def _price_level(sums: Sums) -> dict[str, Floats]:
+    volume = sums["bid_volume"] + sums["ask_volume"]
+    at_each_price = [
+        volume,
+        *(sums[name] for name in FIELDS),
+        sums["ticks"],
+        *(_bid_over_ask(sums, field) for field in ("volume", "trades", "max_size")),
+        _ratio(volume, sums["ticks"]),
+    ]
+    totals = [sums["ask_volume"], sums["bid_volume"], sums["ask_trades"], sums["bid_trades"], volume]
+    return {
+        f"PL{number}_{offset}": column
+        for number, table in enumerate(at_each_price)
+        for offset, column in enumerate(table.T)
+    } | {f"PL{number}": table.sum(axis=1) for number, table in enumerate(totals, len(at_each_price))}
+
+
+def _market_shift(fields: dict[str, NDArray], approached: NDArray[np.int64], rules: FeatureRules) -> dict[str, Floats]:
+    """The windows end before the approach's own tick, of which only the first trade has happened."""
+    long, short = {}, {}
+    for name, values in fields.items():
+        running = np.cumulative_sum(values, dtype=np.float64, include_initial=True)
+        long[name] = running[approached] - running[np.maximum(approached - rules.long_window, 0)]
+        short[name] = running[approached] - running[np.maximum(approached - rules.short_window, 0)]
+    shifts = [_bid_over_ask(long, field) - _bid_over_ask(short, field) for field in ("volume", "trades", "max_size")]
+    features = [_bid_over_ask(long, "volume"), _bid_over_ask(long, "trades"), *shifts]
+    return {f"MS{number}": values for number, values in enumerate(features)}
+
+
+def _bid_over_ask(sums: Sums, field: str) -> Floats:
+    return _ratio(sums[f"bid_{field}"], sums[f"ask_{field}"])
+
+
+def _ratio(top: Floats, bottom: Floats) -> Floats:
+    return np.divide(top, bottom, out=np.full(top.shape, np.nan), where=bottom != 0)

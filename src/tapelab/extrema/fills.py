@@ -1,0 +1,186 @@
+"""What would become of a limit order at each approach, under each set of assumptions about fills."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numba import njit
+from numpy.typing import NDArray
+
+from tapelab.errors import InputError
+from tapelab.extrema.instruments import Instrument
+from tapelab.extrema.levels import in_points
+from tapelab.extrema.rules import FillModel
+from tapelab.schemas.extrema import EXITS, Orders
+
+Ints = NDArray[np.int64]
+TOUCH, THROUGH, QUEUE = range(3)  # what fills a limit order
+FILLED, LEFT, WORKING = range(3)  # how it ends: `LEFT` is price going the other way
+NONE, TARGET, STOP, END = range(len(EXITS))
+FATE = ["exit", "free", "entry_tick", "entry_time", "entry_price", "exit_tick", "exit_time", "exit_price"]
+
+
+class Assumptions(NamedTuple):
+    entry: int
+    target: int
+    next_print: bool = False  # leave at the price of the tick after the signal
+    delayed: bool = False
+    far_quote: bool = False
+
+
+# From the paper's fills to those of a real order, one assumption at a time. The last two need the book.
+LADDER = {
+    "paper": Assumptions(TOUCH, TOUCH, next_print=True),
+    "touch": Assumptions(TOUCH, TOUCH),
+    "through entry": Assumptions(THROUGH, TOUCH),
+    "through target": Assumptions(THROUGH, THROUGH),
+    "through": Assumptions(THROUGH, THROUGH, delayed=True),
+    "queue limits": Assumptions(QUEUE, QUEUE, delayed=True),
+    "queue": Assumptions(QUEUE, QUEUE, delayed=True, far_quote=True),
+}
+
+
+class Tape(NamedTuple):
+    """The ticks as the kernels read them. The last three have a row for the bid and one for the ask."""
+
+    price: Ints
+    start: Ints
+    last_trade: int
+    quote: NDArray[np.float64]
+    shown: NDArray[np.float32]
+    volume: NDArray[np.float32]
+
+
+def ladder(book: bool) -> list[str]:
+    return [name for name, assumed in LADDER.items() if book or assumed.entry != QUEUE]
+
+
+def default_fills(book: bool, asked: FillModel | None = None) -> FillModel:
+    if asked == "queue" and not book:
+        raise InputError("--fills queue needs the book's sizes, and --ticks has none. Use --fills through.")
+    return asked or ("queue" if book else "through")
+
+
+def work_orders(
+    ticks: pl.DataFrame,
+    levels: pl.DataFrame,
+    instrument: Instrument,
+    stop: int,
+    latency_ms: float,
+    fills: Sequence[str],
+) -> pl.DataFrame:
+    """Each order on its own. Keeping to one position is left to `one_position`, which needs no ticks."""
+    tape = _tape(ticks)
+    approaches = levels.drop_nulls("approached").sort("rebound_size", "approached", "peak")
+    plans = np.ascontiguousarray(approaches.select("peak", "approached", "kind", "rebound_size").to_numpy(), np.int64)
+    tables = []
+    for name in fills:
+        latency = round(latency_ms * 1e6) if LADDER[name].delayed else 0
+        fates = pl.DataFrame(_work_all(tape, plans, stop, latency, LADDER[name]), FATE, orient="row")
+        tables.append(approaches.select("contract", "peak", "rebound_size", "kind", sent="approached").hstack(fates))
+        tables[-1] = tables[-1].with_columns(fills=pl.lit(name))
+    return _priced(pl.concat(tables), ticks["day"], instrument)
+
+
+def one_position(orders: pl.DataFrame) -> pl.DataFrame:
+    """The trades of one contract, if an order is sent only while no other is working or filled."""
+    orders = orders.sort("sent", "peak")
+    sent, free_at = [], 0
+    for tick, free in zip(orders["sent"].to_list(), orders["free"].to_list(), strict=True):
+        sent.append(tick >= free_at)
+        free_at = free if sent[-1] else free_at
+    return orders.filter(pl.Series(sent, dtype=pl.Boolean), pl.col("exit") != EXITS[NONE])
+
+
+def _tape(ticks: pl.DataFrame) -> Tape:
+    def both_sides(suffix: str, dtype: type) -> NDArray:
+        return np.stack([ticks[f"{side}{suffix}"].to_numpy() for side in ("bid", "ask")], dtype=dtype)
+
+    return Tape(
+        price=ticks["price"].to_numpy(writable=True),
+        start=ticks["start"].to_physical().to_numpy(writable=True),
+        last_trade=ticks["end"].to_physical()[-1],
+        quote=both_sides("", np.float64),
+        shown=both_sides("_size", np.float32),
+        volume=both_sides("_volume", np.float32),
+    )
+
+
+def _priced(orders: pl.DataFrame, days: pl.Series, instrument: Instrument) -> pl.DataFrame:
+    filled = pl.col("exit") != NONE
+    steps = pl.col("kind") * (pl.col("entry_price") - pl.col("exit_price"))
+    orders = orders.with_columns(
+        direction=-pl.col("kind"),
+        day=days.gather(orders["exit_tick"]),
+        profit=pl.when(filled).then(steps * instrument.tick_value - instrument.fee).otherwise(0).round(6),
+        **{name: in_points(orders[name], instrument.tick_size) for name in ("entry_price", "exit_price")},
+    )
+    return Orders.build(
+        orders.with_columns(pl.when(filled).then(pl.col(FATE[2:])), exit=pl.Series(EXITS).gather(orders["exit"]))
+    )
+
+
+@njit(cache=True, nogil=True)
+def _work_all(tape: Tape, plans: Ints, stop: int, latency: int, assumed: Assumptions) -> Ints:
+    """The `FATE` of each order. At a peak (kind 1) it sells, and at a trough it buys."""
+    fates = np.zeros((len(plans), 8), np.int64)
+    last = len(tape.price) - 1
+    for row in range(len(plans)):
+        peak, sent, kind, size = plans[row, 0], plans[row, 1], plans[row, 2], plans[row, 3]
+        level, fate = tape.price[peak], fates[row]
+        if kind * (tape.price[sent] - level) > 0:  # price jumped past the level: there is nothing left to send
+            fate[1] = fate[5] = sent
+            continue
+        target = level - kind * size
+        event, tick, time, price = _work(tape, sent, tape.start[sent] + latency, kind, level, target, assumed.entry)
+        if event == FILLED:
+            fate[2], fate[3], fate[4] = tick, time, price
+            event, tick, time, price = _work(
+                tape, tick, time + latency, -kind, target, level + kind * stop, assumed.target
+            )
+            quote = tape.quote[int(kind > 0), tick]
+            if event == LEFT and assumed.far_quote and kind * (quote - price) > 0:
+                price = int(quote)
+            if event != WORKING and assumed.next_print:
+                event, tick = (event, tick + 1) if tick < last else (WORKING, last)
+                time, price = tape.start[tick], tape.price[tick]
+            if event == WORKING:
+                time, price = tape.last_trade, tape.price[last]
+            fate[0] = TARGET if event == FILLED else STOP if event == LEFT else END
+        fate[1] = tick + 1 if event == WORKING or time > tape.start[tick] else tick
+        fate[5], fate[6], fate[7] = tick, time, price
+    return fates
+
+
+@njit(cache=True, nogil=True)
+def _work(
+    tape: Tape, tick: int, arrival: int, sign: int, limit: int, away: int, rule: int
+) -> tuple[int, int, int, int]:
+    """Event, tick, time and price of an order to sell (sign 1) or buy at `limit`, sent during `tick`.
+
+    It works from `arrival` until it fills or price reaches `away`. A resting order gets its limit, never better.
+    """
+    price, last = tape.price, len(tape.price) - 1
+    if arrival > tape.last_trade:
+        return WORKING, last, 0, 0
+    while tick < last and tape.start[tick + 1] < arrival:
+        tick += 1
+    if sign * (price[tick] - limit) > 0:  # it arrives marketable and crosses a spread of one step
+        return FILLED, tick, arrival, price[tick] - sign
+    if sign * (price[tick] - away) <= 0:
+        return LEFT, tick, arrival, price[tick]
+    side = int(sign > 0)
+    ahead = np.nan  # contracts before ours in the queue, unknown until its price is displayed
+    for later in range(tick + 1, last + 1):
+        beyond = sign * (price[later] - limit)
+        if ahead < 0 or beyond > 0 or (beyond == 0 and rule == TOUCH):
+            return FILLED, later, tape.start[later], limit
+        if sign * (price[later] - away) <= 0:
+            return LEFT, later, tape.start[later], price[later]
+        if rule == QUEUE:
+            if np.isnan(ahead) and tape.quote[side, later] == limit:
+                ahead = tape.shown[side, later]
+            if beyond == 0:
+                ahead -= tape.volume[side, later]
+    return WORKING, last, 0, 0

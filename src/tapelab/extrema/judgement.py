@@ -1,0 +1,32 @@
+"""The verdict: do the model's trades make money, and more than taking every approach?"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tapelab.bootstrap import estimate
+from tapelab.verdict import Check, Verdict, judge
+
+TOUCHES_NEEDED = 200
+
+
+def judge_profits(model: ArrayLike, every_approach: ArrayLike, touches: int, fills: str, seed: int) -> Verdict:
+    """`model` and `every_approach` are dollars after fees, on the same test days."""
+    claims = {
+        f"the model’s trades make money under {fills} fills": estimate(model, seed=seed),
+        "they earn more than taking every approach": estimate(np.subtract(model, every_approach), seed=seed),
+    }
+    detectable = max(found.detectable or 0 for found in claims.values())
+    return judge(
+        [
+            Check(claim=claim, passed=found.above_zero, evidence=f"Dollars a day: {found.text('+,.2f')}")
+            for claim, found in claims.items()
+        ],
+        have=touches,
+        need=TOUCHES_NEEDED,
+        unit="out-of-sample touches",
+        smallest_effect=(
+            f"These test days would have shown a profit of about ${detectable:,.0f} a day four times in five."
+            if detectable
+            else "An effect of any size needs five test days with trades to show."
+        ),
+    )

@@ -1,0 +1,175 @@
+"""Price levels, found from the past alone, and what became of each.
+
+The kernels see peaks only: troughs are the peaks of the negated price.
+"""
+
+import numpy as np
+import polars as pl
+from numba import njit
+from numpy.typing import NDArray
+
+from tapelab.extrema.rules import LevelRules
+from tapelab.schemas.extrema import OUTCOMES, Levels
+
+Ints = NDArray[np.int64]
+LIVE, PASSED, UNFILLED, REBOUND, CROSSING = range(len(OUTCOMES))
+NEVER = -1
+LIFE = ["candidate", "rebound_size", "approached", "touched", "ended", "outcome"]
+
+
+def find_levels(ticks: pl.DataFrame, contract: str, rules: LevelRules, tick_size: float) -> pl.DataFrame:
+    price = ticks["price"].to_numpy()
+    found = pl.concat([_levels_of_kind(kind * price, rules).with_columns(kind=kind) for kind in (1, -1)])
+    found = found.with_columns(pl.col("approached", "touched", "ended").replace(NEVER, None))
+    found = found.sort("rebound_size", "qualified", "peak")
+    return Levels.build(
+        found.with_columns(
+            contract=pl.lit(contract),
+            price=in_points(ticks["price"].gather(found["peak"]), tick_size),
+            outcome=pl.Series(OUTCOMES).gather(found["outcome"]),
+            time=ticks["start"].gather(found["approached"]),
+            day=ticks["day"].gather(found["approached"]),
+            end_time=ticks["start"].gather(found["ended"]),
+            end_day=ticks["day"].gather(found["ended"]),
+        )
+    )
+
+
+def in_points(steps: pl.Series, tick_size: float) -> pl.Series:
+    return (steps * tick_size).round(9)
+
+
+def _levels_of_kind(x: Ints, rules: LevelRules) -> pl.DataFrame:
+    next_higher = _next_higher(x)
+    last = len(x) - 1
+    last_higher, last_lower = (last - _next_higher(sign * x[::-1])[::-1] for sign in (1, -1))
+    shapes = _qualify(
+        x, last_higher, last_lower, next_higher, _next_higher(-x), rules.window, rules.min_width, rules.max_width
+    )
+    peak, qualified = shapes[:, 0].astype(np.int64), shapes[:, 1].astype(np.int64)
+    by_price = np.lexsort((peak, qualified, x[peak]))
+    sizes = np.array(rules.rebound_sizes, np.int64)
+    lives = _follow(x, next_higher, peak[by_price], qualified[by_price], rules.approach, rules.stop, sizes)
+    rows = by_price[lives[:, 0]]
+    return pl.DataFrame(lives, LIFE, orient="row").with_columns(
+        peak=peak[rows],
+        qualified=qualified[rows],
+        left=shapes[rows, 2],
+        right=shapes[rows, 3],
+        prominence=shapes[rows, 4],
+    )
+
+
+@njit(cache=True, nogil=True)
+def _next_higher(x: Ints) -> Ints:
+    """For each tick the next one at a higher price, or len(x)."""
+    found = np.empty(len(x), np.int64)
+    for tick in range(len(x) - 1, -1, -1):
+        later = tick + 1
+        while later < len(x) and x[later] <= x[tick]:
+            later = found[later]
+        found[tick] = later
+    return found
+
+
+@njit(cache=True, nogil=True)
+def _qualify(
+    x: Ints,
+    last_higher: Ints,
+    last_lower: Ints,
+    next_higher: Ints,
+    next_lower: Ints,
+    window: int,
+    min_width: int,
+    max_width: int,
+) -> NDArray[np.float64]:
+    """Peak, tick, left base, right base and prominence, where a peak first qualifies with price not yet past it.
+
+    SciPy measures a peak at the higher of the lowest points on its two sides. That changes only when the right side
+    makes a new low or the left side's lowest point leaves the window, so only those ticks are visited. The links to
+    later ticks just skip the others: no price after the tick of qualifying is read.
+    """
+    found = np.empty((len(x) // 2, 5))
+    count = 0
+    lows = np.empty(window, np.int64)  # the left side's record lows, from the peak outwards
+    for peak in range(1, len(x) - 1):
+        passed = next_higher[peak]
+        if x[peak - 1] > x[peak] or passed == peak + 1 or passed - last_higher[peak] < min_width:
+            continue
+        tick = max(peak + 1, window - 1)
+        kept, low = 0, peak - 1
+        while low > max(last_higher[peak], tick - window):
+            lows[kept] = low
+            kept, low = kept + 1, last_lower[low]
+        right_low = peak + 1
+        while tick < passed:
+            while kept and lows[kept - 1] <= tick - window:
+                kept -= 1
+            if not kept:
+                break
+            while next_lower[right_low] <= tick:
+                right_low = next_lower[right_low]
+            base = max(x[lows[kept - 1]], x[right_low])
+            left, right = _crossing(x, peak, base, last_lower, -1), _crossing(x, peak, base, next_lower, 1)
+            if min_width <= right - left <= max_width:
+                for column, value in enumerate((float(peak), float(tick), left, right, float(x[peak] - base))):
+                    found[count, column] = value
+                count += 1
+                break
+            if right - left < min_width and base == x[lows[kept - 1]]:
+                break  # the left side sets the base from here on, and it can only rise
+            tick = min(next_lower[right_low], lows[kept - 1] + window)
+    return found[:count]
+
+
+@njit(cache=True, nogil=True)
+def _crossing(x: Ints, peak: int, base: int, lower: Ints, step: int) -> float:
+    """Where the line through the prices first comes down to `base`, going from the peak by `step`."""
+    tick = peak + step
+    while x[tick] > base:
+        tick = lower[tick]
+    return tick - step * (base - x[tick]) / (x[tick - step] - x[tick])
+
+
+@njit(cache=True, nogil=True)
+def _follow(x: Ints, next_higher: Ints, peaks: Ints, qualified: Ints, approach: int, stop: int, sizes: Ints) -> Ints:
+    """The `LIFE` of each candidate that becomes a level. Candidates come by price, then time."""
+    lives = np.empty((len(peaks) * len(sizes), 6), np.int64)
+    count = 0
+    for size in sizes:
+        live_until = 0
+        for candidate in range(len(peaks)):
+            level = x[peaks[candidate]]
+            if candidate and level == x[peaks[candidate - 1]] and qualified[candidate] < live_until:
+                continue
+            approached, touched, ended, outcome = _life(
+                x, next_higher, level, qualified[candidate], approach, stop, size
+            )
+            live_until = len(x) if ended == NEVER else ended
+            for column, value in enumerate((candidate, size, approached, touched, ended, outcome)):
+                lives[count, column] = value
+            count += 1
+    return lives[:count]
+
+
+@njit(cache=True, nogil=True)
+def _life(
+    x: Ints, next_higher: Ints, level: int, tick: int, approach: int, stop: int, size: int
+) -> tuple[int, int, int, int]:
+    while tick < len(x) and x[tick] >= level - approach:
+        if x[tick] > level:
+            return NEVER, NEVER, tick, PASSED
+        tick += 1
+    while tick < len(x) and x[tick] < level - approach:
+        tick = next_higher[tick]
+    if tick == len(x):
+        return NEVER, NEVER, NEVER, LIVE
+    approached, touched = tick, NEVER
+    for tick in range(approached, len(x)):
+        if touched == NEVER and x[tick] >= level:
+            touched = tick
+        if x[tick] >= level + stop:
+            return approached, touched, tick, CROSSING
+        if x[tick] <= level - size:
+            return approached, touched, tick, UNFILLED if touched == NEVER else REBOUND
+    return approached, touched, NEVER, LIVE

@@ -1,0 +1,130 @@
+"""The parameters of the study, its scoring and its simulator."""
+
+from datetime import date, time
+from typing import Annotated, Self, TypeVar
+
+from pydantic import BaseModel, Field, field_validator, model_validator
+
+from tapelab.extrema.instruments import DEFAULT_FEE, PRESETS, Instrument, preset
+from tapelab.extrema.rules import (
+    SEARCHES,
+    SHUFFLES,
+    FeatureRules,
+    FillModel,
+    LevelRules,
+    RollRules,
+    Search,
+    SplitRules,
+)
+from tapelab.params import Paths, RunParams, ScoreParams, Settings, SimulationParams
+from tapelab.readers.options import ReadOptions
+
+S = TypeVar("S", bound=Settings)
+Share = Annotated[float, Field(gt=0, lt=1)]
+
+
+def group(kind: type[S], source: BaseModel) -> S:
+    """The fields of `source` that `kind` has, so that a step's key holds only what the step uses."""
+    return kind(**{name: getattr(source, name) for name in kind.model_fields})
+
+
+def _overridden(base: S, source: BaseModel) -> S:
+    given = {name: getattr(source, name, None) for name in type(base).model_fields}
+    return base.model_copy(update={name: value for name, value in given.items() if value is not None})
+
+
+class Market(Settings):
+    """The input and the product that it holds."""
+
+    ticks: Paths = Field(min_length=1, description="Futures trades, with or without the book: files, folders or globs.")
+    instrument: str | None = Field(None, description=f"A preset for the next five options: {', '.join(PRESETS)}.")
+    tick_size: float | None = Field(None, ge=1e-9, le=1e6, description="The least price step, in points.")
+    point_value: float | None = Field(None, gt=0, le=1e9, description="Dollars a point, for one contract.")
+    fee: float | None = Field(None, ge=0, le=1e4, description=f"Dollars a round trip. Default: {DEFAULT_FEE:.2f}.")
+    exchange_timezone: str | None = Field(None, description="The time zone of the session. With no preset: UTC.")
+    session_start: time | None = Field(
+        None, description="When the trading day opens, on the evening before its date. With no preset: midnight."
+    )
+    root: str | None = Field(None, description="The product to use, such as ES, where the input holds several.")
+
+    @field_validator("instrument")
+    @classmethod
+    def known_preset(cls, symbol: str | None) -> str | None:
+        if symbol is not None and symbol.upper() not in PRESETS:
+            raise ValueError(f"{symbol!r} is not one of {', '.join(PRESETS)}; give tick_size and point_value instead")
+        return symbol and symbol.upper()
+
+    @field_validator("exchange_timezone")
+    @classmethod
+    def known_exchange_zone(cls, name: str | None) -> str | None:
+        return ReadOptions.known_zone(name)
+
+    def product(self, fallback: Instrument | None = None) -> Instrument:
+        """The preset, else `fallback`, with each option that was given in its place."""
+        plain = Instrument(tick_size=0, point_value=0, fee=DEFAULT_FEE, exchange_timezone="UTC", session_start=time(0))
+        return _overridden(preset(self.instrument) if self.instrument else fallback or plain, self)
+
+
+class Params(SplitRules, FeatureRules, LevelRules, RollRules, RunParams, Market):
+    fills: FillModel | None = Field(
+        None, description="The fills of the headline and verdict. Default: queue with book sizes, else through."
+    )
+    latency_ms: float = Field(50, ge=0, le=60_000, description="Milliseconds that an order takes to arrive.")
+    capital: float = Field(100_000, gt=0, le=1e12, description="Dollars in the account, for returns in percent.")
+    shuffles: int | None = Field(None, ge=1, le=1000, description="Shuffled-label baselines. Quick 5, paper 20.")
+    folds: int | None = Field(None, ge=2, le=20, description="Forward folds of the searches. Default: 3.")
+    elimination_share: float | None = Field(
+        None, ge=0, lt=1, description="The share of features dropped in a round. Quick 0.6, paper 0: one at a time."
+    )
+    elimination_iterations: int | None = Field(
+        None, ge=1, le=10_000, description="Trees of the model that ranks features. Quick 30, paper 1,000."
+    )
+    depths: tuple[Annotated[int, Field(ge=1, le=16)], ...] | None = Field(
+        None, min_length=1, description="The grid's tree depths. Quick 3 and 5; paper 5, 6 and 10."
+    )
+    iterations: tuple[Annotated[int, Field(ge=1, le=10_000)], ...] | None = Field(
+        None, min_length=1, description="The grid's numbers of trees. Quick 25 and 50; paper 100, 500 and 1,000."
+    )
+    l2: tuple[Annotated[float, Field(ge=0, le=1e6)], ...] | None = Field(
+        None, min_length=1, description="The grid's L2 penalties. Quick 4; paper 1, 4 and 7."
+    )
+    learning_rates: tuple[Share, ...] | None = Field(
+        None, min_length=1, description="The grid's learning rates. Default: 0.03 and 0.3."
+    )
+    thresholds: tuple[Share, ...] | None = Field(
+        None, min_length=1, description="The confidence thresholds to choose from. Default: 0.5 to 0.7 by 0.05."
+    )
+    min_share: Share | None = Field(
+        None, description="The floor on predicted rebounds in the searches, as a share of the touches. Default: 0.1."
+    )
+
+    @model_validator(mode="after")
+    def product_is_known(self) -> Self:
+        if not self.instrument and not (self.tick_size and self.point_value):
+            raise ValueError("give --instrument, such as ES, or both --tick-size and --point-value")
+        return self
+
+    def search(self) -> Search:
+        return _overridden(SEARCHES[self.preset], self)
+
+    def shuffle_count(self) -> int:
+        return self.shuffles or SHUFFLES[self.preset]
+
+
+class Score(ScoreParams, Market):
+    resume: bool = Field(
+        True, description="Go on from the days just before, if this store scored them, and keep these for the next."
+    )
+
+
+class Simulation(SimulationParams):
+    contracts: int = Field(3, ge=1, le=120, description="Contracts, which trade one after another.")
+    days: int = Field(15, ge=1, le=260, description="Trading days a contract.")
+    ticks_per_day: int = Field(10_000, ge=1, le=2_000_000, description="Price changes a day.")
+    reversal: float = Field(
+        0.5,
+        gt=0,
+        lt=1,
+        description="The chance that a price change undoes the last: 0.5 is a random walk, ES has 0.88.",
+    )
+    first_day: date = Field(date(2024, 1, 2), ge=date(1990, 1, 1), le=date(2080, 1, 1), description="The first day.")

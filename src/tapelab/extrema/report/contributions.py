@@ -1,0 +1,77 @@
+"""What drives the model: the paper's Figures 8 and 9."""
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from scipy.special import expit
+
+from tapelab.extrema.report.panels import legend_above
+from tapelab.report.model import Figure, Section
+from tapelab.report.style import COLOURS, GREY, new_figure
+
+FEATURES_SHOWN = 12
+PATHS, SAMPLE = 25, 200
+DOTS = 2000  # a feature, in the summary
+
+
+def ranking(shap: pl.DataFrame) -> list[str]:
+    """The features by their mean absolute SHAP value, highest first."""
+    strength = shap.group_by("feature").agg(pl.col("shap").abs().mean())
+    return strength.sort("shap", "feature", descending=True)["feature"].to_list()
+
+
+def shap_section(shap: pl.DataFrame, touches: pl.DataFrame, seed: int) -> Section:
+    """`shap` is of one model."""
+    name, features, rng = shap["model"][0], ranking(shap), np.random.default_rng(seed)
+    wide = shap.pivot("feature", index=["contract", "peak", "base"], values="shap")
+    judged = touches.filter("headline", model=name).join(wide, on=["contract", "peak"], maintain_order="left")
+    items = [_summary(shap, features[:FEATURES_SHOWN], rng)]
+    if judged.height:
+        items.append(_decision_paths(judged, features, rng))
+    text = (
+        f"The headline model trained on {name}, on its test approaches. PL8_1 is feature PL8 of the paper’s Table 1, "
+        "one price step from the level. These show what the model uses, not whether it is right."
+    )
+    return Section(title="Feature contributions", text=text, items=items)
+
+
+def _summary(shap: pl.DataFrame, features: list[str], rng: np.random.Generator) -> Figure:
+    figure, axes = new_figure(height=1.4 + 0.3 * len(features))
+    for row, feature in enumerate(reversed(features)):
+        own = shap.filter(feature=feature)
+        own = own[rng.permutation(own.height)[:DOTS]]
+        rank = own.select(100 * (pl.col("value").rank() - 0.5) / pl.col("value").count()).to_series().to_numpy()
+        at, missing = np.array([own["shap"].to_numpy(), row + rng.uniform(-0.3, 0.3, own.height)]), np.isnan(rank)
+        dots = axes.scatter(*at[:, ~missing], c=rank[~missing], s=6, vmin=0, vmax=100, linewidths=0)
+        axes.scatter(*at[:, missing], color=COLOURS[1], marker="x", s=8, linewidths=0.5)
+    axes.axvline(0, color=GREY, linewidth=0.8)
+    axes.set_yticks(range(len(features)), features[::-1])
+    axes.set_xlabel("SHAP value (log odds of a rebound)")
+    figure.colorbar(dots, label="Feature value (percentile)")
+    return Figure.of(figure, "Each approach’s SHAP values, strongest feature first; × has no value (Figure 8).")
+
+
+def _decision_paths(judged: pl.DataFrame, features: list[str], rng: np.random.Generator) -> Figure:
+    shown, rest = features[:FEATURES_SHOWN][::-1], features[FEATURES_SHOWN:]
+    judged = judged.with_columns(strength=pl.max_horizontal(pl.col(features).abs()))
+    if rest:
+        shown.insert(0, f"{len(rest)} others")
+        judged = judged.with_columns(pl.sum_horizontal(rest).alias(shown[0]))
+    sample = judged[rng.permutation(judged.height)[:SAMPLE]]
+    figure, panels = new_figure(1, 2, height=2.2 + 0.25 * len(shown), sharey=True)
+    for axes, rows, title in zip(panels, (judged, sample), ("all {:,} touches", "{:,} at random"), strict=True):
+        strongest = rows.sort("strength", descending=True, maintain_order=True).head(PATHS)
+        _draw_paths(axes, strongest, shown)
+        axes.set(title=f"Top {strongest.height} of {title.format(rows.height)}", xlabel="Probability of a rebound")
+    panels[0].set_yticks(range(len(shown) + 1), ["Base", *shown])
+    legend_above(figure)
+    return Figure.of(figure, "Decision paths with the largest single contribution. Read them upwards (Figure 9).")
+
+
+def _draw_paths(axes: Axes, rows: pl.DataFrame, features: list[str]) -> None:
+    paths = expit(rows.select("base", *features).to_numpy().cumsum(axis=1))
+    for path, wrong in zip(paths, rows["take"] != (rows["outcome"] == "rebound"), strict=True):
+        style, colour, label = ("--", COLOURS[1], "Misclassified") if wrong else ("-", COLOURS[0], "Right")
+        axes.plot(path, range(len(path)), style, color=colour, linewidth=0.9, alpha=0.8, label=label)
+    axes.axvline(rows["threshold"][0], color="black", linestyle=":", label="Threshold")
+    axes.set_xlim(0, 1)

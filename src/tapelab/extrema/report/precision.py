@@ -1,0 +1,106 @@
+"""The models and their precision: the paper's Table 3 and Figures 6 and 7."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from tapelab.extrema.card import Fit, headline
+from tapelab.extrema.report.panels import legend_above, name_ticks, panel_for_each
+from tapelab.extrema.report.terms import Terms
+from tapelab.report.model import Figure, Section, Table
+from tapelab.report.style import COLOURS, GREY
+
+REBOUND = pl.col("outcome") == "rebound"
+PRECISION = REBOUND.filter("take").mean()
+THRESHOLDS = np.arange(0.2, 0.91, 0.025)
+FEWEST_DRAWN = 5  # predicted rebounds behind a point of the threshold curve
+FEATURES_NAMED = 7
+
+
+def model_section(fits: Mapping[str, Sequence[Fit]], touches: pl.DataFrame, terms: Terms) -> Section:
+    """`touches` are the out-of-sample predictions that ended in a rebound or a crossing."""
+    text = (
+        "Each model’s features, parameters and threshold come from forward folds within its training data, and so does "
+        "the rebound size that the headline trades. Precision is the share of rebounds among the touches that a model "
+        "takes. It must beat the base rate to show skill, and the break-even line to pay even if every touch fills."
+    )
+    if not fits:
+        return Section(title="Models", text="There are too few touches to train a model on.")
+    rows = [_row(name, fit, fit is headline(group)) for name, group in fits.items() for fit in group]
+    chosen = pl.DataFrame(rows)
+    formats = {"fold_precision": ".1%"}
+    items: list[Figure | Table] = [
+        Table.of(chosen.filter("headline").drop("headline"), "The headline model of each training span.", formats),
+        Table.of(
+            chosen.drop("first_features", "touches"),
+            "The parameters chosen for every rebound size (the paper’s Table 3). With no categorical feature, "
+            "has_time does not change a model.",
+            formats,
+        ),
+    ]
+    if touches.height:
+        items += [_by_threshold(touches, terms), _by_test(touches, terms)]
+    return Section(title="Models and precision", text=text, items=items)
+
+
+def _row(name: str, fit: Fit, is_headline: bool) -> dict[str, object]:
+    more = " …" if len(fit.features) > FEATURES_NAMED else ""
+    return {
+        "trained_on": name,
+        "rebound": fit.rebound_size,
+        "touches": fit.examples,
+        "features": len(fit.features),
+        "depth": fit.candidate.depth,
+        "trees": fit.candidate.iterations,
+        "L2": fit.candidate.l2,
+        "rate": fit.candidate.learning_rate,
+        "threshold": fit.threshold,
+        "fold_precision": fit.precision,
+        "headline": is_headline,
+        "first_features": ", ".join(fit.features[:FEATURES_NAMED]) + more,
+    }
+
+
+def _by_threshold(touches: pl.DataFrame, terms: Terms) -> Figure:
+    figure, panels = panel_for_each(
+        terms.rebound_sizes, "Confidence threshold", "Precision, and share of touches taken"
+    )
+    for size, axes in panels.items():
+        own = touches.filter(rebound_size=size)
+        if own.height:
+            rebound = own.select(REBOUND).to_series().to_numpy()
+            taken = own["probability"].to_numpy() > THRESHOLDS[:, None]
+            count = taken.sum(axis=1)
+            precision = np.where(count >= FEWEST_DRAWN, (taken & rebound).sum(axis=1) / np.maximum(count, 1), np.nan)
+            axes.fill_between(THRESHOLDS, count / own.height, color=GREY, alpha=0.15, linewidth=0, label="Share taken")
+            axes.plot(THRESHOLDS, precision, "-", color=COLOURS[0], marker=".", label="Precision")
+            axes.axhline(rebound.mean(), color=COLOURS[2], linestyle="-.", label="Base rate")
+        _reference_lines(axes, size, terms)
+    legend_above(figure)
+    return Figure.of(figure, f"Test precision against the threshold, on {FEWEST_DRAWN} or more touches (Figure 6).")
+
+
+def _by_test(touches: pl.DataFrame, terms: Terms) -> Figure:
+    tests = touches.group_by("model", maintain_order=True).agg(pl.col("contract").first(), pl.col("day").min())
+    whole = tests["contract"].is_unique().all()
+    names = tests["contract"].to_list() if whole else [f"from {day}" for day in tests["day"]]
+    figure, panels = panel_for_each(terms.rebound_sizes, "Test contract" if whole else "Test block", "Precision")
+    for size, axes in panels.items():
+        found = touches.filter(rebound_size=size).group_by("model").agg(precision=PRECISION, base=REBOUND.mean())
+        found = tests.join(found, on="model", how="left", maintain_order="left")
+        axes.plot(found["precision"].to_numpy(), "o-", color=COLOURS[0], label="Precision")
+        axes.plot(found["base"].to_numpy(), "s-.", color=COLOURS[2], fillstyle="none", label="Base rate")
+        _reference_lines(axes, size, terms)
+        name_ticks(axes, names, most=8)
+    legend_above(figure)
+    return Figure.of(figure, "Precision of each model on its own test, at the threshold that it chose (Figure 7).")
+
+
+def _reference_lines(axes: Axes, size: int, terms: Terms) -> None:
+    axes.axhline(terms.random_walk(size), color="black", linestyle=":", label="Random walk")
+    axes.axhline(terms.break_even(size), color=COLOURS[1], linestyle="--", label="Break-even")
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.set_ylim(0, 1.02)

@@ -1,0 +1,132 @@
+"""The backtest: the baselines, the paper's Figure 10 and Table 4, and backtesting.py's statistics."""
+
+import math
+
+import polars as pl
+
+from tapelab.bootstrap import estimate
+from tapelab.extrema.performance import TRADING_DAYS, deflated_sharpe, sharpe
+from tapelab.extrema.report.panels import legend_above
+from tapelab.extrema.report.terms import CHART_FILE, Terms, dollars
+from tapelab.extrema.strategies import EVERY, MODEL, SHUFFLED, daily_profit
+from tapelab.report.model import Figure, Link, Section, Table, cell
+from tapelab.report.style import GREY, new_figure
+
+SHORTEST_WINDOW = 5  # days, of the rolling Sharpe ratio
+
+
+def baselines_section(profits: pl.DataFrame, terms: Terms, seed: int) -> Section:
+    model = daily_profit(profits, MODEL, terms.fills)
+    by_size = {size: daily_profit(profits, MODEL, terms.fills, size) for size in terms.rebound_sizes}
+    tried = [ratio for daily in by_size.values() if (ratio := sharpe(daily["profit"])) is not None]
+    shuffled = profits.filter(pl.col("strategy").str.starts_with(SHUFFLED))
+    by_shuffle = shuffled.group_by("strategy").agg(pl.col("profit").sum())["profit"].to_list()
+    strategies = {
+        "The model": model,
+        "Every approach": daily_profit(profits, EVERY, terms.fills),
+        f"Shuffled labels, mean of {len(by_shuffle)}": shuffled.group_by("day")
+        .agg(pl.mean("trades", "profit"))
+        .sort("day"),
+    }
+    rows = [
+        {"strategy": name, **_totals(daily), "dollars_a_day": estimate(daily["profit"], seed=seed).text("+,.0f")}
+        for name, daily in strategies.items()
+    ]
+    sizes = [
+        {
+            "rebound": str(size or "headline"),
+            **_totals(daily),
+            "deflated_Sharpe": deflated_sharpe(daily["profit"], tried),
+            "every_approach_($)": daily_profit(profits, EVERY, terms.fills, size)["profit"].sum(),
+            "paper’s_fills_($)": daily_profit(profits, MODEL, "paper", size)["profit"].sum(),
+        }
+        for size, daily in [(None, model), *by_size.items()]
+    ]
+    beaten = sum(total < model["profit"].sum() for total in by_shuffle)
+    text = (
+        f"All on the {model.height:,} test days, under {terms.fills} fills and after fees. The model earns more than "
+        f"{beaten} of {len(by_shuffle)} models trained on shuffled labels, which take as many approaches and earn "
+        f"{dollars(min(by_shuffle))} to {dollars(max(by_shuffle))}.\n\n"
+        "The paper picks its rebound size on test results. The deflated Sharpe ratio corrects for that: it is the "
+        "confidence that the true ratio is above zero, allowing for the sizes tried."
+    )
+    formats = {name: "+,.0f" for name in sizes[0] if "$" in name} | {"Sharpe": "+.2f", "deflated_Sharpe": ".0%"}
+    items = [
+        Table.of(pl.DataFrame(rows), "The headline model and its baselines.", formats),
+        Table.of(pl.DataFrame(sizes), "The model at each rebound size.", formats),
+    ]
+    return Section(title="Baselines", text=text, items=items)
+
+
+def backtest_section(profits: pl.DataFrame, statistics: pl.DataFrame, terms: Terms) -> Section:
+    shown = statistics.with_columns(pl.col("value").round(2))
+    pooled, each = shown.filter(source="paper"), shown.filter(source="backtesting.py", fills=terms.fills)
+    items: list[Figure | Table | Link] = [
+        _curves(profits, terms),
+        _spread(
+            pooled.filter(fills=terms.fills), "scope", f"The trades under {terms.fills} fills (the paper’s Table 4)."
+        ),
+        _spread(pooled.filter(scope="all"), "fills", "The same decisions under each fill model."),
+        _spread(
+            each.filter(pl.col("scope").is_in(each["scope"].unique(maintain_order=True).tail(6).to_list())),
+            "scope",
+            "backtesting.py’s statistics of the latest contracts. Its returns are on the account’s capital, and its "
+            "Sharpe ratio compounds them, so it differs from the one above.",
+        ),
+        Link(caption="backtesting.py’s interactive chart", file=CHART_FILE),
+    ]
+    text = (
+        f"One position at a time: a limit order at the level, a stop {terms.stop} ticks beyond, and a target at the "
+        "rebound size. The Sharpe ratio is that of daily dollar profit, times √252."
+    )
+    return Section(title="Backtest", text=text, items=items)
+
+
+def _totals(daily: pl.DataFrame) -> dict[str, float | None]:
+    return {
+        "trades": round(daily["trades"].sum()),
+        "net_profit_($)": daily["profit"].sum(),
+        "Sharpe": sharpe(daily["profit"]),
+    }
+
+
+def _spread(statistics: pl.DataFrame, across: str, caption: str) -> Table:
+    wide = statistics.pivot(across, index="statistic", values="value")
+    table = Table.of(wide, caption)
+    table.rows = [[name, *(_amount(value) for value in values)] for name, *values in wide.iter_rows()]
+    return table
+
+
+def _amount(value: float | None) -> str:
+    return cell(value, ",.0f" if value is not None and value.is_integer() else ",.2f")
+
+
+def _curves(profits: pl.DataFrame, terms: Terms) -> Figure:
+    days = daily_profit(profits, MODEL, terms.fills)["day"]
+    window = min(max(len(days) // 3, SHORTEST_WINDOW), TRADING_DAYS)
+    rolling = len(days) > window
+    models = list(dict.fromkeys(["paper", terms.fills]))
+    figure, grid = new_figure(
+        1 + rolling, len(models), height=3.2 + 2 * rolling, sharex=True, sharey="row", squeeze=False
+    )
+    profit = pl.col("profit")
+    spread = profit.rolling_std(window)
+    ratio = pl.when(spread > 1e-6).then(profit.rolling_mean(window) / spread * math.sqrt(TRADING_DAYS))
+    for column, fills in zip(grid.T, models, strict=True):
+        for size in terms.rebound_sizes:
+            series = daily_profit(profits, MODEL, fills, size).select(total=profit.cum_sum(), ratio=ratio)
+            for axes, values in zip(column, series.iter_columns(), strict=False):
+                axes.plot(
+                    range(1, len(days) + 1), values.to_numpy(), marker="" if rolling else "o", label=f"Rebound {size}"
+                )
+        for axes in column:
+            axes.axhline(0, color=GREY, linewidth=0.8)
+        column[0].set_title(f"{fills.capitalize()} fills")
+        places = sorted({1 + round(part * (len(days) - 1) / 2) for part in range(3)})
+        column[-1].set_xticks(places, [str(days[place - 1]) for place in places])
+        column[-1].set_xlabel("Test day")
+    for axes, label in zip(grid[:, 0], ["Net profit ($)", f"Sharpe ratio, last {window} days"], strict=False):
+        axes.set_ylabel(label)
+    legend_above(figure)
+    also = " and rolling Sharpe ratio" if rolling else ""
+    return Figure.of(figure, f"The model’s profit{also} at each rebound size (Figure 10).")

@@ -1,0 +1,91 @@
+"""The report of `score`."""
+
+import polars as pl
+
+from tapelab.extrema.card import Card
+from tapelab.extrema.resume import Scope
+from tapelab.report.model import Figure, Report, Section, Table
+from tapelab.report.style import GREY, new_figure, styled
+
+LATEST = 100  # rows shown; the tables hold all
+
+
+@styled
+def score_report(
+    card: Card, scope: Scope, fills: str, decisions: pl.DataFrame, trades: pl.DataFrame, open_position: pl.DataFrame
+) -> Report:
+    items: list[Figure | Table] = [_profit_curve(trades)] if trades.height > 1 else []
+    for rows, caption in (
+        (open_position, "The open position, at the last price."),
+        (trades, "The latest closed trades."),
+    ):
+        if rows.height:
+            items.append(
+                Table.of(_readable(rows.tail(LATEST)), caption, {"profit_($)": "+,.2f"} | _prices("entry", "exit"))
+            )
+    if decisions.height:
+        kind = pl.col("kind").replace_strict({1: "peak", -1: "trough"})
+        shown = decisions.tail(LATEST).select(
+            "contract", pl.col("time").alias("time_(UTC)"), kind, "price", "probability", "take"
+        )
+        items.append(Table.of(shown, "The latest decisions.", {"probability": ".3f"} | _prices("price")))
+    return Report(
+        title=f"Decisions and trades from {scope.days[0]} to {scope.days[-1]}",
+        counts={
+            "trades_read": scope.trades_read,
+            "days_scored": len(scope.days),
+            "days_resumed": len(scope.resumed),
+            "approaches": decisions.height,
+            "approaches_taken": int(decisions["take"].sum()),
+            "trades_made": trades.height,
+        },
+        metrics={"net_profit": round(trades["profit"].sum(), 2)},
+        sections=[Section(title="Decisions and trades", text="\n\n".join(_notes(card, scope, fills)), items=items)],
+    )
+
+
+def _notes(card: Card, scope: Scope, fills: str) -> list[str]:
+    notes = [
+        f"The model was trained on {card.trained_on}. It takes an approach when a rebound of {card.fit.rebound_size} "
+        f"ticks has a probability above {card.fit.threshold:g}. Trades have {fills} fills."
+    ]
+    if fills != card.fills:
+        notes.append(f"The model was tested under {card.fills} fills, for which this input lacks the book’s sizes.")
+    if scope.resumed:
+        notes.append(
+            f"Levels and any open position go on from the ticks of {scope.resumed[0]} to {scope.resumed[-1]}, which "
+            "this store kept when it scored them. --no-resume uses the input alone."
+        )
+    elif scope.contracts[0].after is None:
+        notes.append(f"No earlier ticks were at hand, so there are no levels before tick {card.levels.window:,}.")
+    if seen := [day for day in scope.days if day <= card.data_end]:
+        notes.append(
+            f"{len(seen):,} of these days are not after the model’s own data, which ends on {card.data_end}. "
+            "Their profit is no test of it."
+        )
+    return notes
+
+
+def _prices(*columns: str) -> dict[str, str]:
+    return dict.fromkeys(columns, ",.12g")
+
+
+def _readable(trades: pl.DataFrame) -> pl.DataFrame:
+    return trades.select(
+        "contract",
+        pl.col("direction").replace_strict({1: "long", -1: "short"}),
+        pl.col("entry_time").alias("entered_(UTC)"),
+        pl.col("entry_price").alias("entry"),
+        pl.col("exit_time").alias("left_(UTC)"),
+        pl.col("exit_price").alias("exit"),
+        pl.col("exit").alias("by"),
+        pl.col("profit").alias("profit_($)"),
+    )
+
+
+def _profit_curve(trades: pl.DataFrame) -> Figure:
+    figure, axes = new_figure(height=2.6)
+    axes.step(trades["exit_time"].to_numpy(), trades["profit"].cum_sum(), where="post")
+    axes.axhline(0, color=GREY, linewidth=0.8)
+    axes.set(xlabel="Time (UTC)", ylabel="Net profit ($)")
+    return Figure.of(figure, "Profit of the closed trades, after fees.")

@@ -1,0 +1,95 @@
+"""The study's report."""
+
+from collections.abc import Mapping, Sequence
+
+import polars as pl
+
+from tapelab.extrema.card import Fit
+from tapelab.extrema.performance import sharpe
+from tapelab.extrema.report.assumptions import assumptions_section
+from tapelab.extrema.report.contributions import shap_section
+from tapelab.extrema.report.data import COUNTS, count_levels, data_section
+from tapelab.extrema.report.precision import PRECISION, REBOUND, model_section
+from tapelab.extrema.report.profits import backtest_section, baselines_section
+from tapelab.extrema.report.terms import Terms, dollars
+from tapelab.extrema.rolls import Calendar
+from tapelab.extrema.strategies import MODEL, daily_profit
+from tapelab.extrema.walk import TOUCHED
+from tapelab.report.model import MISSING, Comparison, Report, Table, cell
+from tapelab.report.style import styled
+from tapelab.schemas.extrema import Predictions
+from tapelab.verdict import Verdict
+
+TITLE = "Will price rebound from a recent extreme, and does trading that pay?"
+
+
+@styled
+def study_report(
+    verdict: Verdict,
+    calendar: Calendar,
+    ticks: Mapping[str, int],
+    sample: pl.DataFrame,
+    levels: Mapping[str, pl.DataFrame],
+    fits: Mapping[str, Sequence[Fit]],
+    predictions: Mapping[str, pl.DataFrame],
+    shap: pl.DataFrame | None,
+    profits: Mapping[str, pl.DataFrame],
+    statistics: pl.DataFrame,
+    terms: Terms,
+    seed: int,
+) -> Report:
+    """`ticks` counts each contract's; `sample` holds those of the first."""
+    counted = count_levels(levels, terms.rebound_sizes)
+    touches = pl.concat([Predictions.build([]), *(part.filter(TOUCHED) for part in predictions.values())])
+    daily = pl.concat(profits.values())
+    sections = [
+        assumptions_section(daily, terms),
+        *([baselines_section(daily, terms, seed), backtest_section(daily, statistics, terms)] if predictions else []),
+        data_section(calendar, ticks, counted, sample, levels[calendar.fronts[0].contract], terms),
+        model_section(fits, touches, terms),
+        *([shap_section(shap, touches, seed)] if shap is not None and shap.height else []),
+    ]
+    model, headline = daily_profit(daily, MODEL, terms.fills), touches.filter("headline")
+    metrics = {
+        "precision": headline.select(PRECISION).item(),
+        "base_rate": headline.select(REBOUND.mean()).item(),
+        "net_profit": round(model["profit"].sum(), 2) if model.height else None,
+        "sharpe": sharpe(model["profit"]),
+    }
+    largest = counted.filter(rebound_size=terms.rebound_sizes[-1]).select(COUNTS).sum().row(0, named=True)
+    left_out = pl.DataFrame({"reason": list(calendar.left_out), "trades": list(calendar.left_out.values())})
+    left_out = left_out.filter(pl.col("trades") > 0)
+    if terms.fills == "paper":
+        verdict.remarks.append("These are the paper’s fills, which a real order would not get.")
+    return Report(
+        title=TITLE,
+        verdict=verdict,
+        counts={"trades_read": calendar.trades_read, "ticks": sum(ticks.values()), **largest}
+        | {"test_days": model.height, "test_touches": headline.height, "trades_made": int(model["trades"].sum())},
+        metrics=metrics,
+        headline=_beside_the_paper(metrics, daily, terms),
+        sections=sections,
+        left_out=[Table.of(left_out, "Trades that were read but are in no tick.")] if left_out.height else [],
+        data_end=calendar.fronts[-1].days[-1],
+    )
+
+
+def _beside_the_paper(metrics: Mapping[str, float | None], profits: pl.DataFrame, terms: Terms) -> list[Comparison]:
+    rows = [
+        Comparison(measure="Test precision", paper="about 18% to 37%", here=cell(metrics["precision"], ".1%")),
+        Comparison(measure="Rebounds among all test touches", here=cell(metrics["base_rate"], ".1%")),
+    ]
+    for fills in dict.fromkeys(["paper", terms.fills]):
+        daily = daily_profit(profits, MODEL, fills)
+        trades, total = daily["trades"].sum(), float(daily["profit"].sum())
+        measures = {
+            "Trades": ("6,378", cell(trades if daily.height else None)),
+            "Net profit": ("$91,999", dollars(total) if daily.height else MISSING),
+            "Net profit a trade ($)": ("+14.42", cell(total / trades if trades else None, "+,.2f")),
+            "Sharpe ratio": ("6.32", cell(sharpe(daily["profit"]), ".2f")),
+        }
+        rows += [
+            Comparison(measure=f"{name}, {fills} fills", paper=paper if fills == "paper" else MISSING, here=here)
+            for name, (paper, here) in measures.items()
+        ]
+    return rows

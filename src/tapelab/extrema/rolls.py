@@ -1,0 +1,147 @@
+"""Which contract is traded on each day."""
+
+import re
+from collections.abc import Collection, Mapping
+from datetime import date, timedelta
+from typing import NamedTuple, get_args
+
+import polars as pl
+from pydantic import BaseModel
+
+from tapelab.errors import InputError
+from tapelab.extrema.instruments import PRESETS
+from tapelab.extrema.rules import RollRules, Weekday
+
+MONTH_CODES = "FGHJKMNQUVXZ"
+CONTRACT_NAME = re.compile(rf"(?P<root>\w+?) ?(?P<month>[{MONTH_CODES}])(?P<year>\d{{1,2}}|\d{{4}})(\W.*)?")
+
+
+class Front(BaseModel):
+    """A contract, over the trading days on which it is the front one."""
+
+    contract: str
+    days: list[date]
+    parts: list[str]  # the partitions that hold those days, in time order
+    trades: int
+
+
+class Calendar(BaseModel):
+    fronts: list[Front]
+    book: bool  # every front contract has book sizes, on most of its trades
+    trades_read: int
+    left_out: dict[str, int]  # trades, by the reason
+
+
+class Name(NamedTuple):
+    root: str
+    month: int
+    year: str
+
+
+def contract_of(part: str) -> str:
+    return part.rpartition("/")[0]
+
+
+def parse_name(contract: str) -> Name | None:
+    found = CONTRACT_NAME.fullmatch(contract.upper())
+    return Name(found["root"], MONTH_CODES.index(found["month"]) + 1, found["year"]) if found else None
+
+
+def one_product(parts: Collection[str], root: str | None, instrument: str | None) -> list[str]:
+    """The partitions of the product to study. A contract whose name shows no product is kept."""
+    roots = {part: name.root if (name := parse_name(contract_of(part))) else None for part in parts}
+    found = sorted({one for one in roots.values() if one})
+    wanted = (root or instrument or "").upper()
+    if wanted in found:
+        return [part for part in parts if roots[part] == wanted]
+    if len(found) > 1 or (found and root):
+        raise InputError(f"--ticks holds contracts of {', '.join(found)}. Name one of them with --root.")
+    if instrument and found and found[0] in PRESETS:
+        raise InputError(
+            f"--ticks holds {found[0]}, but --instrument is {instrument}. "
+            f"To trade them on {instrument}'s terms, add --root {found[0]}."
+        )
+    return list(parts)
+
+
+def expiry_month(contract: str, seen: date) -> date | None:
+    """A short year, as in ESU4, is the first such year that is not long past on the day `seen`."""
+    name = parse_name(contract)
+    if name is None:
+        return None
+    earliest, cycle = seen.year - 1, 10 ** len(name.year)
+    return date(earliest + (int(name.year) - earliest) % cycle if cycle < 10_000 else int(name.year), name.month, 1)
+
+
+def roll_day(expiry: date, rules: RollRules) -> date:
+    """The first day of the next contract."""
+    year, month = divmod(expiry.year * 12 + expiry.month - 1 - rules.roll_months_early, 12)
+    first = date(year, month + 1, 1)
+    weekday = get_args(Weekday).index(rules.roll_weekday)
+    return first + timedelta((weekday - first.weekday()) % 7, weeks=rules.roll_week - 1)
+
+
+def activity_rows(activity: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
+    """Every partition's `Activity` in time order, with its name and contract."""
+    parts = [
+        frame.with_columns(part=pl.lit(name), contract=pl.lit(contract_of(name))) for name, frame in activity.items()
+    ]
+    return pl.concat(parts).sort("day", "first", "part")
+
+
+def front_contracts(
+    activity: Mapping[str, pl.DataFrame], rules: RollRules, start: date | None = None, end: date | None = None
+) -> Calendar:
+    """The front contracts from `start` to `end`. A contract that has been left is never taken up again."""
+    rows = activity_rows(activity)
+    if rows.is_empty():
+        raise InputError("--ticks holds changes of the book, but no trades.")
+    chosen = pl.col("day").is_between(start or date.min, end or date.max)
+    if rows.filter(chosen).is_empty():
+        raise InputError(f"--ticks runs from {rows['day'][0]} to {rows['day'][-1]}, outside --start and --end.")
+    front_on = _front_by_day(rows, rules)
+    is_front = pl.col("contract").eq_missing(pl.col("day").replace_strict(front_on, return_dtype=pl.String))
+    contracts = (
+        rows.filter(chosen, is_front)
+        .group_by("contract", maintain_order=True)
+        .agg(
+            pl.col("trades", "with_book").sum(),
+            days=pl.col("day").unique(maintain_order=True),
+            parts=pl.col("part").unique(maintain_order=True),
+        )
+    )
+    if contracts.is_empty():
+        raise InputError("--ticks has no trades of the front contract between --start and --end.")
+    reasons = {"outside --start and --end": ~chosen, "not the front contract": chosen & ~is_front}
+    return Calendar(
+        fronts=[Front(**row) for row in contracts.iter_rows(named=True)],
+        book=(2 * contracts["with_book"] > contracts["trades"]).all(),
+        trades_read=int(rows["trades"].sum()),
+        left_out={reason: int(rows.filter(which)["trades"].sum()) for reason, which in reasons.items()},
+    )
+
+
+def _front_by_day(rows: pl.DataFrame, rules: RollRules) -> dict[date, str | None]:
+    first_seen = rows.unique("contract", keep="first", maintain_order=True).select("contract", "day").rows()
+    expiry = {contract: expiry_month(contract, day) for contract, day in first_seen}
+    if rules.roll == "calendar" and len(expiry) > 1 and None in expiry.values():
+        unnamed = ", ".join(contract for contract, month in expiry.items() if month is None)
+        raise InputError(f"--roll calendar needs contracts named like ESH24, but --ticks has {unnamed}.")
+    fronts: dict[date, str | None] = {}
+    front, left, before = None, set[str | None](), dict[str, float]()
+    for (day,), today in rows.group_by("day", maintain_order=True):
+        volumes = dict(today.group_by("contract").agg(pl.col("volume").sum()).rows())
+        nearest = sorted(set(volumes) - left, key=lambda contract: (expiry[contract] or date.max, contract))
+        if not nearest:
+            fronts[day] = None
+            continue
+        if rules.roll == "calendar":
+            unrolled = [one for one in nearest if (month := expiry[one]) and day < roll_day(month, rules)]
+            best = (unrolled or nearest[-1:])[0]
+        else:
+            best = max(nearest, key=lambda contract: (before.get(contract, 0), contract == front))
+        if best != front:
+            left.add(front)
+        fronts[day] = front = best
+        before = volumes
+    return fronts

@@ -1,0 +1,132 @@
+"""Futures whose price is a random walk, and whose order flow at a level can tell its rebounds.
+
+The price never depends on the signal. The signal is the sellers' share of the volume at the level's own price, between
+the peak's bases: it is higher where the level goes on to rebound. Table 1 measures that as `PL8_0`.
+"""
+
+from collections.abc import Iterator
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from tapelab.extrema.instruments import preset
+from tapelab.extrema.levels import find_levels
+from tapelab.extrema.params import Simulation
+from tapelab.extrema.rolls import MONTH_CODES
+from tapelab.extrema.rules import LevelRules
+from tapelab.progress import track
+from tapelab.schemas.inputs import FUTURES_PRICE_UNITS, FuturesEvents
+
+PLANTED_FEATURE = "PL8_0"
+INSTRUMENT = "ES"
+TICK_SIZE = preset(INSTRUMENT).tick_size
+FIRST_PRICE = 20_000  # steps
+OPENS, LASTS = np.timedelta64(14 * 60 + 30, "m"), np.timedelta64(390, "m")  # UTC
+TILT = 2.0  # of the sellers' log odds at full signal, where the noise has a standard deviation of 1
+
+
+def simulate(params: Simulation, folder: Path) -> dict[str, Any]:
+    """A file a day, as Databento exports its `tbbo` schema: each trade with the best bid and offer before it."""
+    for number, (contract, events) in enumerate(track(contracts(params), "contracts", params.contracts), 1):
+        for (day,), rows in events.group_by(pl.col("time").dt.date(), maintain_order=True):
+            path = folder / f"glbx-mdp3-{day:%Y%m%d}.tbbo.csv"
+            _as_tbbo(rows, contract, number).write_csv(path, datetime_format="%Y-%m-%dT%H:%M:%S%.9fZ")
+    return {"ticks": [str(folder / "*.tbbo.csv")], "instrument": INSTRUMENT}
+
+
+def contracts(params: Simulation) -> Iterator[tuple[str, pl.DataFrame]]:
+    """Each contract's name and `FuturesEvents`. Each day's prices depend only on the seed and the days before."""
+    price = FIRST_PRICE
+    for number in range(params.contracts):
+        days = np.busday_offset(params.first_day, number * params.days + np.arange(params.days), roll="forward")
+        walk, clock, flow = np.random.default_rng([params.seed, number]).spawn(3)
+        steps = random_walk(walk, params.days * params.ticks_per_day, params.reversal, price)
+        moments = np.sort(clock.random((params.days, params.ticks_per_day)))
+        start = (days[:, None] + OPENS + moments * LASTS.astype("m8[ns]")).ravel()
+        yield (
+            _name(params.first_day, number),
+            _events(flow, start, steps, params.signal * TILT * _rebounding(start, steps)),
+        )
+        price = int(steps[-1])
+
+
+def random_walk(
+    rng: np.random.Generator, ticks: int, reversal: float = 0.5, first: int = FIRST_PRICE
+) -> NDArray[np.int64]:
+    """Prices in steps, each one step from the last."""
+    return first + np.cumsum(np.cumprod(np.where(rng.random(ticks) < reversal, -1, 1)))
+
+
+def _name(first_day: date, number: int) -> str:
+    year, month = divmod(first_day.year * 12 + first_day.month + number, 12)
+    return f"SIM{MONTH_CODES[month]}{year % 100:02}"
+
+
+def _rebounding(start: NDArray[np.datetime64], price: NDArray[np.int64]) -> NDArray[np.float64]:
+    """1 on the ticks that form a level which later rebounds by the largest size, else 0."""
+    ticks = pl.DataFrame({"start": start, "price": price}).with_columns(day=pl.col("start").dt.date())
+    largest = LevelRules(rebound_sizes=LevelRules().rebound_sizes[-1:])
+    marked = np.zeros(len(price))
+    rebounds = find_levels(ticks, "", largest, TICK_SIZE).filter(outcome="rebound")
+    for peak, left, right in rebounds.select("peak", pl.col("left", "right").cast(pl.Int64)).iter_rows():
+        marked[left:right][price[left:right] == price[peak]] = 1
+    return marked
+
+
+def _events(
+    rng: np.random.Generator, start: NDArray[np.datetime64], price: NDArray[np.int64], tilt: NDArray[np.float64]
+) -> pl.DataFrame:
+    """Two trades a tick: the one that moved the price, then one the other way once the book has followed."""
+    noise, volumes, book = rng.spawn(3)
+    volume = 2 + volumes.poisson(38, len(price))
+    sold = 1 + np.rint((volume - 2) * expit(noise.standard_normal(len(price)) + tilt)).astype(np.int64)
+    moved = np.where(np.diff(price, prepend=price[0]) >= 0, 1, -1)
+    side = np.column_stack([moved, -moved]).ravel()
+    size = np.where(side > 0, np.repeat(volume - sold, 2), np.repeat(sold, 2))
+    step = round(TICK_SIZE * FUTURES_PRICE_UNITS)
+    traded = np.repeat(price, 2) * step
+    bid = traded - step * (side > 0)
+    shown = book.integers(1, 80, (len(side), 2))
+    return FuturesEvents.build(
+        {
+            "time": np.repeat(start, 2),
+            "sequence": np.arange(1, len(side) + 1),
+            "price": traded,
+            "size": size,
+            "side": side,
+            "bid": bid,
+            "ask": bid + step,
+            "bid_size": shown[:, 0],
+            "ask_size": shown[:, 1],
+        }
+    )
+
+
+def _as_tbbo(events: pl.DataFrame, contract: str, number: int) -> pl.DataFrame:
+    return events.select(
+        ts_recv="time",
+        ts_event="time",
+        rtype=1,
+        publisher_id=1,
+        instrument_id=number,
+        action=pl.lit("T"),
+        side=pl.when(pl.col("side") > 0).then(pl.lit("B")).otherwise(pl.lit("A")),
+        depth=0,
+        price=pl.col("price") / FUTURES_PRICE_UNITS,
+        size=pl.col("size").cast(pl.Int64),
+        flags=0,
+        ts_in_delta=0,
+        sequence="sequence",
+        bid_px_00=pl.col("bid") / FUTURES_PRICE_UNITS,
+        ask_px_00=pl.col("ask") / FUTURES_PRICE_UNITS,
+        bid_sz_00=pl.col("bid_size").cast(pl.Int64),
+        ask_sz_00=pl.col("ask_size").cast(pl.Int64),
+        bid_ct_00=1,
+        ask_ct_00=1,
+        symbol=pl.lit(contract),
+    )

@@ -1,0 +1,93 @@
+"""The trades and daily profits of the model and of its baselines, one contract at a time."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import date
+from typing import NamedTuple, get_args
+
+import polars as pl
+
+from tapelab.extrema.fills import one_position
+from tapelab.extrema.rules import FillModel
+from tapelab.schemas.extrema import Predictions, Profits, Shuffled, Trades
+
+MODEL = "model"
+EVERY = "every approach"
+WHOLE = "every approach, training days too"
+SHUFFLED = "shuffled labels"
+
+
+class Traded(NamedTuple):
+    trades: pl.DataFrame  # the headline model's, under each of the three fill models
+    profits: pl.DataFrame
+
+
+class Strategy(NamedTuple):
+    name: str
+    rebound_size: int | None  # None: the headline's
+    taken: pl.DataFrame  # with `peak` and `rebound_size`
+    fills: Sequence[str]
+
+
+def trade(
+    orders: pl.DataFrame,
+    predictions: Mapping[str, pl.DataFrame],
+    shuffled: Mapping[str, pl.DataFrame],
+    days: Sequence[date],
+    test_from: date | None,
+    rebound_sizes: Sequence[int],
+    shuffles: int,
+    ladder: Sequence[str],
+    fills: str,
+) -> Traded:
+    """`test_from` is the contract's first tested day, if it has one."""
+    largest = max(rebound_sizes)
+    strategies = [Strategy(WHOLE, largest, orders.filter(rebound_size=largest), ladder)]
+    if test_from:
+        decided = pl.concat([Predictions.build([]), *predictions.values()])
+        at_random = pl.concat([Shuffled.build([]), *shuffled.values()])
+        strategies += _tested(decided, at_random, rebound_sizes, shuffles, ladder, fills)
+    by_fills = {name: orders.filter(fills=name) for name in ladder}
+    trades, profits = [Trades.build([])], []
+    for strategy in strategies:
+        shown = [day for day in days if strategy.name == WHOLE or day >= (test_from or date.max)]
+        for name in strategy.fills:
+            made = take(by_fills[name], strategy.taken)
+            profits.append(_daily(made, shown, strategy, name))
+            if (strategy.name, strategy.rebound_size) == (MODEL, None) and name in get_args(FillModel):
+                trades.append(made)
+    return Traded(pl.concat(trades), pl.concat(profits))
+
+
+def take(orders: pl.DataFrame, approaches: pl.DataFrame) -> pl.DataFrame:
+    return one_position(orders.join(approaches, on=["peak", "rebound_size"], how="semi"))
+
+
+def daily_profit(profits: pl.DataFrame, strategy: str, fills: str, rebound_size: int | None = None) -> pl.DataFrame:
+    return profits.filter(pl.col("rebound_size").eq_missing(rebound_size), strategy=strategy, fills=fills).sort("day")
+
+
+def _tested(
+    decided: pl.DataFrame,
+    shuffled: pl.DataFrame,
+    rebound_sizes: Sequence[int],
+    shuffles: int,
+    ladder: Sequence[str],
+    fills: str,
+) -> Iterator[Strategy]:
+    yield Strategy(MODEL, None, decided.filter("headline", "take"), ladder)
+    yield Strategy(EVERY, None, decided.filter("headline"), ladder)
+    for size in rebound_sizes:
+        yield Strategy(MODEL, size, decided.filter("take", rebound_size=size), sorted({"paper", fills}))
+        yield Strategy(EVERY, size, decided.filter(rebound_size=size), [fills])
+    for shuffle in range(1, shuffles + 1):
+        yield Strategy(f"{SHUFFLED} {shuffle}", None, shuffled.filter(shuffle=shuffle), [fills])
+
+
+def _daily(trades: pl.DataFrame, days: Sequence[date], strategy: Strategy, fills: str) -> pl.DataFrame:
+    # Summed in whole millionths of a dollar, so that the order of adding cannot change the result.
+    micro = (pl.col("profit") * 1e6).round().cast(pl.Int64)
+    totals = trades.group_by("day").agg(trades=pl.len(), profit=micro.sum() / 1e6)
+    daily = pl.DataFrame({"day": days}).join(totals, on="day", how="left", maintain_order="left").fill_null(0)
+    return Profits.build(
+        daily.with_columns(strategy=pl.lit(strategy.name), rebound_size=strategy.rebound_size, fills=pl.lit(fills))
+    )

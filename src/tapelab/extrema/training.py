@@ -1,0 +1,78 @@
+"""One rebound size's model: elimination, then the grid, then the threshold, all within the training data."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tapelab.extrema.boosting import Labels, Matrix, classifier, matrix, quantised, to_bytes, varying
+from tapelab.extrema.card import Fit
+from tapelab.extrema.features import KEY
+from tapelab.extrema.rules import Search
+from tapelab.extrema.search import eliminate, feature_counts, grid, learnable, ranker
+from tapelab.schemas.extrema import Selection
+from tapelab.splits import forward_folds
+
+
+class Trained(NamedTuple):
+    model: bytes
+    fit: Fit | None  # None: no fold has both rebounds and crossings to learn from
+    selection: pl.DataFrame
+
+
+def train(
+    examples: pl.DataFrame, features: pl.DataFrame, name: str, rebound_size: int, search: Search, seed: int
+) -> Trained:
+    names = features.drop(KEY).columns
+    rows, x, y = labelled(examples, features, rebound_size, names)
+    starts, ends = (rows[column].to_physical().to_numpy() for column in ("time", "known"))
+    folds = learnable(x, y, forward_folds(starts, ends, folds=search.folds))
+    if not folds:
+        return Trained(b"", None, Selection.build([]))
+
+    usable = np.flatnonzero(varying(x))
+    elimination = eliminate(x[:, usable], y, folds, feature_counts(len(usable), search), search, seed)
+    columns = usable[elimination.columns]
+    x, names = x[:, columns], [names[column] for column in columns]
+    folds = learnable(x, y, folds)
+    if not folds:
+        return Trained(b"", None, Selection.build([]))
+
+    trials = grid(x, y, folds, search, seed)
+    best = max(trials, key=lambda candidate: trials[candidate].precision)
+    profits = rows["profit"].to_numpy()[np.concatenate([fold.test for fold in folds])]
+    threshold, profit = choose_threshold(trials[best].probability, profits, search)
+    fit = Fit(
+        rebound_size=rebound_size,
+        features=names,
+        candidate=best,
+        threshold=threshold,
+        precision=trials[best].precision,
+        profit=profit,
+        examples=rows.height,
+    )
+    tried = [
+        ("elimination", count, *ranker(search), score, count == len(names))
+        for count, score in elimination.precision.items()
+    ] + [("grid", len(names), *candidate, trial.precision, candidate == best) for candidate, trial in trials.items()]
+    selection = [dict(zip(Selection.dtypes(), (name, rebound_size, *row), strict=True)) for row in tried]
+    model = classifier(best, seed).fit(quantised(x, y, search.borders, names))
+    return Trained(to_bytes(model), fit, Selection.build(selection))
+
+
+def labelled(
+    examples: pl.DataFrame, features: pl.DataFrame, rebound_size: int, names: Sequence[str]
+) -> tuple[pl.DataFrame, Matrix, Labels]:
+    rows = examples.filter(rebound_size=rebound_size).join(features, on=KEY, validate="1:1", maintain_order="left")
+    return rows, matrix(rows, names), rows["rebound"].to_numpy()
+
+
+def choose_threshold(
+    probability: NDArray[np.float64], profit: NDArray[np.float64], search: Search
+) -> tuple[float, float]:
+    """The threshold that earns most while it keeps to the floor on predicted rebounds, and what it earns."""
+    kept = [one for one in search.thresholds if (probability > one).mean() >= search.min_share]
+    earned = {one: float(profit[probability > one].sum()) for one in sorted(kept or [min(search.thresholds)])}
+    return max(earned.items(), key=lambda item: item[1])
