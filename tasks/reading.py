@@ -45,13 +45,18 @@ def read(run: Run, kind: KindName, paths: list[str], params: FlowParams) -> Inpu
     """An optional input that was not given has no parts. One that was given and has no usable rows is an error."""
     files = combine.labelled(run.sources(paths))
     shared = {"kind": kind, "options": params.for_reading()}
+    start, end = (params.start, params.end) if kind in CUT_TO_DATES else (None, None)
     calls = {label: {"file": file} for label, file in files.items()}
-    held = contents.map(run, calls if kind == "transactions" else {}, **shared)
-    blocks = combine.blocks_for(files, {label: run.load(out["contents"], Contents) for label, out in held.items()})
-    done = read_file[kind].map(run, {label: own | {"blocks": blocks[label]} for label, own in calls.items()}, **shared)
+    seen = contents.map(run, calls if kind == "transactions" or start or end else {}, **shared)
+    held = {label: run.load(out["contents"], Contents) for label, out in seen.items()}
+    unread = {label for label, found in held.items() if found.outside(start, end)}
+    blocks = combine.blocks_for(files, held)
+    wanted = {label: own | {"blocks": blocks[label]} for label, own in calls.items() if label not in unread}
+    done = read_file[kind].map(run, wanted, **shared)
 
     counts = {label: run.load(out["counts"], FileCounts) for label, out in done.items()}
-    plan = combine.plan(kind, files, counts, *((params.start, params.end) if kind in CUT_TO_DATES else ()))
+    counts |= dict.fromkeys(unread, FileCounts(layout="not read", left_out={"its name dates it outside the dates": 0}))
+    plan = combine.plan(kind, files, counts, start, end)
     plan.require_rows()
     parts = {name: done[labels[0]]["parts"][name] for name, labels in plan.sources.items()}
     merges = {

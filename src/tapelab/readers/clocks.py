@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -21,6 +22,7 @@ ONLY_DAY_FIRST = r"^\W*(1[3-9]|[23]\d)[./-]\d\d?[./-]\d\d"
 ONLY_MONTH_FIRST = r"^\W*\d\d?[./-](1[3-9]|[23]\d)[./-]\d\d"
 EITHER_ORDER = r"^\W*\d\d?[./-]\d\d?[./-]\d\d"
 
+COUNT = r"(?i)^\W*(\d+([.,]\d+)?(e\+?\d+)?|\d{1,3}([,.\s]\d{3})+|0x[[:xdigit:]]+)\W*$"
 TIME_OF_DAY = r"(?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d)(?:[.,](?<fraction>\d+))?)? ?(?<half>[AP]M)?"
 STAMP = rf"^(?<date>.+?)(?:(?:T|,? +|:){TIME_OF_DAY} ?(?<utc>Z|UTC|GMT)? ?(?:(?<hours>[+-]\d\d):?(?<minutes>\d\d)?)?)?$"
 
@@ -28,6 +30,7 @@ STAMP = rf"^(?<date>.+?)(?:(?:T|,? +|:){TIME_OF_DAY} ?(?<utc>Z|UTC|GMT)? ?(?:(?<
 class Stamps(NamedTuple):
     wall: pl.Series  # as the clock showed it
     offset: pl.Series | int | None  # the clock's lead over UTC; None or null where the file names no zone
+    serial: bool = False  # they were a spreadsheet's serial numbers
 
 
 def stamps(cells: pl.Series, day_first: bool, comma: bool) -> Stamps:
@@ -39,14 +42,22 @@ def stamps(cells: pl.Series, day_first: bool, comma: bool) -> Stamps:
     if cells.dtype == pl.Date:
         return Stamps(cells.dt.epoch("ns"), None)
     if cells.dtype == pl.String:
-        for zone, offset_of_all in ((None, None), ("UTC", 0)):
-            with suppress(pa.ArrowInvalid):  # ISO 8601 throughout, which Arrow parses several times faster
-                return Stamps(pl.Series(cells.to_arrow().cast(pa.timestamp("ns", zone))).dt.epoch("ns"), offset_of_all)
-        if cells.drop_nulls().head(9).str.contains(r"^\W*([\d.,E+]+|0x[[:xdigit:]]+)\W*$").mean() < 0.5:  # type: ignore[operator]
-            return _written(cells, day_first)
-        if cells.str.contains(r"^\W*\d\d?\.\d\d?\.\d\d").any():
+        if len(cells) > 1 and cells[0] and cells.eq_missing(cells[0]).all():  # a column of dates is mostly of one
+            one = _one_stamp(cells[0], day_first, comma)
+            lead = one.offset.item() if isinstance(one.offset, pl.Series) else one.offset
+            return Stamps(pl.repeat(one.wall.item(), len(cells), dtype=pl.Int64, eager=True), lead, one.serial)
+        first = cells.filter(cells != "").head(9)
+        zone = "UTC" if first.str.contains(r"(Z|\+00:?00)$").any() else None
+        with suppress(pa.ArrowInvalid):  # ISO 8601 throughout, which Arrow parses several times faster
+            return Stamps(pl.Series(cells.to_arrow().cast(pa.timestamp("ns", zone))).to_physical(), 0 if zone else None)
+        if first.str.contains(COUNT).sum() * 2 < len(first):
             return _written(cells, day_first)
     return _counted(cells, comma)
+
+
+@lru_cache(1024)
+def _one_stamp(text: str, day_first: bool, comma: bool) -> Stamps:
+    return stamps(pl.Series([text]), day_first, comma)
 
 
 def _counted(cells: pl.Series, comma: bool) -> Stamps:
@@ -57,7 +68,8 @@ def _counted(cells: pl.Series, comma: bool) -> Stamps:
     if frame["n"].is_between(1e8, 4.1e18).sum() * 2 < frame["n"].count():
         serial = pl.when(n.is_between(30_000, 73_000)).then(((n - 25_569) * 86_400_000).round().cast(pl.Int64) * 10**6)
         digits = _dates(whole.cast(pl.String), False) * DAY
-        return Stamps(frame.select(serial).to_series().fill_null(digits), None)
+        days = frame.select(serial).to_series()
+        return Stamps(days.fill_null(digits), None, serial=days.count() > 0)
     unit = pl.coalesce(pl.when(n.is_between(1e8 * 1000**k, 4.1e9 * 1000**k)).then(1000 ** (3 - k)) for k in range(4))
     rounded = (n * (unit / 1000)).round().cast(pl.Int64) * 1000  # a float holds only microseconds
     return Stamps(frame.select(pl.coalesce(exact * unit, rounded)).to_series(), 0)
@@ -140,6 +152,10 @@ def times_of_day(cells: pl.Series, clock: Clock, comma: bool) -> pl.Series | Non
 def _clock_text(cells: pl.Series, unpadded: bool) -> pl.Series:
     """`unpadded` says that the digits after the point count microseconds: `.5000` is 5 ms."""
     if not unpadded:
+        width = len("HH:") + len(cells.drop_nulls()[0].partition(":")[2])
+        with suppress(pa.ArrowInvalid):  # every row as long as the first, but for an unpadded hour
+            iso = "1970-01-01 " + cells.str.pad_start(width, "0")
+            return pl.Series(iso.to_arrow().cast(pa.timestamp("ns"))).to_physical()
         times = cells.str.to_time("%H:%M:%S%.f", strict=False, cache=False)
         if times.null_count() == cells.null_count():
             return times.cast(pl.Int64)
@@ -177,8 +193,8 @@ def from_zone(wall: pl.Series, zone: str) -> pl.Series:
     if moments.null_count() > wall.null_count():
         time = times.filter(moments.is_null()).drop_nulls()[0]
         raise InputError(
-            f"clocks in {zone} skip or repeat the time {time}. If the file is in another zone, name it with --timezone; "
-            "else export it in UTC"
+            f"clocks in {zone} skip or repeat the time {time}. If the file is in another zone, "
+            "name it with --timezone; else export it in UTC"
         )
     return moments
 

@@ -36,15 +36,19 @@ def social(rows: Rows) -> pl.DataFrame:
 
 def _dates(rows: Rows) -> pl.Series:
     """The date as written; but a candle that opens at another hour of a named zone belongs to its UTC day."""
-    wall, offset = rows.stamps("date")
+    wall, offset, _ = rows.stamps("date")
     if offset is not None:
         wall = wall.zip_with((wall % clocks.DAY == 0).fill_null(True), (wall - offset).fill_null(wall))
     return clocks.days_in(wall, "UTC")
 
 
 def repeated_days(table: pl.DataFrame) -> pl.Series:
-    """The rows that give a day again. They must agree with its first row."""
-    for name in {"close", *SERIES}.intersection(table.columns):
+    """The rows that give a day again. They must agree with its first row, unless that was saved before the close."""
+    if table["date"].is_unique().all():
+        return pl.repeat(False, table.height, eager=True)
+    early = table.select(_unfinished() if "close" in table.columns else pl.repeat(False, pl.len())).to_series()
+    table = table.with_columns(pl.when(~early).then(pl.all()))
+    for name in [name for name in ("close", *SERIES) if name in table.columns]:
         first = pl.col(name).first().over("date")
         clashes = table.with_columns(first=first).filter((pl.col(name) - first).abs() > AGREEMENT * first)
         if clashes.height:
@@ -53,7 +57,15 @@ def repeated_days(table: pl.DataFrame) -> pl.Series:
                 f"{clash['date']} is given twice, with {name} {clash['first']:g} and {clash[name]:g}, which differ by "
                 f"more than {AGREEMENT:.1%}. Give one row a day, of one asset"
             )
-    return ~table["date"].is_first_distinct()
+    return early | ~table["date"].is_first_distinct()
+
+
+def _unfinished() -> pl.Expr:
+    """A candle that a fuller one of its day contains: the same open, a range within its range, and less volume."""
+    full = {role: pl.col(role).sort_by("volume").last().over("date") for role in [*CANDLE, "volume"]}
+    within = (pl.col("open") == full["open"]) & (pl.col("high") <= full["high"]) & (pl.col("low") >= full["low"])
+    differs = (pl.col("close") - full["close"]).abs() > AGREEMENT * pl.col("close")
+    return (within & differs & (pl.col("volume") < full["volume"])).fill_null(False)
 
 
 def by_series(table: pl.DataFrame, export: str) -> pl.DataFrame:

@@ -3,11 +3,11 @@
 import csv
 import re
 import tempfile
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
+from statistics import mode, multimode
 
 import duckdb
 import numpy as np
@@ -33,14 +33,13 @@ def delimited_table(text: Text, kind: str | None, mapping: Mapping[str, str]) ->
     separator = _separator(lines[:SNIFFED_LINES])
     header = _cells(lines[0], separator)
     if len(header) > limits.COLUMNS:
-        raise InputError(f"it has {len(header):,} columns; the limit is {limits.COLUMNS:,}")
+        raise InputError(f"it has more than the limit of {limits.COLUMNS:,} columns")
     layout = layout_of(header, kind, mapping)
+    skip = start + 1
+    if layout.headerless or (any(map(str.isdecimal, mapping.values())) and _has_number(header)):
+        skip = _first_row(text.head[:start], separator, len(header))
     if layout.spans:
-        return Table(text.member.name, layout, header, partial(_fixed_width, text, start, layout))
-    numbered = any(name.isdecimal() for name in mapping.values()) and any(
-        re.fullmatch(r"[\d.,]{2,}", c) for c in header
-    )
-    skip = start if layout.headerless or numbered else start + 1
+        return Table(text.member.name, layout, header, partial(_fixed_width, text, skip, layout))
     rows = [_cells(line, separator) for line in lines[1:SNIFFED_LINES]]
     dialect = Dialect(separator, _width(header, rows), layout.trailer)
 
@@ -54,19 +53,29 @@ def delimited_table(text: Text, kind: str | None, mapping: Mapping[str, str]) ->
 
 
 def _first_line(lines: list[str], kind: str | None, mapping: Mapping[str, str]) -> int:
-    """Where the table starts: at the first line that a layout knows, else at the first as wide as the widest."""
+    """The first line that a layout knows; else the first that is about as wide as most."""
     named = {role: name for role, name in mapping.items() if not name.isdecimal()}
     widths = []
     for at, line in enumerate(lines[:TITLE_LINES]):
-        splits = {mark: _cells(line, mark)[: limits.COLUMNS] for mark in ",;\t| " if mark == "," or mark in line}
-        for separator, cells in splits.items():
+        for separator in [mark for mark in ",;\t| " if mark == "," or mark in line]:
+            cells = _cells(line, separator)[: limits.COLUMNS]
             if layout := recognise(cells, kind, named):
-                # A full row above a headerless layout's first is a header in unknown words, and its order may differ.
+                # A full row of words above a headerless layout is an unknown header, whose order may be another.
                 above = [cell for cell in _cells(lines[at - 1], separator) if cell.strip()] if at else []
-                return at - 1 if layout.headerless and len(above) == len(cells) else at
+                return at - 1 if layout.headerless and len(above) == len(cells) > 1 and not _has_number(above) else at
         widths.append(len([cell for cell in re.split(r"[,;\t|]", line) if cell.strip()]))
-    usual = Counter(width for width in widths if width).most_common(1)
-    return next((at for at, width in enumerate(widths) if usual and width > usual[0][0] // 2), 0)
+    usual = max(multimode(filter(None, widths)), default=0)
+    return next((at for at, width in enumerate(widths) if width > usual // 2), 0)
+
+
+def _has_number(cells: list[str]) -> bool:
+    return any(re.fullmatch(r"\s*\d[\d.,]{2,}\s*", cell) for cell in cells)
+
+
+def _first_row(above: list[str], separator: str, width: int) -> int:
+    """With no header, a line above the first sound row may be a damaged row, which must be counted, not skipped."""
+    rows = (_cells(line, separator) for line in above)
+    return next((at for at, cells in enumerate(rows) if len(cells) > width // 2 and _has_number(cells)), len(above))
 
 
 @cache
@@ -92,7 +101,7 @@ def _cells(line: str, separator: str) -> list[str]:
 
 def _width(header: list[str], rows: list[list[str]]) -> int:
     """The fields in a row: the header's, unless only one of the two ends in a spare separator."""
-    usual = Counter(map(len, rows)).most_common(1)[0][0] if rows else len(header)
+    usual = mode(map(len, rows)) if rows else len(header)
     spare = header[usual:] + [cell for row in rows if len(row) == usual for cell in row[len(header) :]]
     return len(header) if "".join(spare).strip() else usual
 

@@ -41,6 +41,8 @@ def trades(rows: Rows) -> pl.DataFrame:
 
 def quotes(rows: Rows) -> pl.DataFrame:
     stock_days = _stock_days(rows)
+    if "venue" not in rows and rows.layout.vendor:
+        raise InputError("it has no column for the venue, so its quotes would pass for the market's best")
     rows.leave_out(rows.code("cancel", lambda flags: flags == "B"), "cancelled quote")
     firm = rows.code("conditions", _lean_firm if rows.layout.hex_conditions else lambda c: c.is_in(FIRM_CONDITIONS))
     rows.unreadable(firm.is_null(), "conditions")

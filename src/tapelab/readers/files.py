@@ -6,7 +6,8 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from datetime import date
 from functools import partial
 from typing import NamedTuple
 
@@ -56,11 +57,16 @@ def naming(file: SourceFile) -> Iterator[None]:
 
 
 def contents(file: SourceFile, kind: str | None, options: ReadOptions) -> Contents:
+    found, days = Contents(kind=None), []
     with naming(file):
         for table in _tables(file, kind, options):
-            timed = "time" in table.layout.positions(table.header, options.columns)
-            return Contents(kind=table.layout.kind, needs_blocks=table.layout.kind == "transactions" and not timed)
-    return Contents(kind=None)
+            columns = table.layout.positions(table.header, options.columns)
+            found.kind = found.kind or table.layout.kind
+            found.needs_blocks |= table.layout.kind == "transactions" and "time" not in columns
+            days.append(None if "date" in columns else table.named.get("date"))
+    with suppress(TypeError, ValueError):  # some table has no date in its name
+        found.days = sorted(date.fromisoformat(day) for day in set(days))  # type: ignore[arg-type]
+    return found
 
 
 def read_file(file: SourceFile, kind: str, options: ReadOptions, blocks: list[SourceFile]) -> Reading:

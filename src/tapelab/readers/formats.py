@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import logging
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -36,14 +37,15 @@ def open_table(member: Member, kind: str | None, mapping: Mapping[str, str]) -> 
     if member.head.startswith(b"DBN") and member.head[3:4] < b"\t":
         return dbn_table(member)
     text = Text(member)
-    first = next((line.strip() for line in text.head if line.strip()), None)
-    if first is None:
+    first = [line.strip() for line in text.head if line.strip()][:3]
+    if not first:
         if any(not block.isspace() for block in text.blocks()):
             raise InputError("it starts with thousands of blank lines")
         return None
-    if (record := _json_record(first)) and "result" not in record:
+    array = re.match(r"\[\s*([\[{\]]|$)", first[0])
+    if not array and any(record and "result" not in record for record in map(_json_record, first)):
         return _json_lines_table(text, kind, mapping)
-    if first.startswith(("{", "[")):
+    if array or first[0].startswith("{"):
         return _from_rows(member, _json_rows(text), kind, mapping)
     return delimited_table(text, kind, mapping)
 
@@ -62,7 +64,7 @@ def _from_rows(member: Member, rows: list[list[Any]], kind: str | None, mapping:
 
 def _worksheet(member: Member) -> list[list[Any]]:
     with member.open() as stream:
-        workbook = CalamineWorkbook.from_filelike(stream)
+        workbook = CalamineWorkbook.from_filelike(stream, load_merged_cells=False)
     sheets = [sheet for sheet in map(workbook.get_sheet_by_name, workbook.sheet_names) if sheet.height]
     if len(sheets) > 1:
         log.warning("%s: only the sheet %r is read, of %d", member.name, sheets[0].name, len(sheets))

@@ -42,6 +42,7 @@ def carry_book(day: pl.DataFrame) -> pl.DataFrame:
 
 
 def _tabular(rows: Rows) -> tuple[pl.Series, pl.Series, pl.DataFrame]:
+    rows.leave_out(rows.constant("quotes" in rows.context.named), "bid or ask series")  # NinjaTrader's look like trades
     moments = rows.moments()
     prices = _databento_prices if rows.layout is DATABENTO else _prices
     table = pl.DataFrame(
@@ -51,7 +52,9 @@ def _tabular(rows: Rows) -> tuple[pl.Series, pl.Series, pl.DataFrame]:
     )
     # Exports write 0 for a side that they do not know. A true price of 0 comes with a size.
     absent = {side: (pl.col(side) == 0) & (pl.col(f"{side}_size").fill_null(0) == 0) for side in ("bid", "ask")}
-    table = table.with_columns(pl.when(~none).then(pl.col(side, f"{side}_size")) for side, none in absent.items())
+    table = table.with_columns(
+        pl.when(none.ne_missing(True)).then(pl.col(side, f"{side}_size")) for side, none in absent.items()
+    )
     if "action" in rows:
         table = table.with_columns(price=pl.when(rows.code("action", lambda actions: actions == "T")).then("price"))
     else:

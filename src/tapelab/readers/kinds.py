@@ -37,7 +37,7 @@ def same_identity(number: str, *others: str, rows: pl.DataFrame) -> pl.Series:
     Between files, a row repeats only its like in turn: of two fills in a packet that both files hold, two count.
     """
     numbers = rows[number]
-    if not numbers.count() or (not numbers.has_nulls() and (numbers.diff() > 0).all() and numbers.is_sorted()):
+    if not numbers.count() or (not numbers.has_nulls() and (numbers[1:] > numbers[:-1]).all()):
         return pl.repeat(False, rows.height, eager=True)
     key = [number, *others]
     if FILE in rows.columns:

@@ -5,6 +5,7 @@ import shlex
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal
 
 from tapelab.readers.options import OPTIONAL, REQUIRED, roles
@@ -12,6 +13,7 @@ from tapelab.readers.options import OPTIONAL, REQUIRED, roles
 Clock = Literal["text", "seconds", "milliseconds", "digits", "unpadded"]
 
 
+@lru_cache(4096)
 def plain(name: str) -> str:
     """A column's name without regard to case, spaces or punctuation."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name)).casefold()
@@ -48,7 +50,8 @@ class Layout:
     def claims(self, cells: Sequence[str]) -> bool:
         """Whether a first line bears this layout's marks."""
         if self.pattern:
-            return bool(re.fullmatch(self.pattern, "\t".join(cell.strip() for cell in cells).rstrip("\t"), re.I))
+            line = unicodedata.normalize("NFKC", "\t".join(cell.strip() for cell in cells)).rstrip("\t")
+            return bool(re.fullmatch(self.pattern, line, re.I))
         return {plain(mark) for mark in self.marks.split()} <= {plain(cell) for cell in cells}
 
     def positions(self, cells: Sequence[str], mapping: Mapping[str, str]) -> dict[str, int]:
@@ -68,27 +71,28 @@ class Layout:
         if self.headerless and any(mapping[role].isdecimal() for role in mapping.keys() & roles(self.kind)):
             given = set()  # the user has numbered the columns
         needs = REQUIRED.get(self.kind, "").split()
-        return [need.split("|")[0] for need in needs if given.isdisjoint(need.split("|"))]
+        return [need for need in needs if given.isdisjoint(need.split("|"))]
 
 
 def first_of(names: list[str], aliases: Sequence[str]) -> int | None:
     """The position of the first alias among plain `names`. A number is a position, counted from 1."""
     for alias in aliases:
-        if (name := plain(alias)) and name in names:
-            return names.index(name)
         if alias.isdecimal() and 0 < int(alias) <= len(names):
             return int(alias) - 1
+        if (name := plain(alias)) and name in names:
+            return names.index(name)
     return None
 
 
 def mapping_advice(layout: Layout, cells: Sequence[str], mapping: Mapping[str, str]) -> str:
     """What a header lacks, and how to write the mapping that mends it."""
-    missing = layout.missing(cells, mapping)
+    needs = layout.missing(cells, mapping)
+    missing = [need.split("|")[0] for need in needs]
     shown = ", ".join(shlex.quote(cell.strip()[:40]) for cell in cells[:30]) + (", ..." if len(cells) > 30 else "")
     flags = " ".join(f"--columns.{role} NAME" for role in missing)
     optional = f" Optional: {', '.join(OPTIONAL[layout.kind].split())}." if OPTIONAL[layout.kind] else ""
     return (
-        f"read as {layout.name}, it has no column for {', '.join(missing)}. Its columns are: {shown}. "
+        f"read as {layout.name}, it has no column for {', '.join(needs).replace('|', ' or ')}. Its columns are: {shown}. "
         f'Say which holds what with {flags} (in a TOML file: columns = {{ {missing[0]} = "NAME" }}); '
         f"with no header, give each column's number, from 1.{optional}"
     )

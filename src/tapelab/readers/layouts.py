@@ -6,10 +6,11 @@ from dataclasses import replace
 from tapelab.readers.layout import Layout
 
 NEW_YORK = "America/New_York"
-N = r"[\d.,+e]+"  # a number in a row's pattern
+N = r"\d[\d.,+e -]*"  # a number in a row's pattern
 DAY_IN_NAME = r"(?<!\d)(?P<date>(?:19|20)\d{6})(?!\d)"
-LEAN_NAME = r"(?:.*/\d{8}_|(?:.*/)?(?=[^/]+/\d{8}_(?:trade|quote)\.[^/]*$))(?P<symbol>[^/]+?)(?:_\w+_tick\.[^/]*$|/)"
-LEAN_NAME = rf"(?i)^(?=.*{DAY_IN_NAME}){LEAN_NAME}"
+# `20131007_bac_Trade_Tick.csv`, as Lean's zips name their member; or else `bac/20131007_trade.csv`.
+LEAN_NAME = rf"(?i)^(?=.*{DAY_IN_NAME})(?:.*/\d{{8}}_(?=[^/]+_tick\.)|(?=[^/]+/\d{{8}}_(?:trade|quote)\.))"
+LEAN_NAME += r"(?P<symbol>[^/]+?)(?:_(?:trade|quote)_tick\.|/)"
 CONTRACT_IN_NAME = (
     r"(?<![A-Za-z\d])(?!JAN|JUN|AUG|NOV|RUN)(?P<contract>[A-Z\d]{2,3}[FGHJKMNQUVXZ]\d{1,2})(?![A-Za-z\d])[^/]*$"
 )
@@ -134,7 +135,7 @@ LAYOUTS = [
             "ticks",
             pattern=rf"\d{{8}} \d{{6}}( \d{{7}})?(\t{N}){{{len(fields.split()) - 1}}}",
             fields=fields,
-            file_name=r".*/(?P<contract>[^/]+ \d\d-\d\d)\.",
+            file_name=r"(?i).*/(?P<contract>[^/]+ \d\d-\d\d)?[^/]*?(?P<quotes>\.(?:bid|ask)\.[^/]*)?$",
             zone="UTC",
         )
         for fields in ("time price size", "time price bid ask size")
@@ -147,6 +148,7 @@ LAYOUTS = [
     replace(BINANCE, pattern=rf"({N}\t){{6}}(true|false)(\t(true|false))?", fields="sequence price size - - time side"),
     Layout("cryo", "transactions", TRANSFERS, marks="from_address to_address chain_id transaction_hash", zone="UTC"),
     Layout("ethereum-etl", "transactions", TRANSFERS, marks="from_address to_address", zone="UTC"),
+    Layout("JSON-RPC block", "transactions", TRANSFERS, marks="from to hash v r s", zone="UTC"),
     *(
         Layout("Etherscan", "transactions", TRANSFERS, marks=f"from to {mark}", zone="UTC")
         for mark in ("txhash", "transaction_hash", "hash")
@@ -157,7 +159,10 @@ LAYOUTS = [
     ),
     Layout("Binance klines", "prices", pattern=rf"\d{{13,16}}(\t{N}){{11}}", fields="date open high low close volume"),
     Layout(
-        "edge list", "transactions", pattern=rf"\w+\t\w*\t\d{{9,13}}(\.\d+)?(\t{N})?", fields="sender receiver time"
+        "edge list",
+        "transactions",
+        pattern=rf"\w[\w.]*\t[\w.]*\t\d{{9,13}}(\.\d+)?(\t{N})?",
+        fields="sender receiver time",
     ),
     Layout("yfinance", "prices", CANDLES | {"date": "price"}, pattern=r"price\t(adj close\t)?close\t.*"),
     Layout("Google Trends", "social", {"date": "1", "google_trends": "2"}, pattern=r"[^\t]+\t[^\t]+: ?\([^\t]+\)"),
@@ -183,6 +188,8 @@ def recognise(cells: Sequence[str], kind: str | None, mapping: Mapping[str, str]
     """The layout whose first line this is: one of `kind` if any fits, else a vendor's of another kind."""
     claimed = [layout for layout in LAYOUTS if layout.claims(cells) and not layout.missing(cells, mapping)]
     wanted = [layout for layout in claimed if kind in (None, layout.kind)]
+    if wanted and not wanted[0].vendor:
+        return max(wanted, key=lambda layout: len(set(layout.positions(cells, mapping).values())))
     return next(iter(wanted or [layout for layout in claimed if layout.vendor]), None)
 
 

@@ -49,17 +49,19 @@ class Context:
 
 def for_distinct(cells: pl.Series, change: Callable[[pl.Series], pl.Series]) -> pl.Series:
     """`change(cells)`, worked out once for each distinct value."""
-    distinct = cells.unique()
+    distinct = cells[:1] if cells.eq_missing(cells[0]).all() else cells.unique()
     changed = change(distinct)
     if changed.dtype == distinct.dtype and changed.equals(distinct):
         return cells
     if changed.n_unique() == 1:
         return changed.new_from_index(0, len(cells))
+    if changed.dtype == pl.Boolean and not changed.has_nulls() and not distinct.has_nulls():
+        return cells.is_in(distinct.filter(changed).implode())
     return cells.replace_strict(distinct, changed, return_dtype=changed.dtype)
 
 
 def tidy(cells: pl.Series) -> pl.Series:
-    return cells.cast(pl.String).fill_null("").str.strip_chars(' \t\u00a0"').str.to_uppercase()
+    return cells.cast(pl.String).fill_null("").str.normalize("NFKC").str.strip_chars(' \t"').str.to_uppercase()
 
 
 class Rows:
@@ -137,14 +139,12 @@ class Rows:
         return for_distinct(symbols, lambda names: names.str.replace_many(["/", "\\"], ["\u2215", "\u2216"]))
 
     def stamps(self, role: str) -> clocks.Stamps:
-        comma, day_first = self.context.spelling
-        if role in self:
-            found = clocks.stamps(self.cells[role], day_first, comma)
-        elif role in self.context.named:
-            wall = clocks.stamps(pl.Series([self.context.named[role]]), day_first, comma).wall
-            found = clocks.Stamps(wall.new_from_index(0, self.cells.height), None)
-        else:
+        if role not in self and role not in self.context.named:
             raise InputError("its times have no date. Name the date's column with --columns.date NAME")
+        cells = self.cells[role] if role in self else self.constant(self.context.named[role])
+        found = clocks.stamps(cells, self.context.spelling.day_first, self.context.spelling.comma)
+        if role == "time" and found.serial:  # 34200 is more likely 09:30 in seconds than a day in 1993
+            self.unreadable(self.constant(True), role)
         if found.wall.has_nulls():
             self.unreadable(found.wall.is_null(), role)
         return found
@@ -153,14 +153,18 @@ class Rows:
         """From a timestamp, or from a date and a time of day."""
         since_midnight = clocks.times_of_day(self.cells["time"], self.layout.clock, self.context.spelling.comma)
         if since_midnight is None:
-            return self.stamps("time")
+            found = self.stamps("time")
+            shared = self.context.headings.get("date", "") == self.context.headings.get("time")
+            if shared and found.wall.count() and (found.wall % clocks.DAY == 0).all():
+                raise InputError("its rows have dates but no time of day. Name that column with --columns.time NAME")
+            return found
         if since_midnight.has_nulls():
             self.unreadable(since_midnight.is_null(), "time")
         return clocks.Stamps(self.stamps("date").wall // clocks.DAY * clocks.DAY + since_midnight, None)
 
     def moments(self, stamps: clocks.Stamps | None = None) -> pl.Series:
         """Each row's time, in nanoseconds since 1970 UTC."""
-        wall, offset = stamps or self.wall_times()
+        wall, offset, _ = stamps or self.wall_times()
         moments = self.constant(None, pl.Int64) if offset is None else wall - offset
         if moments.null_count() == wall.null_count():
             return moments

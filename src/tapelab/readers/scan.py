@@ -1,7 +1,6 @@
 """One pass over a table: its blocks are parsed on several threads and handed on in order."""
 
 import logging
-import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -30,13 +29,12 @@ def scan(table: Table, options: ReadOptions, tally: Tally, block_times: pl.DataF
     """The table's usable rows. `tally` is given the count of all of them when the last has been read."""
     columns = table.layout.positions(table.header, options.columns)
     _check_mapping(table, options.columns)
-    named = re.search(table.layout.file_name, table.name)
     context = Context(
         table.layout,
         options,
         settle(table, columns, options),
         {} if table.layout.headerless else {role: table.header[at].strip() for role, at in columns.items()},
-        named.groupdict() if named else {},
+        table.named,
         block_times,
     )
 
@@ -63,12 +61,10 @@ def scan(table: Table, options: ReadOptions, tally: Tally, block_times: pl.DataF
 
 def _number_types(context: Context) -> dict[str, pl.DataType]:
     """The roles that the CSV parser may try as numbers, which is faster than text and a cast."""
-    types: dict[str, pl.DataType] = {"sequence": pl.Int64(), "correction": pl.Int64(), "suspicious": pl.Int64()}
-    if not context.spelling.comma:
-        types |= dict.fromkeys(NUMERIC_ROLES, pl.Float64())
-        if context.layout.clock in ("digits", "milliseconds"):
-            types["time"] = pl.Float64()
-    return {} if context.spelling.comma else types
+    if context.spelling.comma:
+        return {}
+    floats = NUMERIC_ROLES + ["time"] * (context.layout.clock in ("digits", "milliseconds"))
+    return dict.fromkeys(floats, pl.Float64()) | dict.fromkeys(["sequence", "correction", "suspicious"], pl.Int64())
 
 
 def _in_threads(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:

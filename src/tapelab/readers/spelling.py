@@ -1,4 +1,4 @@
-"""What a table's values leave open: the decimal mark and the order of day and month. The file settles it, or the user."""
+"""The decimal mark and the order of day and month: the file's own values settle them, or the user does."""
 
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -35,8 +35,10 @@ def settle(table: Table, columns: Mapping[str, int], options: ReadOptions) -> Sp
         comma = _second_reading(
             values(*NUMERIC_ROLES),
             (numerals.ONLY_POINT, numerals.ONLY_COMMA, numerals.either_mark(table.separator)),
-            "its mark may set off decimals or thousands. Say which is the decimal mark: --decimal point or --decimal comma",
+            "its mark may set off decimals or thousands. Name the decimal mark: --decimal point or --decimal comma",
         )
+        if comma:
+            _refuse_thousands_commas(table)
     day_first = options.date_order == "day-first"
     if options.date_order is None:
         day_first = _second_reading(
@@ -45,6 +47,15 @@ def settle(table: Table, columns: Mapping[str, int], options: ReadOptions) -> Sp
             "the day or the month may come first. Say which: --date-order day-first or --date-order month-first",
         )
     return Spelling(comma, day_first)
+
+
+def _refuse_thousands_commas(table: Table) -> None:
+    """A spreadsheet changes the decimal mark of its numbers, and leaves alone those that it holds as text."""
+    for cells in table.sample({str(at): at for at in range(len(table.header))}).select(pl.col(pl.String)):
+        if found := cells.filter(cells.str.contains(r"^\d{1,3}(,\d{3}){2,}$")).first():
+            raise InputError(
+                f"it has decimal commas, yet {found!r} has commas between thousands. Save it with one style"
+            )
 
 
 def _second_reading(batches: Iterator[pl.Series], patterns: tuple[str, str, str], question: str) -> bool:

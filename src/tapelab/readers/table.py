@@ -1,5 +1,6 @@
 """A recognised table, and the pieces in which it is read."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -30,6 +31,12 @@ class Table:
     blocks: Blocks
     sample: Callable[[Mapping[str, int]], pl.DataFrame] = field(default=lambda _: pl.DataFrame())  # of text only
     separator: str = ""
+
+    @property
+    def named(self) -> dict[str, str]:
+        """The values that the file's name gives, by role."""
+        found = re.search(self.layout.file_name, self.name)
+        return {role: value for role, value in found.groupdict().items() if value} if found else {}
 
 
 def layout_of(header: Sequence[str], kind: str | None, mapping: Mapping[str, str]) -> Layout:

@@ -11,7 +11,7 @@ import charset_normalizer
 
 from tapelab.errors import InputError
 from tapelab.readers import limits
-from tapelab.readers.archives import Member
+from tapelab.readers.archives import HEAD_BYTES, Member
 
 BLOCK_CHARACTERS = 8 * limits.MIB
 HEAD_CHARACTERS = 2**16
@@ -23,7 +23,9 @@ class Text:
 
     @cached_property
     def encoding(self) -> str:
-        match = charset_normalizer.from_bytes(self.member.head, preemptive_behaviour=False).best()
+        end = self.member.head.rfind(b"\n") + 1 if len(self.member.head) == HEAD_BYTES else 0
+        whole_lines = self.member.head[: end + end % 2 or None]  # a line end has two bytes in UTF-16
+        match = charset_normalizer.from_bytes(whole_lines, preemptive_behaviour=False).best()
         if match is None:
             raise InputError("it is not text, Parquet, DBN or xlsx, plain or packed with gzip, zip, zstd, bzip2 or xz")
         return "utf_8_sig" if match.encoding in ("ascii", "utf_8") else match.encoding

@@ -4,20 +4,22 @@ import polars as pl
 
 from tapelab.errors import InputError
 from tapelab.readers import clocks
+from tapelab.readers.numerals import MISSING
 from tapelab.readers.rows import Rows
 
-NO_ADDRESS = ["", "null", "none", "na", "nan", "\\n"]
+USUAL = r"^(0x[0-9a-f]+|[0-9]+)$"
+NO_ADDRESS = [word.lower() for word in MISSING]
 
 
 def transactions(rows: Rows) -> pl.DataFrame:
     moments = rows.moments() if "time" in rows else _block_times(rows)
-    sender = _hex(rows.cells["sender"])
+    sender = _hex(rows, "sender")
     rows.unreadable(sender.is_null(), "sender")
     identity = rows.constant(None, pl.UInt64)
     if "hash" in rows:
-        parts = pl.DataFrame({"hash": _hex(rows.cells["hash"]), "log": rows.number("log_index", exact=True)})
+        parts = pl.DataFrame({"hash": _hex(rows, "hash"), "log": rows.number("log_index", exact=True)})
         identity = parts.select(pl.when(pl.col("hash").is_not_null()).then(pl.struct(pl.all()).hash())).to_series()
-    receiver = _hex(rows.cells["receiver"])
+    receiver = _hex(rows, "receiver")
     return rows.keep(day=clocks.days_in(moments, "UTC"), sender=sender, receiver=receiver, identity=identity)
 
 
@@ -39,9 +41,17 @@ def _block_times(rows: Rows) -> pl.Series:
     return moments
 
 
-def _hex(cells: pl.Series) -> pl.Series:
+def _hex(rows: Rows, role: str) -> pl.Series:
     """Addresses and hashes as lower-case text, whether they came as text, numbers or bytes."""
+    cells = rows.cells[role]
     if cells.dtype == pl.Binary:
         return ("0x" + cells.bin.encode("hex")).replace("0x", None)
-    text = cells.cast(pl.String).str.strip_chars(' \t"').str.to_lowercase()
+    text = cells.cast(pl.String)
+    if text.str.contains(USUAL).all():
+        return text
+    text = text.str.to_lowercase()
+    if text.str.contains(USUAL).all():
+        return text
+    text = text.str.normalize("NFKC").str.strip_chars(' \t"').str.replace(r"^(\d+)\.0$", "$1")
+    rows.unreadable(text.str.contains(r"0x[0-9a-f]{40}|^#[^n]") & ~text.str.contains(USUAL), role)  # or a sheet's #REF!
     return text.set(text.is_in(NO_ADDRESS).fill_null(False), None)

@@ -1,0 +1,35 @@
+"""The sources by name, for the command. Each one's code is imported when it is used."""
+
+import pkgutil
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from tapelab.fetch import params
+
+if TYPE_CHECKING:
+    from tapelab.fetch.folder import Fetched
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    params: type[params.Fetch]
+    function: str
+    summary: str
+
+    def fetch(self, chosen: params.Fetch) -> "Fetched":
+        return pkgutil.resolve_name(f"tapelab.fetch.{self.function}")(chosen)
+
+
+SOURCES = {
+    source.name: source
+    for source in (
+        Source("lean", params.LeanSamples, "samples:lean", "Lean's sample stock trades and quotes, for bellwether."),
+        Source("binance-trades", params.BinanceTrades, "binance:trades", "Binance's aggregate trades, for extrema."),
+        Source("binance-candles", params.BinanceCandles, "binance:candles", "Binance's daily candles, for chain."),
+        Source("ethereum-aws", params.EthereumAws, "aws:transactions", "Transactions from AWS's open data, for chain."),
+        Source(
+            "ethereum-node", params.EthereumNode, "node:transactions", "Transactions from a JSON-RPC node, for chain."
+        ),
+    )
+}

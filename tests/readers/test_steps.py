@@ -1,0 +1,93 @@
+"""Reading as the flows do it, through the store."""
+
+import shutil
+from datetime import date
+
+import polars as pl
+import pytest
+
+from tapelab.params import RunParams
+from tapelab.readers import spill, text
+from tapelab.tasks import reading
+from tapelab.tasks.run import Run
+from tests.readers.files import TAQ_TRADES, WRDS_TRADES, read, wrds_trades, write
+
+
+@pytest.fixture
+def stored(tmp_path):
+    def read_stored(kind, *paths, **options):
+        params = RunParams(out=tmp_path / "out", **options)
+        run = Run("chain", params)
+        found = reading.read(run, kind, list(map(str, paths)), params)
+        assert run.row_counts == [found.rows]
+        return found, dict(run.load(found.rows).group_by("outcome").agg(pl.sum("rows")).rows())
+
+    return read_stored
+
+
+def digests(found):
+    return {name: ref.digest for name, ref in found.parts.items()}
+
+
+@pytest.mark.parametrize("by_symbol", [True, False])
+def test_old_days_keep_their_bytes_when_a_file_grows_and_spills(tmp_path, stored, monkeypatch, by_symbol):
+    def export(days):
+        rows = sorted(wrds_trades(1500, days=days), key=lambda row: row.split(",")[3] if by_symbol else "")
+        return write(tmp_path / "t.csv", WRDS_TRADES, *rows)
+
+    before, _ = stored("trades", export((2, 3)))
+    monkeypatch.setattr(text, "BLOCK_CHARACTERS", 20_000)
+    monkeypatch.setattr(spill, "HELD_BYTES", 50_000)
+    after, outcomes = stored("trades", export((2, 3, 4)))
+    assert outcomes == {"kept": 4500}
+    assert len(after.parts) == 9
+    assert digests(before).items() < digests(after).items()
+
+
+def test_no_more_than_the_bound_is_held_in_memory(monkeypatch):
+    monkeypatch.setattr(spill, "HELD_BYTES", 10_000)
+    rows = pl.select(group=(pl.int_range(5000) % 7).cast(pl.String), day=date(2024, 1, 2), n=pl.int_range(5000))
+    sorter = spill.Spill()
+    for block in rows.iter_slices(100):
+        sorter.add(block)
+        assert sum(piece.height for pieces in [sorter._mixed, *sorter._held.values()] for piece in pieces) < 500
+    expected = {f"{group}/2024-01-02": list(range(group, 5000, 7)) for group in range(7)}
+    assert {name: part["n"].to_list() for name, part in sorter.partitions()} == expected
+    sorter.close()
+
+
+def test_overlapping_files_merge_to_the_bytes_of_one_and_a_copy_counts_once(tmp_path, stored):
+    rows = wrds_trades(100)
+    whole, _ = stored("trades", write(tmp_path / "whole.csv", WRDS_TRADES, *rows))
+    write(tmp_path / "in/b.csv", WRDS_TRADES, *rows[:130])
+    shutil.copy(write(tmp_path / "in/a.csv", WRDS_TRADES, *rows[120:]), tmp_path / "in/copy.csv")
+    merged, outcomes = stored("trades", tmp_path / "in", tmp_path / "in/a.csv")
+    assert digests(merged) == digests(whole)
+    assert outcomes == {"kept": 200, "repeated sequence number": 10, "repeated file": 80}
+    assert read("trades", tmp_path / "in")[1] == outcomes
+
+
+def test_symbol_and_date_filters(tmp_path, stored):
+    path = write(tmp_path / "t.csv", WRDS_TRADES, *wrds_trades(50, days=(2, 3, 4)))
+    found, outcomes = stored("trades", path, symbols=["aa,cc"], start="2024-01-03", end="2024-01-03")
+    assert list(found.parts) == ["AA/2024-01-03", "CC/2024-01-03"]
+    assert outcomes.keys() == {"kept", "other symbol", "outside the dates"}
+    assert sum(outcomes.values()) == 150
+    assert outcomes["kept"] == sum(ref.rows for ref in found.parts.values())
+
+
+def test_a_file_named_for_another_day_is_not_read_and_equal_bytes_can_be_two_days(tmp_path, stored):
+    for day, count in ((2, 99), (3, 1), (4, 1)):  # the first would be refused
+        write(
+            tmp_path / f"in/TRADE_2024010{day}", TAQ_TRADES, "093000000000000|N|A|@|1|1|00|1", f"END|20240103|{count}"
+        )
+    found, _ = stored("trades", tmp_path / "in", start="2024-01-03")
+    assert list(found.parts) == ["A/2024-01-03", "A/2024-01-04"]
+
+
+def test_chains_inputs_are_not_cut_and_an_absent_one_has_no_parts(tmp_path, stored):
+    write(tmp_path / "in/blocks.csv", "number,timestamp", "7,1704153599")
+    write(tmp_path / "in/transfers.csv", "from_address,to_address,block_number", "0xa,0xb,7")
+    found, _ = stored("transactions", tmp_path / "in", start="2025-01-01")
+    assert (list(found.parts), found.whole_days) == (["2024-01-01"], frozenset())
+    assert stored("social")[0].parts == {}
