@@ -17,8 +17,8 @@ def fill(path: str, day: date) -> str:
     return DATE.sub(lambda found: day.strftime(found[1] or "%Y-%m-%d"), path)
 
 
-def wait_for(patterns: list[str], minutes: float, still_seconds: float = STILL_SECONDS) -> None:
-    """Return once every pattern has files, and none of them has changed for `still_seconds`."""
+def wait_for(patterns: list[str], minutes: float) -> None:
+    """Return once every pattern has files, and none of them has changed for a while."""
     deadline = time.monotonic() + minutes * 60
     before: dict[str, str] | None = None
     while True:
@@ -34,4 +34,4 @@ def wait_for(patterns: list[str], minutes: float, still_seconds: float = STILL_S
         if trouble and time.monotonic() >= deadline:
             raise InputError(f"gave up after {minutes:g} minutes: {trouble}")
         log.info("waiting: %s", trouble or "to see that the files have stopped growing")
-        time.sleep(still_seconds)
+        time.sleep(STILL_SECONDS)

@@ -11,10 +11,12 @@ from prefect.states import Completed
 from pydantic import BaseModel, ValidationError
 
 from tapelab.deployments.forms import ScoreForm, StudyForm, form_of, form_of_all, schema_of
-from tapelab.deployments.runs import DeployedRun, MarketClosed, Trigger
+from tapelab.deployments.runs import DeployedRun, MarketClosed, Trigger, require_absolute
 from tapelab.deployments.schedules import TIMETABLES
 from tapelab.errors import InputError, explain
-from tapelab.flows import gpu_steps
+from tapelab.fetch.params import EthereumNode, Fetch
+from tapelab.fetch.sources import SOURCES, Source
+from tapelab.flows import fetch, gpu_steps
 from tapelab.flows.catalogue import STUDIES, Study
 from tapelab.flows.study_flow import task_runner
 from tapelab.tasks.children import run_children
@@ -83,6 +85,17 @@ def _of_study(study: Study) -> list[Deployment]:
     ]
 
 
+def _of_source(source: Source) -> Deployment:
+    def run(params: Fetch) -> Any:
+        require_absolute(str(params.out))
+        return getattr(fetch, source.name.replace("-", "_")).fn(params)
+
+    deployment = _deployment("fetch", source.name, source.params, run, source.summary)
+    if source.params is EthereumNode:  # a node's address often holds a key, and parameters are on show
+        del deployment.schema["properties"]["url"]
+    return deployment
+
+
 def _run_all(form: BaseModel) -> None:
     given = form.model_dump(mode="json", exclude_defaults=True)
     run_children({f"{name}/study": given.get(name, {}) for name in STUDIES})
@@ -90,6 +103,7 @@ def _run_all(form: BaseModel) -> None:
 
 DEPLOYMENTS = [
     *(deployment for study in STUDIES.values() for deployment in _of_study(study)),
+    *map(_of_source, SOURCES.values()),
     _deployment("all", "study", form_of_all(), _run_all, "The three studies, side by side."),
     Deployment(
         gpu_steps.run, "run", gpu_steps.run.description or "", gpu_steps.run.parameters.model_dump_for_openapi(), "gpu"

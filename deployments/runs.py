@@ -49,8 +49,7 @@ class DeployedRun:
         if self.simulated and trigger.scheduled:
             raise InputError("this schedule has no inputs; set them in the deployment's parameters")
         for path in filter(None, [*paths, self.form.out, self.fields.get("store")]):
-            if "://" not in path and not Path(path).expanduser().is_absolute():
-                raise InputError(f"{path}: give an absolute path, since a deployed run starts in a temporary folder")
+            require_absolute(path)
 
         due = TIMETABLES[study.name].day_of(trigger.time)
         dated = trigger.scheduled or any(map(arrival.DATE.search, paths))
@@ -114,6 +113,11 @@ class DeployedRun:
         if self.trigger.scheduled:
             arrival.wait_for(params.input_paths(), self.form.wait_minutes)
         return params
+
+
+def require_absolute(path: str) -> None:
+    if "://" not in path and not Path(path).expanduser().is_absolute():
+        raise InputError(f"{path}: give an absolute path, since a deployed run starts in a temporary folder")
 
 
 def _plain(name: str) -> str:

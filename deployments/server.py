@@ -1,13 +1,37 @@
-"""Reaching the Prefect server that is configured."""
+"""The Prefect server that a command talks to. Prefect is imported only once one is needed."""
 
-from prefect import get_client
-from prefect.exceptions import PrefectHTTPStatusError
-from prefect.settings import get_current_settings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
+from tapelab.deployments import embedded
 from tapelab.errors import InputError
 
 
+@contextmanager
+def prefect_server() -> Iterator[None]:
+    """The configured server, or else an embedded one."""
+    from prefect import settings
+
+    if settings.PREFECT_API_URL.value():
+        require_reachable()
+        yield
+        return
+    server = embedded.start()
+    own = {
+        settings.PREFECT_API_URL: server.api_url,
+        settings.PREFECT_API_AUTH_STRING: server.auth_string,
+        settings.PREFECT_LOCAL_STORAGE_PATH: server.folder,
+        settings.PREFECT_LOGGING_TO_API_ENABLED: False,
+    }
+    with settings.temporary_settings(own):
+        yield
+
+
 def require_reachable() -> None:
+    from prefect import get_client
+    from prefect.exceptions import PrefectHTTPStatusError
+    from prefect.settings import get_current_settings
+
     address = get_current_settings().api.url
     if not address:
         raise InputError("no Prefect server is configured; set PREFECT_API_URL, or start one with `tapelab serve`")

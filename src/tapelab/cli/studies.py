@@ -2,15 +2,15 @@
 
 import shlex
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated, Any, Literal
 
 from cyclopts import App, ArgumentCollection, Parameter
 from cyclopts.config import Toml
 
 from tapelab import folders, sources
+from tapelab.deployments.server import prefect_server
+from tapelab.errors import InputError
 from tapelab.flows.catalogue import STUDIES, Study, StudyName
 from tapelab.params import FlowParams, SimulationParams
 from tapelab.progress import log
@@ -21,7 +21,9 @@ Config = Annotated[Path | None, Parameter(help="A TOML file of these options, wh
 
 def _from_config(app: App, commands: tuple[str, ...], arguments: ArgumentCollection) -> None:
     for token in arguments["--config"].tokens:
-        Toml(token.value, must_exist=True, use_commands_as_keys=False)(app, commands, arguments)
+        if not Path(token.value).expanduser().is_file():
+            raise InputError(f"--config: {token.value}: no such file")
+        Toml(token.value, use_commands_as_keys=False)(app, commands, arguments)
 
 
 run, score, simulate = App(name="run"), App(name="score"), App(name="simulate")
@@ -38,7 +40,7 @@ def demo(study: StudyName | None = None, /, *, out: Path = Path("out/demo")) -> 
         The folder for each study's input and results.
     """
     chosen = [STUDIES[study]] if study else list(STUDIES.values())
-    with _prefect():
+    with prefect_server():
         for one in chosen:
             log.info("%s: simulating", one.name)
             inputs = one.simulate(one.simulation(), out / f"{one.name}-input")
@@ -47,23 +49,21 @@ def demo(study: StudyName | None = None, /, *, out: Path = Path("out/demo")) -> 
 
 def _add_commands(study: Study) -> None:
     def add_flow(group: App, flow: Literal["study", "score"], model: type[FlowParams]) -> None:
-        def command(params: FlowParams, *, config: Config = None) -> None:
+        def command(*, params: FlowParams, config: Config = None) -> None:
             # What can be refused at once is refused before a server starts.
             sources.find(params.input_paths())
             folders.require_writable(params.out, params.result_of(study.name))
-            with _prefect():
+            with prefect_server():
                 _run_flow(study, flow, params)
 
         command.__annotations__["params"] = Annotated[model, FLAT]
         group.command(command, name=study.name, help=study.question, config=_from_config)
 
     def write_input(
-        params: SimulationParams | None = None, *, out: Annotated[Path, Parameter(help="A folder.")]
+        *, out: Annotated[Path, Parameter(help="A folder.")], params: SimulationParams | None = None
     ) -> None:
-        fields = study.simulate(params or study.simulation(), out)
-        print(
-            f"Wrote {out}. To run the study on it:\n{shlex.join(['tapelab', 'run', study.name, *_options(fields)])} --out DIR"
-        )
+        command = ["tapelab", "run", study.name, *_options(study.simulate(params or study.simulation(), out))]
+        print(f"Wrote {out}. To run the study on it:\n{shlex.join(command)} --out DIR")
 
     add_flow(run, "study", study.params)
     add_flow(score, "score", study.score_params)
@@ -83,29 +83,6 @@ def _run_flow(study: Study, flow: Literal["study", "score"], params: FlowParams)
     print(
         f"{study.name}: {whose}{summary.verdict}. {summary.reason}\n{params.out.absolute() / 'report.html'}", flush=True
     )
-
-
-@contextmanager
-def _prefect() -> Iterator[None]:
-    """The configured server, or else an embedded one with a database of its own, which no other run can lock."""
-    from prefect import settings
-
-    if settings.PREFECT_API_URL.value():
-        from tapelab.deployments.server import require_reachable
-
-        require_reachable()
-        yield
-        return
-    log.info("starting an embedded Prefect server")
-    with TemporaryDirectory(prefix="tapelab-", ignore_cleanup_errors=True) as folder:
-        embedded = {
-            settings.PREFECT_SERVER_EPHEMERAL_ENABLED: True,
-            settings.PREFECT_SERVER_DATABASE_CONNECTION_URL: f"sqlite+aiosqlite:///{folder}/prefect.db",
-            settings.PREFECT_LOCAL_STORAGE_PATH: folder,
-            settings.PREFECT_LOGGING_TO_API_ENABLED: False,
-        }
-        with settings.temporary_settings(embedded):
-            yield
 
 
 for _study in STUDIES.values():

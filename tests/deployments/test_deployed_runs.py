@@ -1,0 +1,123 @@
+"""What a deployed run settles for itself, with no server."""
+
+import threading
+import time
+from datetime import UTC, date, datetime, timedelta
+
+import httpx
+import jsonschema
+import numpy as np
+import pytest
+
+from tapelab.deployments import arrival
+from tapelab.deployments.entrypoints import DEPLOYMENTS
+from tapelab.deployments.reports import report_server
+from tapelab.deployments.runs import DeployedRun, MarketClosed, Trigger
+from tapelab.deployments.schedules import TIMETABLES
+from tapelab.errors import InputError
+from tapelab.flows.catalogue import STUDIES
+from tapelab.store import records
+from tapelab.store.files import Store
+from tapelab.store.models import Models
+
+
+def deployed(study, given, at="2020-12-01T00:30Z", scheduled=True):
+    return DeployedRun(STUDIES[study], given, Trigger("../a run", datetime.fromisoformat(at), scheduled))
+
+
+@pytest.mark.parametrize(
+    ("study", "moment", "day"),
+    [
+        ("bellwether", "2024-03-12T02:00Z", "2024-03-11"),  # 22:00 in New York
+        ("bellwether", "2024-03-12T10:00Z", "2024-03-11"),  # the next morning
+        ("extrema", "2024-01-08T22:30Z", "2024-01-08"),
+        ("extrema", "2024-01-08T21:30Z", "2024-01-07"),  # before the close
+        ("chain", "2024-01-08T00:30Z", "2024-01-07"),
+        ("chain", "2024-01-08T23:59Z", "2024-01-07"),
+    ],
+)
+def test_a_run_is_for_the_last_day_that_had_ended(study, moment, day):
+    assert str(TIMETABLES[study].day_of(datetime.fromisoformat(moment))) == day
+
+
+def test_the_date_fills_paths_and_nothing_else():
+    assert arrival.fill("/a/{date}/{x}_{date:%Y%m%d}.gz", date(2024, 1, 8)) == "/a/2024-01-08/{x}_20240108.gz"
+
+
+def test_a_holiday_is_skipped():
+    with pytest.raises(MarketClosed, match="2024-07-04"):
+        deployed("bellwether", {"trades": ["/data/{date}.gz"]}, "2024-07-05T02:00Z").score()
+
+
+@pytest.mark.parametrize(
+    ("given", "says"),
+    [({}, "no inputs"), ({"prices": ["prices.csv"]}, "absolute"), ({"prices": ["/p.csv"], "out": "out"}, "absolute")],
+)
+def test_a_schedule_never_simulates_and_never_writes_to_its_temporary_folder(given, says):
+    with pytest.raises(InputError, match=says):
+        deployed("chain", given)
+
+
+def test_waiting_ends_only_when_a_late_file_is_complete(tmp_path, monkeypatch):
+    file, lines = tmp_path / "late.csv", ["", "a", "b", "c"]
+
+    def while_asleep(seconds):
+        if lines and (line := lines.pop(0)):
+            with file.open("a") as growing:
+                growing.write(line)
+
+    monkeypatch.setattr(time, "sleep", while_asleep)
+    arrival.wait_for([str(file)], minutes=10)
+    assert file.read_text() == "abc"
+    lines += "de"
+    with pytest.raises(InputError, match=r"late\.csv is still being written"):
+        arrival.wait_for([str(file)], minutes=0)
+    with pytest.raises(InputError, match=r"gave up after 0 minutes: .*never\.csv"):
+        arrival.wait_for([str(tmp_path / "never.csv")], minutes=0)
+
+
+def test_a_scheduled_score_uses_the_model_in_use_and_never_one_that_saw_the_day(tmp_path, monkeypatch):
+    monkeypatch.setattr(arrival, "STILL_SECONDS", 0)
+    closes = 100 * np.exp(np.random.default_rng(0).normal(0, 0.03, 340).cumsum())
+    rows = [
+        f"{date(2020, 1, 1) + timedelta(n)},{c:.2f},{c + 1:.2f},{c - 1:.2f},{c:.2f},9" for n, c in enumerate(closes)
+    ]
+    (tmp_path / "2020-11-30.csv").write_text("\n".join(["date,open,high,low,close,volume", *rows]))
+    daily = {"prices": [str(tmp_path / "{date}.csv")]}
+    models = Models(Store(), "chain")
+
+    trained = deployed("chain", daily | {"end": date(2020, 10, 1), "promote": True}).run_study()
+    assert (trained.verdict, models.in_use) == ("too-little-data", None)
+    with pytest.raises(InputError, match="no chain model is in use"):
+        deployed("chain", daily).score()
+
+    models.promote(models.find(trained.model))
+    assert deployed("chain", daily).score().model == trained.model
+    record = records.read(Store(), "chain")
+    assert record.select("model", "model_verdict", "live").rows() == [(trained.model, "too-little-data", False)]
+    assert abs(record["as_of"].item() - datetime(2020, 12, 1, tzinfo=UTC)) < timedelta(minutes=1)
+    for model in ({}, {"model": trained.model}):
+        with pytest.raises(InputError, match="has seen data"):
+            deployed("chain", {"prices": [str(tmp_path / "*.csv")], "date": date(2020, 9, 1)} | model).score()
+
+
+@pytest.mark.parametrize("deployment", DEPLOYMENTS, ids=lambda deployment: deployment.attribute)
+def test_forms_are_described_and_a_study_needs_nothing_filled_in(deployment):
+    jsonschema.Draft202012Validator.check_schema(deployment.schema)
+    if deployment.pool == "cpu":
+        assert all(field.get("description") for field in deployment.schema["properties"].values())
+    if deployment.flow.name in (*STUDIES, "all"):
+        jsonschema.validate(deployment.parameters, deployment.schema)
+
+
+def test_the_report_server_gives_out_reports_and_nothing_else():
+    store, run = Store(), "0" * 36
+    store.write(f"reports/{run}/report.html", b"<p>report")
+    store.write("state/secret.html", b"secret")
+    with report_server(store, "127.0.0.1", 0) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        with httpx.Client(base_url=f"http://127.0.0.1:{server.server_port}", trust_env=False) as client:
+            assert client.get(f"/{run}/report.html").text == "<p>report"
+            for target in ("/", f"/{run}/", f"/{run}/other.html", f"/{run}/../../state/secret.html"):
+                assert client.get("/", extensions={"target": target.encode()}).status_code == 404
+        server.shutdown()
