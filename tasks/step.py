@@ -20,6 +20,13 @@ K = TypeVar("K", bound=Hashable)
 Outputs = dict[str, Any]  # by name: a Ref, or a Ref for each partition
 
 
+class Mapped(dict[K, Outputs]):
+    """Each partition's outputs."""
+
+    def each(self, output: str) -> dict[K, Any]:
+        return {name: outputs[output] for name, outputs in self.items()}
+
+
 class Step:
     """`function` is `module:name`, imported only when the step has to run. The keywords declare its outputs."""
 
@@ -46,7 +53,7 @@ class Step:
         dispatch.whole(self, run.store, Call(folder, arguments.encode(given)), stored=found is not None)
         return found or self._stored(run.store, folder)
 
-    def map(self, run: "Run", calls: Mapping[K, Mapping[str, Any]], /, **shared: Any) -> dict[K, Outputs]:
+    def map(self, run: "Run", calls: Mapping[K, Mapping[str, Any]], /, **shared: Any) -> Mapped[K]:
         """A step for each partition, with `shared` arguments added to each. Only the misses become tasks."""
         given = {name: {**shared, **own} for name, own in calls.items()}
         folders = {name: self._folder(one) for name, one in given.items()}
@@ -56,7 +63,7 @@ class Step:
         if misses:
             log.info("%s: %s to do, %s cached", self.name, f"{len(misses):,}", f"{len(found) - len(misses):,}")
             dispatch.fan_out(self, run.store, [Call(folder, arguments.encode(one)) for folder, one in misses.items()])
-        return {name: found[folder] or self._stored(run.store, folder) for name, folder in folders.items()}
+        return Mapped({name: found[key] or self._stored(run.store, key) for name, key in folders.items()})
 
     def execute(self, store: Store, call: Call) -> None:
         """Do the work, in whichever process this is. It needs only the store and the call, which is plain JSON."""
