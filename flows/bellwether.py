@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from tapelab.bellwether.card import Card, Label
+from tapelab.bellwether.card import FORMAT, Baselines, Card, Label
 from tapelab.bellwether.learning.architecture import Fit
 from tapelab.bellwether.params import Params, Score
 from tapelab.bellwether.spans import spans_by_stock_day
@@ -33,9 +33,17 @@ class Sample(NamedTuple):
 
 
 class Windows(NamedTuple):
+    sample: Sample
     size: int
     inputs: Parts
     labels: Parts
+
+
+class Trained(NamedTuple):
+    windows: Windows
+    spans: pl.DataFrame
+    training: Outputs  # the arguments of a training step
+    winner: Outputs
 
 
 @dataclass
@@ -52,24 +60,23 @@ class Results:
 @study_flow("bellwether")
 def study(run: Run, params: Params) -> Summary:
     """Find the trades that most influence a network's forecast of the next price move."""
-    sample = _sample(run, params)
+    sample = _sample(run, params, params.etfs)
     windows = {size: _cut(run, sample, size, params.label) for size in params.window_sizes}
-    splits = {
-        size: steps.assign_splits(run, labels=cut.labels, test_from=params.test_from) for size, cut in windows.items()
-    }
+    splits = steps.assign_splits.map(
+        run, {size: {"labels": cut.labels} for size, cut in windows.items()}, test_from=params.test_from
+    )
     training = {
         size: {"windows": _only(windows[size].inputs, spans["stock_day"]), "spans": split["fitting"]}
         for size, split in splits.items()
-        if (spans := run.load(split["fitting"]))["split"].n_unique() == 2
+        if set((spans := run.load(split["fitting"]))["split"]) == {"train", "validation"}
     }
     results, size = Results(steps.empty_tables(run) | {"sample": sample.outcomes}), params.window_sizes[0]
     if training:
         size, winner = _search(run, params, training, results)
-        spans = run.load(splits[size]["spans"])
-        _evaluate(run, params, windows[size], spans, training[size], winner, results)
-        if spans_by_stock_day(spans, params.influence_split):
-            networks = _networks(run, params, training[size], winner)
-            _explain(run, params, sample, windows[size], spans, networks, results)
+        trained = Trained(windows[size], run.load(splits[size]["spans"]), training[size], winner)
+        _evaluate(run, params, trained, results)
+        if chosen := spans_by_stock_day(trained.spans, params.influence_split):
+            _explain(run, params, trained, chosen, results)
     report = steps.study_report(
         run,
         sample=sample.outcomes,
@@ -87,10 +94,12 @@ def score(run: Run, params: Score) -> Summary:
     """Score every trade of new days with a saved network, and chart influence by venue and size over time."""
     model = run.saved_model(params.model)
     card: Card = run.load(model[CARD_FILE], Card)
+    if card.format != FORMAT:
+        raise InputError(f"The model in {params.model} is of format {card.format}; this tapelab reads format {FORMAT}")
     if card.quotes != bool(params.quotes):
         needed = "with quotes: give --quotes" if card.quotes else "on trades alone: leave out --quotes"
         raise InputError(f"The model in {params.model} was trained {needed}")
-    sample = _sample(run, params)
+    sample = _sample(run, params, params.etfs or card.etfs)
     windows = _cut(run, sample, card.window_size, card.label)
     counts = {name: labels.rows for name, labels in windows.labels.items() if labels.rows}
     spans = {
@@ -110,13 +119,13 @@ def score(run: Run, params: Score) -> Summary:
     return run.finish(report["report"], results.tables | {"accuracy": accuracy, "record": record})
 
 
-def _sample(run: Run, params: Params | Score) -> Sample:
+def _sample(run: Run, params: Params | Score, etfs: list[str]) -> Sample:
     """The paper's section 2.2: eligible stock-days, their regular trades, and the quotes before each."""
     trades = read(run, "trades", params.trades, params).parts
     quotes = read(run, "quotes", params.quotes, params).parts if params.quotes else None
     master = read(run, "master", params.master, params).parts["all"] if params.master else None
     rows, quoted = {name: ref.rows for name, ref in trades.items()}, None if quotes is None else sorted(quotes)
-    chosen = steps.choose_stock_days(run, trades=rows, quoted=quoted, master=master, etfs=params.etfs)["stock_days"]
+    chosen = steps.choose_stock_days(run, trades=rows, quoted=quoted, master=master, etfs=etfs)["stock_days"]
     etf = dict(run.load(chosen).filter(outcome="kept").select("stock_day", "etf").iter_rows())
     days = {name: {"trades": trades[name], "quotes": quotes[name] if quotes else None} for name in etf}
     sampled = steps.sample_day.map(run, days, min_trades=params.min_trades)
@@ -127,7 +136,7 @@ def _sample(run: Run, params: Params | Score) -> Sample:
 def _cut(run: Run, sample: Sample, size: int, label: Label) -> Windows:
     days = {name: {"tape": tape, "etf": sample.etf[name]} for name, tape in sample.tapes.items()}
     cut = steps.cut_windows.map(run, days, window_size=size, label=label)
-    return Windows(size, _each(cut, "windows"), _each(cut, "labels"))
+    return Windows(sample, size, _each(cut, "windows"), _each(cut, "labels"))
 
 
 def _search(run: Run, params: Params, training: dict[int, Outputs], results: Results) -> tuple[int, Outputs]:
@@ -144,20 +153,18 @@ def _search(run: Run, params: Params, training: dict[int, Outputs], results: Res
     return size, winner
 
 
-def _evaluate(
-    run: Run,
-    params: Params,
-    windows: Windows,
-    spans: pl.DataFrame,
-    training: Outputs,
-    winner: Outputs,
-    results: Results,
-) -> None:
+def _evaluate(run: Run, params: Params, trained: Trained, results: Results) -> None:
     """Tables 2 to 5, with the baselines that the paper lacks."""
+    windows, spans, training, winner = trained
     fitted = steps.fit_baselines(run, labels=_only(windows.labels, training["windows"]), spans=training["spans"])
-    card = steps.describe_model(run, window_size=windows.size, label=params.label, quotes=bool(params.quotes), **fitted)
-    held_out = spans_by_stock_day(spans, "held-out")
-    calls = _call(run, windows, held_out, fitted["baselines"], winner["model"], winner["paper_model"])
+    etfs = sorted({symbol_of(name) for name, etf in windows.sample.etf.items() if etf})
+    card = steps.describe_model(
+        run, window_size=windows.size, label=params.label, quotes=bool(params.quotes), etfs=etfs, **fitted
+    )
+    baselines = run.load(fitted["baselines"], Baselines)
+    calls = _call(
+        run, windows, spans_by_stock_day(spans, "held-out"), baselines, winner["model"], winner["paper_model"]
+    )
     measured = steps.measure_accuracy(run, calls=calls, seed=params.seed)
     shown = {"accuracy": measured["accuracy"], "window_sizes": results.tables["window_sizes"]}
     results.sections += [
@@ -169,62 +176,59 @@ def _evaluate(
     results.model = {NETWORK_FILE: winner["model"], CARD_FILE: card["card"]}
 
 
-def _networks(run: Run, params: Params, training: Outputs, winner: Outputs) -> dict[str, Ref]:
-    """The winner and its controls: the same architecture from other seeds, and with no training."""
-    seeds = {f"seed {n}": {"seed": params.seed + n} for n in range(1, params.seed_count(params.preset))}
-    settings = params.search_settings(params.preset)
-    retrained = learning.train.map(run, seeds, architecture=winner["architecture"], settings=settings, **training)
-    untrained = learning.untrain(run, model=winner["model"], seed=params.seed)
-    return _each({"winner": winner, "untrained": untrained} | retrained, "model")
-
-
-def _explain(
-    run: Run,
-    params: Params,
-    sample: Sample,
-    windows: Windows,
-    spans: pl.DataFrame,
-    networks: dict[str, Ref],
-    results: Results,
-) -> None:
+def _explain(run: Run, params: Params, trained: Trained, chosen: Spans, results: Results) -> None:
     """Sections 2.5 to 3: every trade's influence, its regressions, and their controls."""
-    chosen = spans_by_stock_day(spans, params.influence_split)
-    scores = _score(run, params, windows, spans_by_stock_day(spans, "all"), networks["winner"])
-    influence = {
-        name: _attach(run, sample, scores if name == "winner" else _score(run, params, windows, chosen, model), chosen)
-        for name, model in networks.items()
-    }
-    _describe(run, params, influence["winner"], results)
-
-    fits = steps.regress.map(
-        run, {name: {"influence": influence[name], "errors": name == "winner"} for name in networks}
-    )
-    winner, untrained = fits.pop("winner"), fits.pop("untrained")
-    compared = steps.compare_networks(
-        run, estimates=winner["estimates"], retrained=_each(fits, "estimates"), untrained=untrained["estimates"]
-    )
+    windows, spans, _, winner = trained
+    scores = _score(run, params, windows, spans_by_stock_day(spans, "all"), winner["model"])
+    influence = _attach(run, windows.sample, scores, chosen)
+    _describe(run, params, influence, results)
+    regressed = steps.regress(run, influence=influence)
     robustness = steps.check_robustness(
         run,
-        influence=influence["winner"],
-        training=_attach(run, sample, scores, spans_by_stock_day(spans, "train")),
-        held_out=_attach(run, sample, scores, spans_by_stock_day(spans, "held-out")),
-        trades=sum(part.rows or 0 for part in influence["winner"].values()),
+        influence=influence,
+        training=_attach(run, windows.sample, scores, spans_by_stock_day(spans, "train")),
+        held_out=_attach(run, windows.sample, scores, spans_by_stock_day(spans, "held-out")),
+        trades=sum(part.rows or 0 for part in influence.values()),
         seed=params.seed,
     )
-    days = {name: {"windows": windows.inputs[name], "scores": scores[name]} for name in chosen}
-    shifts = _each(learning.delete_trades.map(run, days, model=networks["winner"], seed=params.seed), "shifts")
-    labels = _only(windows.labels, chosen)
-    deletion = steps.measure_deletion(run, shifts=shifts, labels=labels, spans=chosen, seed=params.seed)
-
+    retrained, untrained = _regress_other_networks(run, params, trained, chosen)
+    compared = steps.compare_networks(
+        run, estimates=regressed["estimates"], retrained=retrained, untrained=untrained["estimates"]
+    )
+    deletion = _delete(run, params, trained, scores, chosen)
     coefficients = compared["coefficients"]
-    positions = {"positions": winner["positions"], "untrained_positions": untrained["positions"]}
+    positions = {"positions": regressed["positions"], "untrained_positions": untrained["positions"]}
     results.sections += [
         steps.regression_section(run, coefficients=coefficients, influence_split=params.influence_split)["section"],
         steps.controls_section(run, **compared, **robustness, **positions, **deletion)["section"],
     ]
-    results.tables |= robustness | {"coefficients": coefficients, "positions": winner["positions"]}
+    results.tables |= robustness | {"coefficients": coefficients, "positions": regressed["positions"]}
     results.findings |= compared | deletion | {"summary": results.tables["influence_summary"]}
     results.files = steps.export_tables(run, coefficients=coefficients)["files"]
+
+
+def _regress_other_networks(
+    run: Run, params: Params, trained: Trained, chosen: Spans
+) -> tuple[dict[str, Ref], Outputs]:
+    """The winner's architecture trained from other seeds, and with no training."""
+    windows, _, training, winner = trained
+    seeds = {f"seed {n}": {"seed": params.seed + n} for n in range(1, params.seed_count(params.preset))}
+    settings = params.search_settings(params.preset)
+    networks = learning.train.map(run, seeds, architecture=winner["architecture"], settings=settings, **training)
+    networks["untrained"] = learning.untrain(run, model=winner["model"], seed=params.seed)
+    scored = {
+        name: {"influence": _attach(run, windows.sample, _score(run, params, windows, chosen, model), chosen)}
+        for name, model in _each(networks, "model").items()
+    }
+    regressed = steps.regress.map(run, scored, errors=False)
+    return _each(_only(regressed, seeds), "estimates"), regressed["untrained"]
+
+
+def _delete(run: Run, params: Params, trained: Trained, scores: Parts, chosen: Spans) -> Outputs:
+    days = {name: {"windows": trained.windows.inputs[name], "scores": scores[name]} for name in chosen}
+    shifts = _each(learning.delete_trades.map(run, days, model=trained.winner["model"], seed=params.seed), "shifts")
+    labels = _only(trained.windows.labels, chosen)
+    return steps.measure_deletion(run, shifts=shifts, labels=labels, spans=chosen, seed=params.seed)
 
 
 def _describe(run: Run, params: Params | Score, influence: Parts, results: Results) -> None:
@@ -245,7 +249,7 @@ def _describe(run: Run, params: Params | Score, influence: Parts, results: Resul
 
 
 def _call(
-    run: Run, windows: Windows, spans: Spans, baselines: Any, model: Ref, paper_model: Ref | None = None
+    run: Run, windows: Windows, spans: Spans, baselines: Baselines, model: Ref, paper_model: Ref | None = None
 ) -> Parts:
     days = {name: {"windows": windows.inputs[name]} for name in spans}
     predictions = _each(learning.predict.map(run, days, model=model), "predictions")
@@ -253,9 +257,10 @@ def _call(
     calls = {
         name: {"stock_day": name, "labels": windows.labels[name], "spans": spans[name]}
         | {"predictions": predictions[name], "paper_predictions": papers.get(name)}
+        | {"baselines": baselines.only(symbol_of(name))}
         for name in spans
     }
-    return _each(steps.call_windows.map(run, calls, baselines=baselines), "calls")
+    return _each(steps.call_windows.map(run, calls), "calls")
 
 
 def _score(run: Run, params: Params | Score, windows: Windows, spans: Spans, model: Ref) -> Parts:

@@ -144,7 +144,7 @@ class Influence(Table):
     symbol: pl.String
     time: NewYorkTime
     window: pl.Int32  # within the stock-day
-    position: pl.Int16  # within the window
+    position: pl.Int16 = pa.Field(ge=0)  # within the window
     venue: Annotated[pl.Enum, [*ascii_uppercase, "?"]]
     size: pl.Float64  # shares
     price: pl.Float64  # dollars

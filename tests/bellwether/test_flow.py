@@ -41,7 +41,7 @@ def test_five_years_fill_every_table_by_year(five_years):
         assert accuracy.filter(split=split)["year"].to_list() == ["all", *YEARS]
     assert table(params.out, "influence_summary").filter(group="year")["attribute"].to_list() == YEARS
     assert set(YEARS) < set(table(params.out, "correlations")["attribute"])
-    full = table(params.out, "coefficients").filter(model="full", sample="all").drop_nulls()
+    full = table(params.out, "coefficients").filter(model="full", sample="all").drop_nulls("coefficient")
     assert [full.filter(group=group).height for group in ("year", "size × year", "gap × year")] == [4, 16, 4]
     assert table(params.out, "window_sizes")["window_size"].to_list() == [289, 1936]
     page = (params.out / "report.html").read_text()
@@ -88,7 +88,7 @@ def test_scoring_repeats_the_studys_scores_and_records_only_unseen_days(five_yea
     assert over_time.group_by("group").agg(pl.sum("trades"))["trades"].to_list() == 2 * [45 * 289]
 
 
-def test_scoring_refuses_input_that_lacks_the_models_quotes_or_any_window(five_years, tmp_path):
+def test_scoring_needs_the_models_quotes_and_reports_on_input_with_no_window(five_years, tmp_path):
     params, _ = five_years
     with pytest.raises(InputError, match="give --quotes"):
         score.fn(Score(model=params.out, out=tmp_path / "scored", trades=params.trades))
@@ -181,3 +181,16 @@ def test_real_samples_give_their_known_values(real_data, tmp_path, trades, quote
     assert tuple(summary.counts[name] for name in ("stock_days", "trades", "windows", "windows_up")) == counts
     assert {name: round(summary.metrics[f"{name}_accuracy"], 3) for name in accuracies} == accuracies
     assert (summary.verdict == "too-little-data") == ("bac" not in trades)
+
+
+def test_trades_that_never_vary_give_a_report(tmp_path):
+    rows = (f"20180102,{36_000 + second},A$^$B,P,100,10\n" for second in range(16 * 60))
+    (tmp_path / "flat.csv").write_text("DATE,TIME_M,SYM_ROOT,EX,SIZE,PRICE\n" + "".join(rows))
+    options = SMALL | {"window_sizes": [16], "min_trades": 1, "etfs": ["A$^$B"]}
+    summary = study.fn(Params(out=tmp_path / "run", trades=tmp_path / "flat.csv", **options))
+    assert (summary.verdict, summary.counts["windows_up"]) == ("too-little-data", 0)
+    assert summary.metrics["majority_accuracy"] == 1
+    kept = table(tmp_path / "run", "coefficients").filter(model="full", sample="all").drop_nulls("coefficient")
+    assert set(kept["term"]) <= {"Constant", "Time of day", "Predicted up"}
+    score.fn(Score(model=tmp_path / "run", out=tmp_path / "scored", trades=tmp_path / "flat.csv", min_trades=1))
+    assert table(tmp_path / "scored", "influence")["etf"].all()

@@ -83,7 +83,7 @@ def test_the_midpoint_label_ignores_the_bounce():
 
 
 def test_without_quotes_the_last_price_change_stands_for_the_bounce():
-    prices = [5, 6, 5, 5] + [6, 4, 5, 5] + [5, 5, 5, 5]
+    prices = [*(5, 6, 5, 5), *(6, 4, 5, 5), *(5, 5, 5, 5)]
     labels = cut(trades_of([{"price": price} for price in prices]), size=4).labels
     assert labels["midpoint_gap"].sign().to_list() == [1, -1, 0]
 

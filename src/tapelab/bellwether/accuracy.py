@@ -29,15 +29,15 @@ class Measured(NamedTuple):
 
 def measure_accuracy(calls: Mapping[str, pl.DataFrame], seed: int) -> Measured:
     """A baseline fitted by symbol has no lead of its own when it calls every window as the pooled one does."""
-    confusions, periods = [_confusion(Calls.build([]))], [_lead_by_period(Calls.build([]))]
+    confusion, periods = _confusion(Calls.build([])), [_lead_by_period(Calls.build([]))]
     for names in by_day(calls):
         day = pl.concat(calls[name] for name in names).drop_nulls("up")
-        confusions.append(_confusion(day))
+        confusion = pl.concat([confusion, _confusion(day)]).group_by(_GROUPS).sum()
         periods.append(_lead_by_period(day))
     lead = pl.concat(periods)
     distinct = [name for name in BASELINES if name == _pooled(name) or not lead[name].equals(lead[_pooled(name)])]
     leads = {name: bootstrap.estimate(lead[name], lead["windows"], seed=seed) for name in distinct}
-    return Measured(_scores(pl.concat(confusions)), leads)
+    return Measured(_scores(confusion), leads)
 
 
 def _pooled(baseline: str) -> str:

@@ -1,10 +1,11 @@
 """What a saved model needs besides its network: how its windows were made, and its fitted baselines."""
 
 from datetime import date
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import BaseModel
 
+FORMAT = 1
 Label = Literal["mean", "midpoint", "vwap"]
 
 
@@ -22,14 +23,18 @@ class Baselines(BaseModel):
     by_symbol: dict[str, Rules]
     fitted_until: date  # the last day of the training and validation windows
 
+    def only(self, symbol: str) -> Self:
+        return self.model_copy(update={"by_symbol": {symbol: self.by_symbol.get(symbol, self.pooled)}})
+
 
 class Card(BaseModel):
-    format: Literal[1] = 1
+    format: int = FORMAT
     window_size: int
     label: Label
     quotes: bool  # whether the network saw quotes
+    etfs: list[str]  # of the study's sample; scoring falls back on them
     baselines: Baselines
 
 
-def describe_model(window_size: int, label: Label, quotes: bool, baselines: Baselines) -> Card:
-    return Card(window_size=window_size, label=label, quotes=quotes, baselines=baselines)
+def describe_model(window_size: int, label: Label, quotes: bool, etfs: list[str], baselines: Baselines) -> Card:
+    return Card(window_size=window_size, label=label, quotes=quotes, etfs=etfs, baselines=baselines)

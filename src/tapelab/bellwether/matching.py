@@ -4,6 +4,7 @@ import numba
 import numpy as np
 import polars as pl
 
+from tapelab.bellwether.arrays import read_only
 from tapelab.bellwether.attributes import VENUES
 
 VENUE_QUOTE = ("bid", "bid_size", "ask", "ask_size")
@@ -11,12 +12,13 @@ NBBO = tuple(f"national_{name}" for name in VENUE_QUOTE)
 
 _UNCHANGED = np.iinfo(np.int64).min  # a null side
 _BEST = len(VENUES)  # the row of the book that a best-quote feed writes to
-_CODES = np.array([list(VENUES).index(chr(byte) if chr(byte) in VENUES else "?") for byte in range(256)], np.uint8)
+_CODES = bytes(list(VENUES).index(chr(byte) if chr(byte) in VENUES else "?") for byte in range(256))
 
 
 def venue_codes(letters: pl.Series) -> np.ndarray:
     """Each letter's place in VENUES; anything else is the unknown venue."""
-    return _CODES[letters.cast(pl.Binary).bin.reinterpret(dtype=pl.UInt8).fill_null(0).to_numpy()]
+    byte = pl.first().cast(pl.Binary).bin.reinterpret(dtype=pl.UInt8).fill_null(0)
+    return np.frombuffer(letters.to_frame().select(byte).to_series().to_numpy().tobytes().translate(_CODES), np.uint8)
 
 
 def match_quotes(trades: pl.DataFrame, quotes: pl.DataFrame) -> pl.DataFrame:
@@ -25,24 +27,17 @@ def match_quotes(trades: pl.DataFrame, quotes: pl.DataFrame) -> pl.DataFrame:
     A side that the trade's venue does not quote takes the national price, with size 0.
     """
     matched = np.empty((len(VENUE_QUOTE) + len(NBBO), trades.height), np.int64)
-    bid, bid_size, ask, ask_size = (_readable(quotes[name].fill_null(_UNCHANGED)) for name in VENUE_QUOTE)
+    bid, bid_size, ask, ask_size = map(read_only, quotes.select(pl.col(VENUE_QUOTE).fill_null(_UNCHANGED)))
     _match(
-        _readable(trades["time"].to_physical()),
+        read_only(trades["time"].to_physical()),
         venue_codes(trades["venue"]),
-        _readable(quotes["time"].to_physical()),
+        read_only(quotes["time"].to_physical()),
         np.where(quotes["best_only"].to_numpy(), np.uint8(_BEST), venue_codes(quotes["venue"])),
-        _readable(quotes["firm"]),
+        read_only(quotes["firm"]),
         (bid, bid_size, ask, ask_size),
         matched,
     )
     return pl.DataFrame(dict(zip(VENUE_QUOTE + NBBO, matched, strict=True)))
-
-
-def _readable(column: pl.Series) -> np.ndarray:
-    # Polars returns read-only views and writable copies, and Numba would compile the pass for each mixture.
-    values = column.to_numpy()
-    values.flags.writeable = False
-    return values
 
 
 @numba.njit(cache=True, nogil=True)

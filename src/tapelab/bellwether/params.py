@@ -17,7 +17,9 @@ class SampleOptions(Settings):
     trades: Paths = Field(min_length=1, description="Files, folders or globs of trades.")
     quotes: Paths = Field([], description="Files, folders or globs of quotes. Without them, trades alone are studied.")
     master: Paths = Field([], description="TAQ master files, which tell common stocks and ETFs from the rest.")
-    etfs: list[str] = Field([], description="The symbols that are ETFs, when there is no master file.")
+    etfs: list[str] = Field(
+        [], description="The symbols that are ETFs, when there is no master file. A saved model remembers them."
+    )
     min_trades: int = Field(4_000, ge=1, description="The least number of kept trades in a stock-day.")
     influence_score: InfluenceScore = Field(
         "gradient", description="The measure of influence; the paper's is gradient."

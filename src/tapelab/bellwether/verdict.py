@@ -46,7 +46,7 @@ def _influence_line(deletion: Estimate, agreement: Agreement) -> str:
     correlation = "unknown" if agreement.across_seeds is None else f"{agreement.across_seeds:.2f}"
     return (
         f"The influence scores {outcome[influence_passed(deletion, agreement)]}. Masking the top-scored trades moves "
-        f"the probability by {deletion.text('+.2%')} more than masking others at like positions, which must be above zero. "
-        f"The coefficients' rank correlation across {agreement.seeds} training seeds is {correlation}, which must be "
-        f"at least {RANK_CORRELATION}."
+        f"the probability by {deletion.text('+.2%')} more than masking others at like positions, which must be "
+        f"above zero. The coefficients' rank correlation across {agreement.seeds} training seeds is {correlation}, "
+        f"which must be at least {RANK_CORRELATION}."
     )

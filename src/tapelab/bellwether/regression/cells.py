@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from tapelab.bellwether.arrays import read_only
 from tapelab.schemas.bellwether import Influence
 
 BASIS = ("one", "log_gap", "time_of_day", "price", "position_mean")
@@ -22,6 +23,8 @@ VENUE_LETTERS: list[str] = Influence.dtypes()["venue"].categories.to_list()  # t
 _SHAPE = (2, len(VENUE_LETTERS), len(SIZES))  # of a stock-day's cells: predicted, venue, size
 CELLS = int(np.prod(_SHAPE))
 _WIDTH = len(BASIS)
+MOST_POSITIONS = np.iinfo(np.int16).max
+_NO_MEANS = np.zeros(MOST_POSITIONS)
 
 
 class Rows(NamedTuple):
@@ -31,8 +34,9 @@ class Rows(NamedTuple):
     log_gap: np.ndarray
     time_of_day: np.ndarray
     price: np.ndarray
-    position_mean: np.ndarray
+    position: np.ndarray
     influence: np.ndarray
+    position_means: np.ndarray  # by position, not by trade
 
 
 class Moments(NamedTuple):
@@ -83,19 +87,22 @@ def block_of(day: pl.DataFrame) -> tuple[int, bool]:
     return day["time"][0].year, day["etf"][0]
 
 
+@numba.njit(cache=True, nogil=True)
 def size_classes(shares: np.ndarray) -> np.ndarray:
     """Places in SIZES."""
-    return (shares >= 100).astype(np.int16) + (shares > 100) + (shares > 1_000) + (shares > 10_000)
+    classes = np.empty(len(shares), np.uint16)
+    for row in range(len(shares)):
+        size = shares[row]
+        classes[row] = int(size >= 100) + int(size > 100) + int(size > 1_000) + int(size > 10_000)
+    return classes
 
 
 def rows_of(day: pl.DataFrame, position_means: np.ndarray | None = None) -> Rows:
-    venue = day["predicted"].to_numpy().astype(np.int16) * _SHAPE[1] + day["venue"].to_physical().to_numpy()
-    cell = venue * _SHAPE[2] + size_classes(day["size"].to_numpy())
-    position_mean = np.zeros(day.height) if position_means is None else position_means[day["position"].to_numpy()]
-    log_gap, time_of_day, price, influence = (
-        day[name].to_numpy(writable=True) for name in ("log_gap", "time_of_day", "price", "influence")
-    )
-    return Rows(cell.astype(np.int16, copy=False), log_gap, time_of_day, price, position_mean, influence)
+    venue = day["predicted"].to_numpy().view(np.uint8) * _SHAPE[1] + day["venue"].to_physical().to_numpy()
+    cell = venue * np.uint16(_SHAPE[2]) + size_classes(read_only(day["size"]))
+    log_gap, time_of_day, price, position, influence = (read_only(day.get_column(name)) for name in Rows._fields[1:-1])
+    means = _NO_MEANS if position_means is None else position_means
+    return Rows(cell, log_gap, time_of_day, price, position.view(np.uint16), influence, means)
 
 
 def sum_moments(parts: Iterable[pl.DataFrame], position_means: np.ndarray | None = None) -> Moments:
@@ -103,20 +110,25 @@ def sum_moments(parts: Iterable[pl.DataFrame], position_means: np.ndarray | None
     sums: dict[tuple[int, bool], np.ndarray] = {}
     for day in stock_days(parts):
         block = block_of(day)
-        sums[block] = sums.get(block, 0) + _products(*rows_of(day, position_means))
+        sums[block] = sums.get(block, 0) + _products(tuple(rows_of(day, position_means)))
     blocks = sorted(sums)
     lower = np.array([sums[block] for block in blocks]).reshape(-1, _WIDTH + 1, _WIDTH + 1)
     return Moments(blocks, lower + np.tril(lower, -1).transpose(0, 2, 1))
 
 
+@numba.njit(inline="always")
+def _numbers(rows: tuple[np.ndarray, ...], row: np.uint64) -> tuple[float, ...]:
+    """A trade's BASIS and influence. Unsigned indices, here and below, spare Numba its test for negative ones."""
+    _, gap, clock, price, position, y, means = rows
+    return 1.0, np.float64(gap[row]), np.float64(clock[row]), price[row], means[position[row]], np.float64(y[row])
+
+
 @numba.njit(cache=True, nogil=True)
-def _products(
-    cell: np.ndarray, gap: np.ndarray, clock: np.ndarray, price: np.ndarray, position: np.ndarray, y: np.ndarray
-) -> np.ndarray:
+def _products(rows: tuple[np.ndarray, ...]) -> np.ndarray:
     lower = np.zeros((CELLS, _WIDTH + 1, _WIDTH + 1))
+    cell = rows[0]
     for row in range(len(cell)):
-        values = (1.0, np.float64(gap[row]), np.float64(clock[row]), price[row], position[row], np.float64(y[row]))
-        place = np.uint64(cell[row])
+        values, place = _numbers(rows, np.uint64(row)), cell[row]
         for i in range(_WIDTH + 1):
             for j in range(i + 1):
                 lower[place, i, j] += values[i] * values[j]
@@ -125,34 +137,26 @@ def _products(
 
 @numba.njit(cache=True, nogil=True)
 def window_scores(
-    rows: tuple[np.ndarray, ...],
-    bounds: np.ndarray,
-    slopes: np.ndarray,
-    starts: np.ndarray,
-    columns: np.ndarray,
-    k: int,
+    rows: tuple[np.ndarray, ...], bounds: np.ndarray, slopes: np.ndarray, links: np.ndarray, k: int
 ) -> np.ndarray:
     """X'e within each window, for the second pass.
 
-    `bounds` holds the windows' first and end rows. `slopes` (loadings × coefficients) and `starts` (the loadings' CSR
-    index pointers into `columns`) begin at this stock-day's block of cells.
+    `bounds` holds the windows' first and end rows. `slopes` is loadings × coefficients, and `links` the row and
+    column of each loading in row order, both for this stock-day's block of cells.
     """
-    cell, gap, clock, price, position, y = rows
-    scores = np.zeros((len(bounds), k))
-    sums = np.zeros(CELLS * _WIDTH)
+    cell = rows[0]
+    scores, sums = np.zeros((len(bounds), k)), np.zeros(CELLS * _WIDTH)
+    first_up = np.sum(links[:, 0] < len(sums) // 2)  # a window has one prediction, so it needs half of the links
     for window in range(len(bounds)):
+        sums[:] = 0.0
         for row in range(bounds[window, 0], bounds[window, 1]):
-            values = (1.0, np.float64(gap[row]), np.float64(clock[row]), price[row], position[row])
-            first = cell[row] * _WIDTH
-            residual = np.float64(y[row])
+            values, first = _numbers(rows, np.uint64(row)), cell[np.uint64(row)] * _WIDTH
+            residual = values[_WIDTH]
             for i in range(_WIDTH):
                 residual -= slopes[np.uint64(first + i)] * values[i]
             for i in range(_WIDTH):
                 sums[np.uint64(first + i)] += residual * values[i]
-        half = len(sums) // 2  # a window has one prediction, so its cells lie in one half
-        first = cell[bounds[window, 0]] * _WIDTH // half * half
-        for entry in range(first, first + half):
-            for link in range(starts[entry], starts[entry + 1]):
-                scores[window, columns[link]] += sums[entry]
-            sums[entry] = 0.0
+        own = links[first_up:] if cell[bounds[window, 0]] >= CELLS // 2 else links[:first_up]
+        for link in range(len(own)):
+            scores[window, own[link, 1]] += sums[own[link, 0]]
     return scores

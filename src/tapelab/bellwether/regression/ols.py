@@ -44,11 +44,14 @@ class Fit:
         gram = moments.gram(every)
         self.empty = np.diag(gram) == 0
         self.kept = independent_columns(gram)
-        self.loadings = every[:, self.kept]
+        kept = every[:, self.kept]
         self.bread = _inverse(gram[np.ix_(self.kept, self.kept)])
-        cross = self.loadings.T @ moments.products[:, -1, :-1].ravel()
+        cross = kept.T @ moments.products[:, -1, :-1].ravel()
         self.coefficients = self.bread @ cross
-        self.slopes = self.loadings @ self.coefficients
+        self.slopes = (kept @ self.coefficients).reshape(len(moments.blocks), -1)
+        block, entry = np.divmod(kept.nonzero()[0], self.slopes.shape[1])
+        links = np.column_stack([entry, kept.nonzero()[1]]).astype(np.uint32)
+        self.links = [links[block == number] for number in range(len(moments.blocks))]
         totals = moments.products[np.isin(moments.levels()["predicted"], SAMPLES[sample])].sum(axis=0)
         self.observations = int(totals[0, 0])
         self.residual_squares = totals[-1, -1] - self.coefficients @ cross
@@ -57,9 +60,7 @@ class Fit:
 
     def add(self, rows: cells.Rows, bounds: np.ndarray, block: int) -> None:
         """Take in a stock-day's windows of this sample."""
-        first = block * cells.CELLS * len(cells.BASIS)
-        starts, columns = self.loadings.indptr[first:], self.loadings.indices
-        scores = cells.window_scores(tuple(rows), bounds, self.slopes[first:], starts, columns, len(self.kept))
+        scores = cells.window_scores(tuple(rows), bounds, self.slopes[block], self.links[block], len(self.kept))
         self.windows.add(scores)
         self.stock_days.add(scores.sum(axis=0, keepdims=True))
 
@@ -131,7 +132,7 @@ def estimate(
 
 
 def position_means(parts: Iterable[pl.DataFrame]) -> np.ndarray:
-    sums = np.zeros((2, np.iinfo(np.int16).max))
+    sums = np.zeros((2, cells.MOST_POSITIONS))
     for part in parts:
         position = part["position"].to_numpy()
         counts = np.bincount(position)
@@ -160,4 +161,4 @@ def _window_bounds(day: pl.DataFrame, samples: Collection[str]) -> dict[str, np.
     edges = np.concatenate([[0], np.flatnonzero(window[1:] != window[:-1]) + 1, [len(window)]])
     bounds = np.column_stack([edges[:-1], edges[1:]])
     predicted = day["predicted"].to_numpy()[edges[:-1]]
-    return {sample: bounds[np.isin(predicted, SAMPLES[sample])] for sample in samples}
+    return {sample: bounds[(predicted[:, None] == SAMPLES[sample]).any(axis=1)] for sample in samples}

@@ -62,7 +62,9 @@ def _dense(days: list[pl.DataFrame]) -> tuple[pd.DataFrame, pd.Series]:
     trades = pl.concat(days)
     rows = cells.rows_of(trades)
     block = np.repeat([moments.blocks.index(cells.block_of(day)) for day in days], [day.height for day in days])
-    values = np.column_stack([np.ones(trades.height), *rows[1:-1]])
+    values = np.column_stack(
+        [np.ones(trades.height), rows.log_gap, rows.time_of_day, rows.price, np.zeros(trades.height)]
+    )
     entries = (block * cells.CELLS + rows.cell)[:, None] * len(cells.BASIS) + np.arange(len(cells.BASIS))
     links = loadings(terms, moments)
     starts = np.arange(trades.height + 1) * len(cells.BASIS)

@@ -34,7 +34,7 @@ def compare_networks(
     for control in (ranges, untrained.select(*TERM, untrained="coefficient")):
         table = table.join(control, TERM, "left", validate="1:1", maintain_order="left")
     pairs = [_rank_correlation(one, other) for one, other in combinations(seeds, 2)]
-    across_seeds = float(np.mean([pair or 0.0 for pair in pairs])) if any(pairs) else None
+    across_seeds = float(np.mean([pair or 0.0 for pair in pairs])) if set(pairs) - {None} else None
     agreement = Agreement(len(seeds), across_seeds, _rank_correlation(estimates, untrained))
     return Compared(Coefficients.build(table), agreement)
 

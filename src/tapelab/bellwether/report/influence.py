@@ -33,7 +33,7 @@ def influence_section(
             Table.of(summary.select(columns), "Influence by attribute (the paper's Table 7)."),
             _tail(histogram, summary.row(0, named=True)["max"]),
             _distributions(summary),
-            _correlations(correlations),
+            *([_correlations(correlations)] if correlations.height else []),
             _examples(examples),
         ],
     )
@@ -41,7 +41,7 @@ def influence_section(
 
 def _tail(histogram: pl.DataFrame, largest: float) -> Figure:
     figure, axes = new_figure(height=2.6)
-    axes.hist(histogram["influence"], 40, (0, largest or 1), weights=histogram["trades"], log=True)
+    axes.hist(histogram["influence"], 40, range=(0, largest or 1), weights=histogram["trades"], log=True)
     axes.set(xlabel=UNIT, ylabel="Trades (log scale)")
     return Figure.of(figure, "The distribution of influence over all scored trades.")
 
@@ -92,7 +92,7 @@ def _examples(examples: pl.DataFrame) -> Figure:
         figure.colorbar(image, ax=grid, label=UNIT)
     caption = (
         f"Single windows: the price path with the {MARKED_TRADES} most influential trades circled, larger for more "
-        "influence, and the same trades folded row by row into the grid of the paper's Figure 1. The first windows hold "
+        "influence, and the same trades folded row by row into a grid (the paper's Figure 1). The first windows hold "
         "the highest score for their prediction; the last is an ordinary one."
     )
     return Figure.of(figure, caption)
