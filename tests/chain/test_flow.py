@@ -16,6 +16,9 @@ from tapelab.chain.simulate import FIRST_DAY, simulate
 from tapelab.errors import InputError
 from tapelab.flows.chain import score, study
 from tapelab.results import Summary, scan_table
+from tapelab.tasks import chain
+from tapelab.tasks.keys import versions
+from tapelab.tasks.step import Step
 
 DAYS = 200
 TABLES = ("network_daily", "indicators", "slices", "predictions", "scores", "importance")
@@ -86,6 +89,14 @@ def test_a_run_leaves_its_tables_and_a_model_that_xgboost_reads(trained):
 
 def test_a_second_run_executes_no_step(trained):
     assert trained.study(trained.out.parent, 190).provenance.steps_run == 0
+
+
+def test_only_the_reports_key_covers_the_figures():
+    drawn = [
+        name for name, one in vars(chain).items() if isinstance(one, Step) and "matplotlib" in versions(one.modules)
+    ]
+    assert set(drawn) <= {"study_report", "forecast_report"}
+    assert "study_report" in drawn
 
 
 def test_an_added_day_recomputes_only_itself_and_changes_nothing_earlier(trained, tmp_path):

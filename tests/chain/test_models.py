@@ -1,5 +1,6 @@
 """The search, the scores, the importances and the verdict, on planted truths and against scikit-learn."""
 
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date, timedelta
 
 import numpy as np
@@ -78,6 +79,14 @@ def test_a_placebo_with_no_shift_is_the_full_model_and_a_shifted_one_loses_the_s
     aligned, shifted = (placebo(TRAIN, TEST, shift, SMALL, [0, 1])["log_loss"].item() for shift in (0, 21))
     assert aligned == full < shifted - 0.1
     assert placebo_shifts(420, 19) == list(range(21, 420, 21))
+
+
+def test_placebos_on_threads_equal_those_run_in_turn():
+    def run(shift):
+        return placebo(TRAIN, TEST, shift, SMALL, [0, 1]).row(0)
+
+    with ThreadPoolExecutor(3) as threads:
+        assert list(threads.map(run, range(6))) == list(map(run, range(6)))
 
 
 def test_refits_learn_only_from_earlier_days():

@@ -61,7 +61,7 @@ def _day_faults(indicators: pl.DataFrame, card: Card, days: Span) -> list[str]:
         recent = indicators.filter(pl.col("date").is_between(day - (RECENT_DAYS - 1) * DAY, day))
         row = recent.filter(date=day)
         if row.is_empty():
-            last = indicators.filter(pl.col("date") < day)["date"].last()
+            last = _last_before(day, indicators)
             return [f"--prices has no closed candle for {day}; the last before it is {last}, which --end can name"]
         faults = [fault for family in FAMILIES if (fault := _missing(indicators, row, family, card))]
         if len(recent) < LEAST_RECENT_CANDLES:
@@ -76,6 +76,10 @@ def _missing(indicators: pl.DataFrame, row: pl.DataFrame, family: str, card: Car
     if not missing:
         return None
     day = row["date"].item()
-    last = indicators.filter(pl.col("date") < day).drop_nulls(missing)["date"].last()
+    last = _last_before(day, indicators.drop_nulls(missing))
     state = f"stale on {day}, last known on {last}" if last else f"missing on {day}"
     return f"{', '.join(missing)}: {state}; check {OPTIONS[family]}, or name another day with --end"
+
+
+def _last_before(day: date, indicators: pl.DataFrame) -> date | None:
+    return indicators.filter(pl.col("date") < day).select(pl.max("date")).item()

@@ -38,7 +38,8 @@ def judge_study(
     have, need, unit = len(test), LEAST_TEST_DAYS, "test days"
     if predictions["full_log_loss"].count():
         judged = judge_losses(
-            *(predictions[f"{model}_log_loss"].to_numpy() for model in ("full", "base")),
+            predictions["full_log_loss"].to_numpy(),
+            predictions["base_log_loss"].to_numpy(),
             frequency_losses(classes(train), classes(test)),
             placebos["log_loss"].to_numpy(),
             days=test["nodes"].count(),
@@ -53,7 +54,7 @@ def judge_study(
         remarks.append(
             f"Only the base model ran: the full one needs transactions on {LEAST_TRAINING_DAYS} training days."
         )
-    untested = [Check(claim=claim, passed=None) for claim in CLAIMS]
+    untested = [Check(claim="the transaction graph adds to the other indicators", passed=None)]
     return Judged(judge(untested, have=have, need=need, unit=unit, remarks=remarks), {})
 
 

@@ -59,7 +59,8 @@ def _value(table: pl.DataFrame, column: str, **where: str) -> float | None:
 
 
 def _metrics(tables: Tables) -> dict[str, float | None]:
-    scores, metrics = tables["scores"], {}
+    scores = tables["scores"]
+    metrics: dict[str, float | None] = {}
     for model in MODELS:
         metrics |= {
             f"{model}_accuracy": _value(scores, "accuracy", model=model),
