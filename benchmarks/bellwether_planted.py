@@ -61,14 +61,14 @@ class Planted(NamedTuple):
 class Study:
     """A simulated market, split, with a network trained on it."""
 
-    def __init__(self, seed: int, signal: float, windows: int, families: tuple, window_size: int) -> None:
+    def __init__(self, seed: int, signal: float, windows: int, families: tuple) -> None:
         self.seed, rng = seed, np.random.default_rng(seed)
         self.tapes, self.informed, self.windows, self.labels = {}, {}, {}, {}
         for day in (date(2018, 1, 2) + timedelta(days) for days in range(DAYS)):
-            name, simulated = f"SIM/{day}", simulate_day(rng, day, windows // DAYS, signal, window_size)
+            name, simulated = f"SIM/{day}", simulate_day(rng, day, windows // DAYS, signal)
             self.tapes[name] = sample_day(simulated.trades, simulated.quotes, min_trades=0).tape
             self.informed[name] = simulated.informed
-            self.windows[name], self.labels[name] = cut_windows(self.tapes[name], window_size, etf=False)
+            self.windows[name], self.labels[name] = cut_windows(self.tapes[name], WINDOW_SIZES[0], etf=False)
         self.spans, self.fitting, _ = assign_splits(self.labels, test_from=None)
         with tempfile.TemporaryDirectory() as workspace:
             given = {"windows": self.windows, "spans": self.fitting, "seed": seed, "workspace": Path(workspace)}
@@ -89,8 +89,8 @@ class Study:
         return decide(leads, network["windows"]).result, network["accuracy"]
 
 
-def planted(seed: int, windows: int, searched: bool = True, window_size: int = WINDOW_SIZES[0]) -> Planted:
-    study = Study(seed, 1.0, windows, ("sequence",) if searched else (), window_size)
+def planted(seed: int, windows: int, searched: bool = True) -> Planted:
+    study = Study(seed, 1.0, windows, ("sequence",) if searched else ())
     held_out = spans_by_stock_day(study.spans, "held-out")
     influence, shifts, informed = [], {}, []
     for name, spans in held_out.items():
@@ -107,8 +107,8 @@ def planted(seed: int, windows: int, searched: bool = True, window_size: int = W
     )
 
 
-def null(seed: int, windows: int, searched: bool = True, window_size: int = WINDOW_SIZES[0]) -> tuple[str, float]:
-    return Study(seed, 0.0, windows, SearchSettings().families if searched else (), window_size).judge()
+def null(seed: int, windows: int, searched: bool = True) -> tuple[str, float]:
+    return Study(seed, 0.0, windows, SearchSettings().families if searched else ()).judge()
 
 
 def main() -> int:
