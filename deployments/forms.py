@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from tapelab.flows.catalogue import STUDIES
 from tapelab.params import FlowParams, Paths
+from tapelab.readers.options import ReadOptions
 
 
 class Form(BaseModel):
@@ -25,7 +26,7 @@ class DatedForm(Form):
 
 
 class StudyForm(DatedForm):
-    promote: bool = Field(False, description="Put the model into use for scoring, if its verdict is `signal`.")
+    promote: bool = Field(False, description="Put the model into use for scoring, if its verdict is signal.")
 
 
 class ScoreForm(DatedForm):
@@ -33,7 +34,7 @@ class ScoreForm(DatedForm):
 
 
 def form_of(params: type[FlowParams], base: type[DatedForm]) -> type[Any]:
-    """The inputs come first. The study's own model still validates the whole when the run starts."""
+    """The inputs come first and the readers' options last. The study's own model still validates the whole when the run starts."""
     fields: dict[str, Any] = {
         name: (
             Paths,
@@ -42,7 +43,8 @@ def form_of(params: type[FlowParams], base: type[DatedForm]) -> type[Any]:
         for name in params.input_names()
     }
     fields |= {name: (field.annotation, copy(field)) for name, field in base.model_fields.items()}
-    fields |= {name: (f.annotation, copy(f)) for name, f in params.model_fields.items() if name not in fields}
+    others = sorted(params.model_fields.items(), key=lambda item: item[0] in ReadOptions.model_fields)
+    fields |= {name: (field.annotation, copy(field)) for name, field in others if name not in fields}
     return create_model(f"{params.__module__.split('.')[-2]}_{base.__name__}", __base__=Form, **fields)
 
 

@@ -46,7 +46,8 @@ def serve(port: int) -> None:
     }
     for one in (port, port + 1):
         _require_free(one)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(stop, signal.default_int_handler)
     with suppress(KeyboardInterrupt), ExitStack() as running:
 
         def start(name: str, *command: str) -> None:

@@ -1,16 +1,39 @@
-"""What the Prefect UI shows of a finished run."""
+"""What the Prefect UI shows of a run."""
 
 import os
-from typing import TYPE_CHECKING
+import time
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from prefect.artifacts import create_link_artifact, create_markdown_artifact, create_table_artifact
+from prefect.artifacts import (
+    create_link_artifact,
+    create_markdown_artifact,
+    create_progress_artifact,
+    create_table_artifact,
+    update_progress_artifact,
+)
 from prefect.runtime import flow_run
 
+from tapelab.progress import SECONDS_BETWEEN_LINES
 from tapelab.report.page import HEADINGS
 from tapelab.results import Summary
 
 if TYPE_CHECKING:
     from tapelab.tasks.run import Run
+
+T = TypeVar("T")
+
+
+def with_progress_bar(items: Sequence[T], label: str) -> Iterator[T]:
+    """The bar appears only once the work has lasted a while."""
+    started = time.monotonic()
+    bar: Any = None
+    for done, item in enumerate(items, 1):
+        yield item
+        if bar:
+            update_progress_artifact(bar, 100 * done / len(items))
+        elif time.monotonic() - started > SECONDS_BETWEEN_LINES:
+            bar = create_progress_artifact(100 * done / len(items), description=label)
 
 
 def publish(run: "Run", summary: Summary) -> None:
@@ -32,4 +55,4 @@ def publish(run: "Run", summary: Summary) -> None:
         for page in run.pages:
             run.store.write(f"reports/{flow_run.id}/{page}", (run.params.out / page).read_bytes())
         link = f"{address.rstrip('/')}/{flow_run.id}/report.html"
-        create_link_artifact(link, link_text="Open the report", key=f"{key}-report", description="Report")
+        create_link_artifact(link, link_text="Open the report", key=f"{key}-report", description=f"[Report]({link})")

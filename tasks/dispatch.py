@@ -62,15 +62,12 @@ def fan_out(step: "Step", store: Store, calls: list[Call]) -> None:
     if step.gpu:  # one device, and a network uses every core anyway
         return task(Batch(step, store, calls), _deployed())
 
-    from prefect.artifacts import create_progress_artifact, update_progress_artifact
+    from tapelab.tasks.artifacts import with_progress_bar
 
     count = min(len(calls), max(CORES * BATCHES_A_CORE, len(calls) // LARGEST_BATCH))
     futures = [task.submit(Batch(step, store, calls[first::count])) for first in range(count)]
-    bar: Any = create_progress_artifact(0, description=step.name) if count > 1 and _deployed() else None
-    for done, future in enumerate(track(futures, f"{step.name}, batches"), 1):
+    for future in track(with_progress_bar(futures, step.name), f"{step.name}, batches", count):
         future.result()
-        if bar:
-            update_progress_artifact(bar, 100 * done / count)
 
 
 def task_of(step: "Step", **options: Any) -> "Task[..., None]":
