@@ -26,7 +26,7 @@ def test_the_market_has_bounce_and_only_the_planted_venue_foretells_more(signal)
 
 
 def test_planted_trades_are_found():
-    result = planted(seed=0, windows=4000, searched=False)
+    result = planted(seed=0, windows=8000, searched=False)
     assert result.verdict == "signal"
     assert result.found, result
 

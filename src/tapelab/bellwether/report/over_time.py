@@ -9,7 +9,7 @@ from tapelab.bellwether.report.influence import UNIT
 from tapelab.report.model import Figure, Section
 from tapelab.report.style import MARKERS, new_figure, styled
 
-MOST_PERIODS = 130
+MOST_PERIODS = 70
 FEWEST_TRADES = 30  # behind a mean that is drawn
 PERIODS = {"30m": "%Y-%m-%d\n%H:%M", "1d": "%Y-%m-%d", "1mo": "%Y-%m"}  # the finest that fits is drawn
 
@@ -48,7 +48,7 @@ def _venues(means: pl.DataFrame, periods: list[str]) -> Figure:
 def _sizes(means: pl.DataFrame, periods: list[str]) -> Figure:
     figure, axes = new_figure()
     for size, marker in zip(SIZES, MARKERS, strict=False):
-        if size in means:
+        if size in means and means[size].count():
             axes.plot(means[size].to_numpy(), marker=marker, markersize=3, label=size)
     axes.set(ylabel=UNIT)
     _label_periods(axes, periods)
