@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from tapelab.bellwether.attributes import INPUTS
 
@@ -51,6 +51,8 @@ def fit_scaling(training: Iterable[Compact]) -> Scaling:
         raise ValueError("there is no training window to take the scaling from")
     shift, square = sums / trades
     deviations = (square - shift.square()).sqrt()
+    if not deviations.any():  # a network needs one input
+        deviations[0] = 1
     varies = deviations > 0
     return Scaling(
         inputs=tuple(name for name, kept in zip(INPUTS, varies, strict=True) if kept),
@@ -60,26 +62,22 @@ def fit_scaling(training: Iterable[Compact]) -> Scaling:
     )
 
 
-def eights(channels: int) -> int:
-    """Tensor cores need the channels in multiples of eight."""
-    return -(-channels // 8) * 8
+def round_up(number: int, multiple: int) -> int:
+    return -(-number // multiple) * multiple
 
 
-class Encoder(nn.Module):
-    """Applies a scaling on whichever device holds the windows."""
+class Encoder:
+    """Applies a scaling on the device that holds the windows."""
 
-    columns: Tensor
-    means: Tensor
-    deviations: Tensor
-    codes: Tensor
-
-    def __init__(self, scaling: Scaling) -> None:
-        super().__init__()
-        padding = (NO_VENUE,) * (eights(scaling.channels) - scaling.channels)
-        self.register_buffer("columns", torch.tensor([INPUTS.index(name) for name in scaling.inputs], dtype=torch.long))
-        self.register_buffer("means", torch.tensor(scaling.means))
-        self.register_buffer("deviations", torch.tensor(scaling.deviations))
-        self.register_buffer("codes", torch.tensor(scaling.venues + padding, dtype=torch.uint8))
+    def __init__(self, scaling: Scaling, device: torch.device) -> None:
+        # cuDNN convolves 64 channels faster than 40.
+        self.width = round_up(scaling.channels, 32 if device.type == "cuda" else 8)
+        self.columns = torch.tensor([INPUTS.index(name) for name in scaling.inputs], device=device)
+        self.means = torch.tensor(scaling.means, device=device)
+        self.deviations = torch.tensor(scaling.deviations, device=device)
+        channel = {code: number for number, code in enumerate(scaling.venues, len(scaling.inputs))}
+        # By venue code. One with no dummy points at the first input's channel.
+        self.venue_channel = torch.tensor([channel.get(code, 0) for code in range(NO_VENUE + 1)], device=device)
 
     def standardise(self, raw: Compact, dtype: torch.dtype) -> Compact:
         values = raw.values.permute(2, 0, 1)[self.columns].permute(1, 2, 0)  # a table's columns lie apart in memory
@@ -87,6 +85,9 @@ class Encoder(nn.Module):
         return Compact(values.to(dtype, memory_format=torch.contiguous_format, copy=True), raw.venue)
 
     def expand(self, standardised: Compact, dtype: torch.dtype) -> Tensor:
-        """Windows × trades × channels: the inputs, a 0/1 dummy for each venue, and zeros up to a multiple of eight."""
-        dummies = standardised.venue.unsqueeze(-1) == self.codes
-        return torch.cat([standardised.values.to(dtype), dummies.to(dtype)], dim=-1)
+        """Windows × trades × channels: the inputs, a 0/1 dummy for each venue, and zeros to fill the width."""
+        values, venue = standardised
+        dense = values.new_zeros((*venue.shape, self.width), dtype=dtype)
+        dense.scatter_(2, self.venue_channel[venue.long()].unsqueeze(2), 1)
+        dense[..., : len(self.columns)] = values
+        return dense

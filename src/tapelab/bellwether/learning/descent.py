@@ -22,7 +22,7 @@ class Descent:
         self.windows, self.clip = windows, card.architecture.clip
         self.device = windows.up.device
         self.dtype = training_dtype(self.device)
-        self.encoder = Encoder(card.scaling).to(self.device)
+        self.encoder = Encoder(card.scaling, self.device)
         self.network = card.build(seed).to(self.device)
         self.smoothed = card.build(seed).to(self.device).requires_grad_(False).eval()
         self.weights, self.smoothed_weights = list(self.network.parameters()), list(self.smoothed.parameters())

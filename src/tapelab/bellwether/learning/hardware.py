@@ -26,9 +26,12 @@ def training_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
-def scoring_dtype(device: torch.device) -> torch.dtype:
-    """Not bfloat16: its rounding flips so many ReLUs and pooling maxima that influence is over 2% off."""
-    return torch.float16 if device.type == "cuda" else torch.float32
+def scoring_dtype(device: torch.device, family: str) -> torch.dtype:
+    """Never bfloat16: its rounding flips so many ReLUs and pooling maxima that influence is over 2% off.
+
+    A sequence network is cheap in float32, and its products could overflow float16.
+    """
+    return torch.float16 if device.type == "cuda" and family == "grid" else torch.float32
 
 
 def memory_budget(device: torch.device, gigabytes: float | None) -> int:

@@ -7,12 +7,13 @@ import torch
 from torch import Tensor
 
 from tapelab.bellwether.learning import hardware
-from tapelab.bellwether.learning.channels import Compact, Encoder
+from tapelab.bellwether.learning.channels import NO_VENUE, Compact, Encoder
 from tapelab.bellwether.learning.model_file import load_model
+from tapelab.bellwether.learning.stems import stem_of
 
 PAPER_SCALE = 1000
 INTEGRATION_STEPS = 32
-GRADIENT_SCALE = 256.0  # lifts small gradients out of float16's subnormal range
+GRADIENT_SCALE = 64.0  # lifts small gradients out of float16's subnormal range
 
 
 class Influence(NamedTuple):
@@ -20,75 +21,85 @@ class Influence(NamedTuple):
     scores: Tensor  # windows × trades
 
 
+class Gradient(NamedTuple):
+    """The probability's gradient as a product. In a confident window the product itself would underflow float16."""
+
+    probability: Tensor
+    of_logit: Tensor  # × GRADIENT_SCALE
+    slope: Tensor  # of the sigmoid, one for each window
+
+
 class Scorer:
     """Takes unstandardised windows from the host, any number of them, and returns float32 results to it."""
 
     def __init__(self, model: bytes, device: torch.device | None = None) -> None:
         self.device = device or hardware.best_device()
-        self.dtype = hardware.scoring_dtype(self.device)
         with hardware.repeatable():
             self.card, network = load_model(model)
-        self.network = network.requires_grad_(False).to(self.device, self.dtype)
-        self.encoder = Encoder(self.card.scaling).to(self.device)
+        self.dtype = hardware.scoring_dtype(self.device, self.card.architecture.family)
+        self.encoder = Encoder(self.card.scaling, self.device)
+        self.stem = stem_of(network.requires_grad_(False).to(self.device, self.dtype), self.encoder)
 
     def predict(self, windows: Compact, masked: Tensor | None = None) -> Tensor:
         """The probability of a rise. A masked trade has every input at its training mean, and no venue."""
 
-        def probability(dense: Tensor, rows: slice) -> tuple[Tensor]:
+        def probability(batch: Compact, rows: slice) -> tuple[Tensor]:
             if masked is not None:
-                dense.masked_fill_(masked[rows, :, None].to(self.device), 0)
-            return (self.network(dense).float().sigmoid(),)
+                mask = masked[rows].to(self.device)
+                batch = Compact(batch.values.masked_fill(mask.unsqueeze(2), 0), batch.venue.masked_fill(mask, NO_VENUE))
+            return (self.stem.rest(self.stem(batch)[0]).float().sigmoid(),)
 
         return self._each_batch(windows, probability, ())[0]
 
     def influence(self, windows: Compact, score: str) -> Influence:
         """Σ over a trade's channels of the size of their attribution, × 1000."""
-        attribute = {
-            "gradient": self._gradient,
-            "gradient_x_input": self._gradient_x_input,
-            "integrated_gradients": self._integrated_gradients,
+        differentiate, times_input = {
+            "gradient": (self._gradient, False),
+            "gradient_x_input": (self._gradient, True),
+            "integrated_gradients": (self._mean_gradient_on_path, True),
         }[score]
-        return Influence(*self._each_batch(windows, lambda dense, _: attribute(dense), (), (self.card.window_size,)))
 
-    def _differentiate(self, dense: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The probability, and 1000 × its gradient as a product: a tensor like `dense`, and a factor a window.
+        def attribute(batch: Compact, rows: slice) -> Influence:
+            features, pull_back = self.stem(batch)
+            probability, of_logit, slope = differentiate(features)
+            attribution = pull_back(of_logit)
+            if times_input:
+                attribution = attribution.float() * self.encoder.expand(batch, self.dtype)
+            factor = slope.unsqueeze(1) * (PAPER_SCALE / GRADIENT_SCALE)
+            return Influence(probability, _per_trade(attribution) * factor)
 
-        The sigmoid's slope stays in the float32 factor, since in a confident window it would underflow float16.
-        """
+        return Influence(*self._each_batch(windows, attribute, (), (self.card.window_size,)))
+
+    def _gradient(self, features: Tensor) -> Gradient:
         with torch.enable_grad():
-            dense = dense.detach().requires_grad_()
-            logits = self.network(dense)
-        (gradient,) = torch.autograd.grad(logits, dense, torch.full_like(logits, GRADIENT_SCALE))
+            features = features.detach().requires_grad_()
+            logits = self.stem.rest(features)
+        (of_logit,) = torch.autograd.grad(logits, features, torch.full_like(logits, GRADIENT_SCALE))
         logits = logits.detach().float()
-        slope = logits.sigmoid() * (-logits).sigmoid()
-        return logits.sigmoid(), gradient, slope.unsqueeze(1) * (PAPER_SCALE / GRADIENT_SCALE)
+        return Gradient(logits.sigmoid(), of_logit, logits.sigmoid() * (-logits).sigmoid())
 
-    def _gradient(self, dense: Tensor) -> Influence:
-        probability, gradient, factor = self._differentiate(dense)
-        return Influence(probability, _per_trade(gradient) * factor)
-
-    def _gradient_x_input(self, dense: Tensor) -> Influence:
-        probability, gradient, factor = self._differentiate(dense)
-        return Influence(probability, _per_trade(gradient.float() * dense) * factor)
-
-    def _integrated_gradients(self, dense: Tensor) -> Influence:
+    def _mean_gradient_on_path(self, features: Tensor) -> Gradient:
         """By the midpoint rule, along the straight path from a window whose trades are all masked."""
-        total = torch.zeros_like(dense, dtype=torch.float32)
+        per_window = (-1,) + (1,) * (features.ndim - 1)
+        total = torch.zeros_like(features, dtype=torch.float32)
+        slopes = total.new_full((len(features),), torch.finfo().tiny)
         for step in range(INTEGRATION_STEPS):
-            _, gradient, factor = self._differentiate(dense * ((step + 0.5) / INTEGRATION_STEPS))
-            total.addcmul_(gradient, factor.unsqueeze(2))
-        return Influence(self.network(dense).float().sigmoid(), _per_trade(total * dense) / INTEGRATION_STEPS)
+            _, of_logit, slope = self._gradient(features * ((step + 0.5) / INTEGRATION_STEPS))
+            total.addcmul_(of_logit, slope.view(per_window))
+            slopes += slope
+        of_logit = (total / slopes.view(per_window)).to(self.dtype)
+        return Gradient(self.stem.rest(features).float().sigmoid(), of_logit, slopes / INTEGRATION_STEPS)
 
     def _each_batch(
-        self, windows: Compact, compute: Callable[[Tensor, slice], tuple[Tensor, ...]], *shapes: tuple[int, ...]
+        self, windows: Compact, compute: Callable[[Compact, slice], tuple[Tensor, ...]], *shapes: tuple[int, ...]
     ) -> list[Tensor]:
-        """Gather what `compute` makes of each batch's channels. `shapes` are those of its results for one window."""
+        """Gather what `compute` makes of each standardised batch. `shapes` are those of its results for one window."""
         on_gpu = self.device.type == "cuda"
         results = [torch.empty(len(windows.venue), *shape, pin_memory=on_gpu) for shape in shapes]
         with hardware.repeatable(), torch.no_grad():
             for rows, batch in self._batches(windows):
-                dense = self.encoder.expand(self.encoder.standardise(batch, self.dtype), self.dtype)
-                for result, part in zip(results, compute(dense, rows), strict=True):
+                computed = compute(self.encoder.standardise(batch, self.dtype), rows)
+                for result, part in zip(results, computed, strict=True):
                     result[rows].copy_(part, non_blocking=True)
         if on_gpu:
             torch.cuda.current_stream(self.device).synchronize()
@@ -114,4 +125,5 @@ class Scorer:
 
 
 def _per_trade(attribution: Tensor) -> Tensor:
-    return attribution.abs_().sum(dim=2, dtype=torch.float32)
+    """A GPU is slow to sum short rows, and quick to multiply them by ones."""
+    return attribution.abs_() @ attribution.new_ones(attribution.shape[2])

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from tapelab.bellwether.learning.architecture import Architecture
-from tapelab.bellwether.learning.channels import eights
+from tapelab.bellwether.learning.channels import round_up
 
 INITIALISERS: dict[str, Callable[..., Tensor]] = {
     "he_normal": partial(nn.init.kaiming_normal_, nonlinearity="relu"),
@@ -56,19 +56,26 @@ class PooledConvolution(nn.Conv2d):
     """A convolution with "same" padding, ReLU and 2 × 2 max pooling, in the order that does the least work."""
 
     def forward(self, grid: Tensor) -> Tensor:
-        assert self.bias is not None
+        return self.activate(functional.max_pool2d(self.convolve(grid), min(grid.shape[-1], 2)))
+
+    def padded_weight(self, channels: int) -> Tensor:
+        """For a grid of so many channels, with zero filters up to a multiple of 16, which tensor cores need."""
+        spare = round_up(self.out_channels, 16) - self.out_channels
+        return functional.pad(self.weight, (0, 0, 0, 0, 0, channels - self.in_channels, 0, spare))
+
+    def convolve(self, grid: Tensor) -> Tensor:
         kernel, side = self.kernel_size[0], grid.shape[-1]
-        spare = eights(self.out_channels) - self.out_channels
-        weight = functional.pad(self.weight, (0, 0, 0, 0, 0, grid.shape[1] - self.in_channels, 0, spare))
         # An even kernel has one more cell of padding after the grid. Pooling drops an odd side's last row and
         # column, which alone would read it.
         if kernel % 2 == 0 and (side % 2 == 0 or side == 1):
             grid = functional.pad(grid, (0, 1, 0, 1))
-        grid = functional.conv2d(grid, weight, padding=(kernel - 1) // 2)
-        if side > 1:
-            grid = functional.max_pool2d(grid, 2)
-        # The bias and ReLU commute with the maximum, and after it they touch a quarter of the cells.
-        return (grid + functional.pad(self.bias, (0, spare)).to(grid.dtype)[:, None, None]).relu_()
+        return functional.conv2d(grid, self.padded_weight(grid.shape[1]), padding=(kernel - 1) // 2)
+
+    def activate(self, pooled: Tensor) -> Tensor:
+        """The bias and ReLU commute with the maximum, and after it they touch a quarter of the cells."""
+        assert self.bias is not None
+        bias = functional.pad(self.bias, (0, pooled.shape[1] - self.out_channels))
+        return (pooled + bias.to(pooled.dtype)[:, None, None]).relu_()
 
 
 class Network(nn.Module):
@@ -86,16 +93,21 @@ class GridNetwork(Network):
         self.sides = [max(math.isqrt(window_size) >> depth, 1) for depth in range(len(architecture.filters) + 1)]
         self.filters = architecture.filters[-1]
         shapes = zip(pairwise((channels, *architecture.filters)), architecture.kernels, strict=True)
-        self.convolutions = nn.Sequential(*(PooledConvolution(*widths, kernel) for widths, kernel in shapes))
+        first, *later = (PooledConvolution(*widths, kernel) for widths, kernel in shapes)
+        self.first, self.later = first, nn.Sequential(*later)
         self.head = Head(self.sides[-1] ** 2 * self.filters, architecture)
 
     def forward(self, windows: Tensor) -> Tensor:
-        grid = windows.unflatten(1, (self.sides[0], self.sides[0])).permute(0, 3, 1, 2)  # channels last, with no copy
-        features = self.convolutions(grid)[:, : self.filters].flatten(1)
-        return self.head(features).squeeze(1)
+        return self.after_first_pooling(functional.max_pool2d(self.first.convolve(self.as_grid(windows)), 2))
+
+    def as_grid(self, windows: Tensor) -> Tensor:
+        return windows.unflatten(1, (self.sides[0], self.sides[0])).permute(0, 3, 1, 2)  # channels last, with no copy
+
+    def after_first_pooling(self, pooled: Tensor) -> Tensor:
+        return self.head(self.later(self.first.activate(pooled))[:, : self.filters].flatten(1)).squeeze(1)
 
     def layers(self) -> Iterator[Layer]:
-        for convolution, (before, after) in zip(self.convolutions, pairwise(self.sides), strict=True):
+        for convolution, (before, after) in zip([self.first, *self.later], pairwise(self.sides), strict=True):
             filters, _, kernel, _ = convolution.weight.shape
             detail = f"{filters} filters of {kernel} × {kernel}, ReLU"
             yield Layer("convolution", detail, (before, before, filters), count_parameters(convolution))

@@ -50,7 +50,7 @@ class Sample:
 def write_shards(parts: Iterable[Labelled], scaling: Scaling, window_size: int, folder: Path, budget: int) -> Shards:
     """Standardise `parts` and write them as float16, in shards so small that `budget` bytes hold many."""
     folder.mkdir(parents=True, exist_ok=True)
-    encoder = Encoder(scaling)
+    encoder = Encoder(scaling, torch.device("cpu"))
     window_bytes = window_size * (2 * len(scaling.inputs) + 1) + 1
     standardised = (
         Labelled(*encoder.standardise(Compact(part.values, part.venue), torch.float16), part.up) for part in parts

@@ -25,7 +25,7 @@ from tapelab.bellwether.learning.training import train_network
 from tapelab.progress import log
 
 NEVER_PRUNED = 2  # trials: the two that start the search set the bar for the others
-EPOCHS_BEFORE_PRUNING = 3
+FIRST_PRUNED_EPOCH = 2  # counted from 0
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Worker:
         optuna.logging.set_verbosity(logging.WARNING)
         self.plan, self.ledger = plan, Ledger(plan.folder, plan.name)
         sampler = RepeatableTpe(plan.seed, random_trials=min(plan.settings.trials // 2, 10))
-        pruner = optuna.pruners.MedianPruner(n_startup_trials=NEVER_PRUNED, n_warmup_steps=EPOCHS_BEFORE_PRUNING)
+        pruner = optuna.pruners.MedianPruner(n_startup_trials=NEVER_PRUNED, n_warmup_steps=FIRST_PRUNED_EPOCH)
         with self.ledger.lock("search"):
             self.study = optuna.create_study(
                 storage=self.ledger.storage,
