@@ -38,6 +38,7 @@ def test_old_days_keep_their_bytes_when_a_file_grows_and_spills(tmp_path, stored
     before, _ = stored("trades", export((2, 3)))
     monkeypatch.setattr(text, "BLOCK_CHARACTERS", 20_000)
     monkeypatch.setattr(spill, "HELD_BYTES", 50_000)
+    monkeypatch.setattr(spill, "PARQUET_ROWS", 250)
     after, outcomes = stored("trades", export((2, 3, 4)))
     assert outcomes == {"kept": 4500}
     assert len(after.parts) == 9

@@ -6,10 +6,10 @@ import polars as pl
 
 COLUMNS = pl.Schema(
     {
-        "hash": pl.String,
-        "from_address": pl.String,
-        "to_address": pl.String,
-        "block_number": pl.Int64,
+        "hash": pl.String(),
+        "from_address": pl.String(),
+        "to_address": pl.String(),
+        "block_number": pl.Int64(),
         "block_timestamp": pl.Datetime("ms", "UTC"),
     }
 )

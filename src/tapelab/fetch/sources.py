@@ -4,7 +4,7 @@ import pkgutil
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from tapelab.fetch import params
+from tapelab.fetch.params import BinanceCandles, BinanceTrades, EthereumAws, EthereumNode, Fetch, LeanSamples
 
 if TYPE_CHECKING:
     from tapelab.fetch.folder import Fetched
@@ -13,23 +13,21 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Source:
     name: str
-    params: type[params.Fetch]
+    params: type[Fetch]
     function: str
     summary: str
 
-    def fetch(self, chosen: params.Fetch) -> "Fetched":
+    def fetch(self, chosen: Fetch) -> "Fetched":
         return pkgutil.resolve_name(f"tapelab.fetch.{self.function}")(chosen)
 
 
 SOURCES = {
     source.name: source
     for source in (
-        Source("lean", params.LeanSamples, "samples:lean", "Lean's sample stock trades and quotes, for bellwether."),
-        Source("binance-trades", params.BinanceTrades, "binance:trades", "Binance's aggregate trades, for extrema."),
-        Source("binance-candles", params.BinanceCandles, "binance:candles", "Binance's daily candles, for chain."),
-        Source("ethereum-aws", params.EthereumAws, "aws:transactions", "Transactions from AWS's open data, for chain."),
-        Source(
-            "ethereum-node", params.EthereumNode, "node:transactions", "Transactions from a JSON-RPC node, for chain."
-        ),
+        Source("lean", LeanSamples, "samples:lean", "Lean's sample stock trades and quotes, for bellwether."),
+        Source("binance-trades", BinanceTrades, "binance:trades", "Binance's aggregate trades, for extrema."),
+        Source("binance-candles", BinanceCandles, "binance:candles", "Binance's daily candles, for chain."),
+        Source("ethereum-aws", EthereumAws, "aws:transactions", "Transactions from AWS's open data, for chain."),
+        Source("ethereum-node", EthereumNode, "node:transactions", "Transactions from a JSON-RPC node, for chain."),
     )
 }

@@ -1,6 +1,5 @@
 """Dates and times in their many spellings. A moment is a count of nanoseconds since 1970."""
 
-from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import NamedTuple
@@ -47,12 +46,19 @@ def stamps(cells: pl.Series, day_first: bool, comma: bool) -> Stamps:
             lead = one.offset.item() if isinstance(one.offset, pl.Series) else one.offset
             return Stamps(pl.repeat(one.wall.item(), len(cells), dtype=pl.Int64, eager=True), lead, one.serial)
         first = cells.filter(cells != "").head(9)
-        zone = "UTC" if first.str.contains(r"(Z|\+00:?00)$").any() else None
-        with suppress(pa.ArrowInvalid):  # ISO 8601 throughout, which Arrow parses several times faster
-            return Stamps(pl.Series(cells.to_arrow().cast(pa.timestamp("ns", zone))).to_physical(), 0 if zone else None)
         if first.str.contains(COUNT).sum() * 2 < len(first):
-            return _written(cells, day_first)
+            return _iso(cells, first) or _written(cells, day_first)
     return _counted(cells, comma)
+
+
+def _iso(cells: pl.Series, first: pl.Series) -> Stamps | None:
+    """ISO 8601 throughout, which Arrow parses several times faster. It is slow to fail, so the `first` go ahead."""
+    zone = "UTC" if first.str.contains(r"(Z|\+00:?00)$").any() else None
+    try:
+        first.to_arrow().cast(pa.timestamp("ns", zone))
+        return Stamps(pl.Series(cells.to_arrow().cast(pa.timestamp("ns", zone))).to_physical(), 0 if zone else None)
+    except pa.ArrowInvalid:
+        return None
 
 
 @lru_cache(1024)
@@ -153,9 +159,9 @@ def _clock_text(cells: pl.Series, unpadded: bool) -> pl.Series:
     """`unpadded` says that the digits after the point count microseconds: `.5000` is 5 ms."""
     if not unpadded:
         width = len("HH:") + len(cells.drop_nulls()[0].partition(":")[2])
-        with suppress(pa.ArrowInvalid):  # every row as long as the first, but for an unpadded hour
-            iso = "1970-01-01 " + cells.str.pad_start(width, "0")
-            return pl.Series(iso.to_arrow().cast(pa.timestamp("ns"))).to_physical()
+        padded = "1970-01-01 " + cells.str.pad_start(width, "0")  # if all are alike but for an unpadded hour
+        if (found := _iso(padded, padded.head(99))) and found.offset is None:
+            return found.wall
         times = cells.str.to_time("%H:%M:%S%.f", strict=False, cache=False)
         if times.null_count() == cells.null_count():
             return times.cast(pl.Int64)

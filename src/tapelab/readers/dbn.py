@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from datetime import date, timedelta
 from functools import partial
-from typing import IO
+from typing import IO, Any
 
 import databento_dbn as dbn
 import numpy as np
@@ -16,7 +16,7 @@ from tapelab.readers.clocks import DAY
 from tapelab.readers.layouts import DATABENTO
 from tapelab.readers.table import Block, Table
 
-RECORDS = {"trades": dbn.TradeMsg, "tbbo": dbn.MBP1Msg, "mbp-1": dbn.MBP1Msg, "mbp-10": dbn.MBP10Msg}
+RECORDS: dict[str, Any] = {"trades": dbn.TradeMsg, "tbbo": dbn.MBP1Msg, "mbp-1": dbn.MBP1Msg, "mbp-10": dbn.MBP10Msg}
 BLOCK_RECORDS = 2**17
 
 
@@ -25,6 +25,7 @@ def dbn_table(member: Member) -> Table:
         metadata = _metadata(stream)
     if str(metadata.schema) not in RECORDS:
         raise InputError(f"its DBN schema is {metadata.schema or 'mixed'}; request one of {', '.join(RECORDS)}")
+    # `_dtypes` is the record layout that Databento's own client hands to NumPy.
     record = np.dtype(RECORDS[str(metadata.schema)]._dtypes + [("ts_out", "u8")] * metadata.ts_out)
     header = [*(record.names or ()), "symbol"]
     contracts = _contracts(metadata)
@@ -32,7 +33,7 @@ def dbn_table(member: Member) -> Table:
     def parse(data: bytes, columns: Mapping[str, int]) -> Block:
         if len(data) % record.itemsize:
             raise InputError("it is cut off in the middle of a record")
-        records = np.frombuffer(data, record)
+        records: np.ndarray = np.frombuffer(data, record)
         if (records["length"].astype(int) * 4 != record.itemsize).any():
             raise InputError(f"it holds records other than {metadata.schema}, as a live recording does")
         return Block(pl.DataFrame({role: _column(records, header[at], contracts) for role, at in columns.items()}))

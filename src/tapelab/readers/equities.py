@@ -51,7 +51,7 @@ def quotes(rows: Rows) -> pl.DataFrame:
     lot = (
         (stock_days["day"] < SIZES_IN_SHARES_FROM).cast(pl.Int64) * (ROUND_LOT - 1) + 1 if rows.layout.round_lots else 1
     )
-    book = {}
+    book: dict[str, pl.Series] = {}
     for side in ("bid", "ask"):
         price, size = _prices(rows, side).fill_null(0), rows.units(f"{side}_size", 1).fill_null(0) * lot
         book |= {side: price, f"{side}_size": size}

@@ -1,6 +1,5 @@
 """One file, read into partitions."""
 
-import logging
 import lzma
 import zipfile
 import zlib
@@ -8,7 +7,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from datetime import date
-from functools import partial
 from typing import NamedTuple
 
 import duckdb
@@ -31,10 +29,15 @@ from tapelab.readers.summaries import Contents, FileCounts
 from tapelab.readers.table import Table
 from tapelab.sources import SourceFile
 
-DAMAGE = (EOFError, OSError, zipfile.BadZipFile, zlib.error, isal_zlib.error, lzma.LZMAError, NotImplementedError)
-UNPARSABLE = (pa.ArrowException, CalamineError, duckdb.InvalidInputException, UnicodeError)
-
-log = logging.getLogger("tapelab")
+DAMAGE: tuple[type[Exception], ...] = (EOFError, OSError, zipfile.BadZipFile, zlib.error, isal_zlib.error)
+DAMAGE += (
+    lzma.LZMAError,
+    NotImplementedError,
+    pa.ArrowException,
+    CalamineError,
+    duckdb.InvalidInputException,
+    UnicodeError,
+)
 
 
 class Reading(NamedTuple):
@@ -51,9 +54,11 @@ def naming(file: SourceFile) -> Iterator[None]:
         if str(error).startswith(file.location):
             raise
         raise type(error)(f"{file.location}: {error}") from error
-    except DAMAGE + UNPARSABLE as error:
+    except DAMAGE as error:
         cause = "it cannot be read" if getattr(error, "errno", None) else "it is cut off or damaged"
-        raise InputError(f"{file.location}: {cause} ({str(error).splitlines()[0][:200]})") from error
+        raise InputError(
+            f"{file.location}: {cause} ({(str(error).splitlines() or [type(error).__name__])[0][:200]})"
+        ) from error
 
 
 def contents(file: SourceFile, kind: str | None, options: ReadOptions) -> Contents:
@@ -90,7 +95,7 @@ def read_file(file: SourceFile, kind: str, options: ReadOptions, blocks: list[So
 
 
 def _tables(file: SourceFile, kind: str | None, options: ReadOptions) -> Iterator[Table]:
-    whole = Member(f"{file.path.parent.name}/{file.name}", partial(file.path.open, "rb"))
+    whole = Member(f"{file.path.parent.name}/{file.name}", lambda: file.path.open("rb"))
     if not whole.head and kind not in (None, "transactions"):  # ethereum-etl writes 0 bytes for no transactions
         raise InputError("the file is empty")
     for member in members(whole):

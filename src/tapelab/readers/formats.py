@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import logging
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -16,6 +15,7 @@ from pyarrow import parquet
 from python_calamine import CalamineWorkbook
 
 from tapelab.errors import InputError
+from tapelab.progress import log
 from tapelab.readers import limits
 from tapelab.readers.archives import Member
 from tapelab.readers.dbn import dbn_table
@@ -24,8 +24,6 @@ from tapelab.readers.table import Block, Table, layout_of
 from tapelab.readers.text import Text
 
 PARQUET_ROWS = 2**17
-
-log = logging.getLogger("tapelab")
 
 
 def open_table(member: Member, kind: str | None, mapping: Mapping[str, str]) -> Table | None:
@@ -64,8 +62,9 @@ def _from_rows(member: Member, rows: list[list[Any]], kind: str | None, mapping:
 
 def _worksheet(member: Member) -> list[list[Any]]:
     with member.open() as stream:
-        workbook = CalamineWorkbook.from_filelike(stream, load_merged_cells=False)
-    sheets = [sheet for sheet in map(workbook.get_sheet_by_name, workbook.sheet_names) if sheet.height]
+        workbook = CalamineWorkbook.from_filelike(stream)
+    sheets = [workbook.get_sheet_by_name(name, load_merged_cells=False) for name in workbook.sheet_names]
+    sheets = [sheet for sheet in sheets if sheet.height]
     if len(sheets) > 1:
         log.warning("%s: only the sheet %r is read, of %d", member.name, sheets[0].name, len(sheets))
     return sheets[0].to_python() if sheets else []

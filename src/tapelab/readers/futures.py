@@ -99,14 +99,12 @@ def _datamine(rows: Rows) -> tuple[pl.Series, pl.Series, pl.DataFrame]:
     wall = entered.fill_null(session - (clock >= 17 * clocks.HOUR).cast(pl.Int64) * clocks.DAY)
     price = (rows.number("price", required=True) * 10 ** (9 - rows.number("decimals"))).round().cast(pl.Int64)
     size, side = rows.number("size", required=True), rows.code("quote_side")
+    names = {"": ("price", "size"), "B": ("bid", "bid_size"), "A": ("ask", "ask_size")}
     table = pl.select(
-        **{name: pl.when(side == code).then(price) for name, code in (("price", ""), ("bid", "B"), ("ask", "A"))},
-        **{
-            name: pl.when(side == code).then(size)
-            for name, code in (("size", ""), ("bid_size", "B"), ("ask_size", "A"))
-        },
-        side=rows.constant(0),
-    )
+        pl.when(side == code).then(values).alias(name)
+        for code, pair in names.items()
+        for name, values in zip(pair, (price, size), strict=True)
+    ).with_columns(side=0)
     months = {f"{number:02}": code for number, code in enumerate(MONTH_CODES, 1)}
     delivery = rows.code("delivery", lambda yymm: yymm.str.tail(2).replace(months) + yymm.str.head(2))
     return rows.code("contract") + delivery, rows.moments(clocks.Stamps(wall, None)), table

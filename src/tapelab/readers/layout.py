@@ -92,7 +92,8 @@ def mapping_advice(layout: Layout, cells: Sequence[str], mapping: Mapping[str, s
     flags = " ".join(f"--columns.{role} NAME" for role in missing)
     optional = f" Optional: {', '.join(OPTIONAL[layout.kind].split())}." if OPTIONAL[layout.kind] else ""
     return (
-        f"read as {layout.name}, it has no column for {', '.join(needs).replace('|', ' or ')}. Its columns are: {shown}. "
+        f"read as {layout.name}, it has no column for {', '.join(needs).replace('|', ' or ')}. "
+        f"Its columns are: {shown}. "
         f'Say which holds what with {flags} (in a TOML file: columns = {{ {missing[0]} = "NAME" }}); '
         f"with no header, give each column's number, from 1.{optional}"
     )

@@ -1,6 +1,5 @@
 """One pass over a table: its blocks are parsed on several threads and handed on in order."""
 
-import logging
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -9,7 +8,7 @@ from typing import TypeVar
 import polars as pl
 
 from tapelab.errors import InputError
-from tapelab.progress import track
+from tapelab.progress import log, track
 from tapelab.readers import limits
 from tapelab.readers.kinds import KINDS
 from tapelab.readers.layout import first_of, plain
@@ -21,8 +20,6 @@ from tapelab.readers.table import Block, Table
 T = TypeVar("T")
 R = TypeVar("R")
 THREADS = 4  # more would only wait for the one that decompresses
-
-log = logging.getLogger("tapelab")
 
 
 def scan(table: Table, options: ReadOptions, tally: Tally, block_times: pl.DataFrame | None) -> Iterator[pl.DataFrame]:

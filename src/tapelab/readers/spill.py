@@ -3,7 +3,7 @@
 import io
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import IO
 
@@ -14,7 +14,10 @@ from tapelab.readers import limits
 
 HELD_BYTES = 64 * limits.MIB
 SHORTEST_RUN = 200  # rows, on average, for slicing to be faster than gathering
+PARQUET_ROWS = 16_000  # from here on Parquet is faster than IPC, and smaller; below, its 1 ms a call tells
 WHOLE = "all"  # the one partition of a kind that is not split
+
+Pieces = Iterable[tuple[tuple[object, ...], pl.DataFrame]]  # each with the values that name its partition
 
 
 class Spill:
@@ -35,7 +38,7 @@ class Spill:
         if runs is None:
             self._mixed.append(rows)
         else:
-            self._hold(runs)
+            self._hold(runs, _bytes(rows) / rows.height)
         self._held_bytes += _bytes(rows)
         if self._held_bytes > HELD_BYTES:
             self._write()
@@ -50,25 +53,29 @@ class Spill:
         if self._file:
             self._file.close()
 
-    def _hold(self, pieces: list[pl.DataFrame]) -> None:
-        for piece in pieces:
-            name = "/".join(str(piece[key][0]) for key in _keys(piece)) or WHOLE
-            self._held[name].append(piece.drop(_keys(piece)))
-            self._sizes[name] += _bytes(self._held[name][-1])
+    def _hold(self, pieces: Pieces, row_bytes: float) -> None:
+        for key, piece in pieces:
+            name = "/".join(map(str, key)) or WHOLE
+            self._held[name].append(piece)
+            self._sizes[name] += int(piece.height * row_bytes)
             if self._sizes[name] > limits.PARTITION_BYTES:
                 raise InputError(f"the partition {name} is over the limit of {limits.PARTITION_BYTES / 2**30:g} GiB")
 
     def _split(self) -> None:
         if self._mixed:
             rows, self._mixed = pl.concat(self._mixed, rechunk=True), []
-            self._hold(rows.partition_by(_keys(rows)))
+            pieces = rows.partition_by(_keys(rows), as_dict=True, include_key=False)
+            self._hold(pieces.items(), _bytes(rows) / rows.height)
 
     def _write(self) -> None:
         self._split()
         self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
         for name, pieces in self._held.items():
-            data = io.BytesIO()
-            pl.concat(pieces).write_parquet(data, compression="lz4", statistics=False)  # faster than IPC, and smaller
+            rows, data = pl.concat(pieces), io.BytesIO()
+            if rows.height < PARQUET_ROWS:
+                rows.write_ipc_stream(data, compression="lz4")
+            else:
+                rows.write_parquet(data, compression="lz4", statistics=False)
             self._places[name].append((self._file.tell(), self._file.write(data.getbuffer())))
         self._held.clear()
         self._held_bytes = 0
@@ -76,7 +83,8 @@ class Spill:
     def _read(self, place: tuple[int, int]) -> pl.DataFrame:
         assert self._file
         self._file.seek(place[0])
-        return pl.read_parquet(self._file.read(place[1]))
+        data = self._file.read(place[1])
+        return pl.read_parquet(data) if data.startswith(b"PAR1") else pl.read_ipc_stream(data)
 
 
 def _keys(rows: pl.DataFrame) -> list[str]:
@@ -88,11 +96,13 @@ def _bytes(rows: pl.DataFrame) -> int:
     return int(rows.estimated_size()) + 16 * rows.height * rows.dtypes.count(pl.String())
 
 
-def _runs(rows: pl.DataFrame) -> list[pl.DataFrame] | None:
+def _runs(rows: pl.DataFrame) -> Pieces | None:
     """Slices of one partition each, which copy nothing; None if the partitions' rows are interleaved."""
     changes = pl.repeat(False, rows.height - 1, eager=True)
     for key in _keys(rows):
         changes |= rows[key][1:] != rows[key][:-1]
     if changes.sum() > rows.height / SHORTEST_RUN:
         return None
-    return [rows[start:end] for start, end in pairwise([0, *(changes.arg_true() + 1), rows.height])]
+    keys, values = [rows[key] for key in _keys(rows)], rows.drop(_keys(rows))
+    spans = pairwise([0, *(changes.arg_true() + 1), rows.height])
+    return [(tuple(key[start] for key in keys), values[start:end]) for start, end in spans]
