@@ -124,3 +124,12 @@ def test_limits(tmp_path, monkeypatch):
     (tmp_path / "t.csv").write_bytes(TRADES)
     with pytest.raises(InputError, match=r"partition \w+/2024-01-02 is over the limit"):
         read("trades", tmp_path / "t.csv")
+
+
+@pytest.mark.parametrize("packing", ["gzip", "zip", "bzip2", "xz"])
+def test_an_archive_with_changed_bytes_is_refused(tmp_path, packing):
+    data = bytearray(PACKERS[packing](TRADES))
+    data[100:140] = b"\xff" * 40
+    (tmp_path / "trades").write_bytes(data)
+    with pytest.raises(InputError, match="trades: "):
+        read("trades", tmp_path / "trades")

@@ -159,3 +159,13 @@ def test_exports_of_one_name_keep_their_own_scales(tmp_path):
         ("a/multiTimeline.csv", 10),
         ("b/multiTimeline.csv", 90),
     ]
+
+
+def test_cryos_default_columns_are_dated_by_its_blocks(tmp_path):
+    shared = {"block_number": [7], "gas_used": [1], "chain_id": [1]}
+    parties = {"transaction_hash": [b"\1"], "from_address": [b"\xab"], "to_address": [b"\xcd"]}
+    pl.DataFrame(shared | parties).write_parquet(tmp_path / "ethereum__transactions.parquet")
+    pl.DataFrame(shared | {"block_hash": [b"\7"], "timestamp": [LAST_SECOND]}).write_parquet(
+        tmp_path / "blocks.parquet"
+    )
+    assert read("transactions", tmp_path)[0]["2024-01-01"].drop("identity").rows() == [("0xab", "0xcd")]

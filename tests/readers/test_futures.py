@@ -175,3 +175,22 @@ def test_files_named_for_their_contracts_are_not_mixed(tmp_path):
         for name in ("ESH24", "x_ESM4", "JUN24")
     ]
     assert list(read("ticks", files)[0]) == ["ESH24/2024-01-02", "ESM4/2024-01-02", "unnamed/2024-01-02"]
+
+
+def test_ten_levels_of_dbn_give_their_best(tmp_path):
+    one = event()
+    names = (
+        "publisher_id",
+        "instrument_id",
+        "ts_event",
+        "ts_recv",
+        "price",
+        "size",
+        "action",
+        "side",
+        "depth",
+        "sequence",
+    )
+    ten = dbn.MBP10Msg(**{name: getattr(one, name) for name in names}, levels=[*one.levels, *[dbn.BidAskPair()] * 9])
+    deep = table("ticks", dbn_file(tmp_path / "ten.dbn", [ten], {1: "ESU4"}, schema="mbp-10"))
+    assert deep.equals(table("ticks", dbn_file(tmp_path / "one.dbn", [one], {1: "ESU4"})))

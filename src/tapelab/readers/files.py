@@ -12,7 +12,7 @@ from typing import NamedTuple
 import duckdb
 import polars as pl
 import pyarrow as pa
-from isal import isal_zlib
+from isal.igzip_lib import IsalError
 from python_calamine import CalamineError
 
 from tapelab.errors import InputError
@@ -29,7 +29,7 @@ from tapelab.readers.summaries import Contents, FileCounts
 from tapelab.readers.table import Table
 from tapelab.sources import SourceFile
 
-DAMAGE: tuple[type[Exception], ...] = (EOFError, OSError, zipfile.BadZipFile, zlib.error, isal_zlib.error)
+DAMAGE: tuple[type[Exception], ...] = (EOFError, OSError, zipfile.BadZipFile, zlib.error, IsalError)
 DAMAGE += (
     lzma.LZMAError,
     NotImplementedError,
