@@ -11,7 +11,7 @@ fetch = App(name="fetch", help="Download public data into a folder.")
 
 
 def _add_command(source: Source) -> None:
-    def command(params: Fetch) -> None:
+    def command(*, params: Fetch) -> None:
         fetched = source.fetch(params)
         print(f"{params.out}: {len(fetched.new)} new, {len(fetched.present)} already there")
         if fetched.pending:

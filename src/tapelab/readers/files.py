@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from datetime import date
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import duckdb
 import polars as pl
@@ -29,7 +29,7 @@ from tapelab.readers.summaries import Contents, FileCounts
 from tapelab.readers.table import Table
 from tapelab.sources import SourceFile
 
-DAMAGE: tuple[type[Exception], ...] = (EOFError, OSError, zipfile.BadZipFile, zlib.error, IsalError)
+DAMAGE: tuple[Any, ...] = (EOFError, OSError, zipfile.BadZipFile, zlib.error, IsalError)
 DAMAGE += (
     lzma.LZMAError,
     NotImplementedError,
