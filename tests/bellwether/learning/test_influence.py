@@ -1,0 +1,142 @@
+from dataclasses import replace
+from functools import partial
+
+import polars as pl
+import pytest
+import torch
+from captum.attr import InputXGradient, IntegratedGradients, Saliency
+
+from benchmarks.bellwether_plain import dense_channels, plain_grid, random_windows
+from tapelab.bellwether.learning import hardware
+from tapelab.bellwether.learning.architecture import PAPER, PER_TRADE
+from tapelab.bellwether.learning.channels import Compact, fit_scaling
+from tapelab.bellwether.learning.fitting import train, untrain
+from tapelab.bellwether.learning.influence import INTEGRATION_STEPS, Scorer
+from tapelab.bellwether.learning.model_file import Card, dump_model, load_model, read_card
+from tapelab.bellwether.learning.scoring import delete_trades, predict, score_trades
+from tapelab.bellwether.learning.settings import SearchSettings
+from tapelab.errors import InputError
+from tapelab.schemas.bellwether_learning import DeletionShifts, Predictions, TradeScores
+from tests.bellwether.learning import toy
+
+CAPTUM = {
+    "gradient": lambda probability: Saliency(probability).attribute,
+    "gradient_x_input": lambda probability: InputXGradient(probability).attribute,
+    "integrated_gradients": lambda probability: partial(
+        IntegratedGradients(probability).attribute, n_steps=INTEGRATION_STEPS, method="riemann_middle"
+    ),
+}
+NETWORKS = {
+    "paper": (PAPER, 64),
+    "odd side, even kernel": (replace(toy.SMALL_GRID, kernels=(4, 2)), 289),
+    "odd side, odd kernel": (replace(toy.SMALL_GRID, kernels=(3, 2)), 25),
+    "even side, odd kernel": (replace(toy.SMALL_GRID, kernels=(5, 2)), 36),
+    "sequence": (replace(PER_TRADE, filters=(8, 8), kernels=(2, 1)), 289),
+}
+
+pytestmark = pytest.mark.filterwarnings("ignore:Using padding='same'")
+
+
+def model_and_windows(name, count):
+    architecture, size = NETWORKS[name]
+    windows = random_windows(count, size)[0]
+    scaling = fit_scaling([Compact(windows.values, windows.venue % 19)])  # two venues are new to the network
+    card = Card(architecture, size, scaling)
+    return dump_model(card, toy.with_biases(card.build(0))), windows
+
+
+def captum_in_float64(model, windows, score):
+    card, network = load_model(model)
+    network, grid = network.double(), card.architecture.family == "grid"
+    plain = plain_grid(card, network).double().eval() if grid else lambda dense: network(dense.mT).unsqueeze(1)
+    dense = dense_channels(card, windows, torch.float64).requires_grad_()
+    attribution = CAPTUM[score](lambda dense: plain(dense).sigmoid())(dense, target=0)
+    return plain(dense).sigmoid().squeeze(1).detach(), 1000 * attribution.abs().sum(1).detach()
+
+
+def relative_error(ours, reference):
+    return (ours - reference).norm() / reference.norm()
+
+
+@pytest.mark.parametrize("score", CAPTUM)
+@pytest.mark.parametrize("name", NETWORKS)
+def test_in_float32_influence_equals_captums(name, score, monkeypatch):
+    monkeypatch.setattr(hardware, "training_dtype", lambda device: torch.float32)
+    model, windows = model_and_windows(name, 3)
+    ours = Scorer(model, torch.device("cpu")).influence(windows, score)
+    probability, scores = captum_in_float64(model, windows, score)
+    assert relative_error(ours.probability, probability) < 1e-5
+    assert relative_error(ours.scores, scores) < 1e-4
+
+
+@pytest.mark.parametrize("score", CAPTUM)
+@pytest.mark.parametrize("name", ["odd side, even kernel", "sequence"])
+def test_on_the_best_device_influence_is_within_two_percent_over_many_batches(name, score, monkeypatch):
+    monkeypatch.setattr(hardware, "windows_at_once", lambda device, size: 5)
+    model, windows = model_and_windows(name, 12 if score == "integrated_gradients" else 128)
+    assert (
+        relative_error(Scorer(model).influence(windows, score).scores, captum_in_float64(model, windows, score)[1])
+        < 0.02
+    )
+
+
+@pytest.mark.parametrize("name", ["paper", "sequence"])
+def test_a_masked_trade_is_one_with_all_channels_zero(name):
+    model, windows = model_and_windows(name, 4)
+    card, network = load_model(model)
+    masked = windows.values[..., 0] > 0.5
+    expected = network(dense_channels(card, windows).mT * ~masked.unsqueeze(2)).sigmoid()
+    torch.testing.assert_close(Scorer(model).predict(windows, masked), expected, atol=2e-3, rtol=0)
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    given = {"architecture": PER_TRADE, "settings": SearchSettings(), "workspace": tmp_path_factory.mktemp("train")}
+    return train(**toy.study(1280), **given, seed=0).model
+
+
+def test_influence_falls_on_the_planted_venue_only_after_training(model):
+    """By gradient × input. The plain gradient also counts how much it would matter if a trade were on that venue."""
+    day = toy.stock_day(200, seed=9)
+    planted = day["venue"] == toy.VENUE
+
+    def contrast(model):
+        influence = TradeScores.validate(score_trades(model, day, "gradient_x_input"))["influence"]
+        return influence.filter(planted).mean() / influence.filter(~planted).mean()
+
+    untrained = untrain(model, seed=0)
+    assert read_card(untrained) == read_card(model)
+    assert contrast(model) > 3
+    assert contrast(untrained) < 1.5
+
+
+def test_scores_and_predictions_follow_the_windows_rows(model):
+    day = toy.stock_day(30, seed=9)
+    scores, predictions = score_trades(model, day), Predictions.validate(predict(model, day))
+    assert scores["position"].to_list() == list(range(toy.SIZE)) * 30
+    assert scores.filter(position=0).select("window", "predicted").equals(predictions.drop("probability"))
+    alone = score_trades(model, day.filter(window=17))
+    assert alone["influence"].to_list() == pytest.approx(scores.filter(window=17)["influence"].to_list(), rel=1e-3)
+
+
+def test_deletion_passes_true_scores_and_ties_on_scores_that_follow_position(model):
+    day = toy.stock_day(300, seed=9)
+    scores = score_trades(model, day)
+    shifts = DeletionShifts.validate(delete_trades(model, day, scores, seed=0))
+    assert shifts["top"].mean() > 2 * shifts["matched"].mean()
+    by_position = delete_trades(model, day, scores.with_columns(influence=pl.col("position").cast(pl.Float32)), seed=0)
+    assert by_position["top"].equals(by_position["matched"])
+    assert by_position["top"].mean() > 0
+
+
+@pytest.mark.parametrize("count", [0, 1])
+def test_a_stock_day_of_no_or_one_window(model, count):
+    day = toy.stock_day(1, seed=9).head(count * toy.SIZE)
+    scores = TradeScores.validate(score_trades(model, day))
+    assert (scores.height, Predictions.validate(predict(model, day)).height) == (count * toy.SIZE, count)
+    assert DeletionShifts.validate(delete_trades(model, day, scores, seed=0)).is_empty()
+
+
+def test_windows_of_another_size_are_refused(model):
+    with pytest.raises(InputError, match="windows of 16 trades, and these have 64"):
+        predict(model, toy.stock_day(2, seed=0, size=64))

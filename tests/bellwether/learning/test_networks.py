@@ -1,0 +1,100 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from torch.nn import functional
+
+from benchmarks.bellwether_plain import dense_channels, plain_grid, random_windows
+from tapelab.bellwether.attributes import INPUTS
+from tapelab.bellwether.learning.architecture import PAPER, PER_TRADE
+from tapelab.bellwether.learning.channels import Compact, Encoder, fit_scaling
+from tapelab.bellwether.learning.frames import compact
+from tapelab.bellwether.learning.model_file import Card, dump_model, load_model
+from tapelab.bellwether.learning.networks import POOLING_POWER, count_parameters
+from tapelab.errors import InputError
+from tests.bellwether.learning import toy
+
+CPU = torch.device("cpu")
+SCALING = fit_scaling([random_windows(4)[0]])
+
+pytestmark = pytest.mark.filterwarnings("ignore:Using padding='same'")
+
+
+def channels(scaling, windows):
+    encoder = Encoder(scaling, CPU)
+    return encoder.expand(encoder.standardise(windows, torch.float32), torch.float32)
+
+
+def test_the_papers_network_has_the_weights_of_its_table():
+    convolutions = (35 * 16 + 1) * 96 + (96 * 4 + 1) * 70 + (70 * 9 + 1) * 35 + (35 * 9 + 1) * 35
+    dense = 36 * 304 + 305 * 224 + 225 * 544 + 545
+    network = Card(PAPER, 289, SCALING).build(0)
+    assert count_parameters(network) == sum(layer.parameters for layer in network.layers()) == convolutions + dense
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_a_grid_network_equals_one_of_stock_layers(seed):
+    rng = np.random.default_rng(seed)
+    depth, size = rng.integers(1, 5), int(rng.choice([16, 25, 36, 289, 529, 900]))
+    filters, kernels = (tuple(rng.integers(*bounds, depth).tolist()) for bounds in ((3, 20), (2, 6)))
+    card = Card(replace(PAPER, filters=filters, kernels=kernels), size, SCALING)
+    network, windows = toy.with_biases(card.build(seed)), random_windows(3, size, seed)[0]
+    expected = plain_grid(card, network).eval()(dense_channels(card, windows)).squeeze(1)
+    torch.testing.assert_close(network(channels(SCALING, windows)), expected, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("kernels", [(1,), (3, 2)])
+def test_a_sequence_network_equals_causal_convolutions_and_sums(kernels):
+    card = Card(replace(PER_TRADE, filters=(5,) * len(kernels), kernels=kernels), 289, SCALING)
+    network, windows = toy.with_biases(card.build(0)), random_windows(3)[0]
+    trades = dense_channels(card, windows)
+    for layer, kernel in zip(network.convolutions, kernels, strict=True):
+        weight = layer.weight.view(10, kernel, -1).permute(0, 2, 1).flip(2)
+        value, gate = functional.conv1d(functional.pad(trades, (kernel - 1, 0)), weight, layer.bias).chunk(2, dim=1)
+        trades = value * gate.relu()
+    pooled = torch.cat([trades[..., -span:].sum(2) / span**POOLING_POWER for span in (1, 4, 16, 64, 289)], dim=1)
+    torch.testing.assert_close(network(channels(SCALING, windows)), network.head(pooled).squeeze(1))
+
+
+def test_scaling_over_parts_equals_that_of_the_whole_and_drops_constants():
+    days = [toy.stock_day(count, seed=count) for count in (1, 7, 30)]
+    scaling = fit_scaling(compact(day, toy.SIZE) for day in days)
+    assert scaling.inputs == tuple(name for name in INPUTS if name not in ("etf", "year"))
+    assert scaling.venues == tuple(range(6))
+    whole = np.concatenate([day.select(scaling.inputs).to_numpy() for day in days]).astype(float)
+    np.testing.assert_allclose([scaling.means, scaling.deviations], [whole.mean(0), whole.std(0)], rtol=1e-12)
+
+
+def test_a_new_venue_a_new_year_and_a_stub_quote_stay_harmless():
+    day = toy.stock_day(20, seed=0)
+    scaling = fit_scaling([compact(day, toy.SIZE)])
+    usual = channels(scaling, compact(day, toy.SIZE))
+    odd = compact(day.with_columns(year=day["year"] + 30, ask_offset=day["ask_offset"] + 1e9), toy.SIZE)
+    expected = usual.clone()
+    expected[..., scaling.inputs.index("ask_offset")] = 10
+    expected[..., len(scaling.inputs) :] = 0
+    assert torch.equal(channels(scaling, Compact(odd.values, odd.venue + 20)), expected)
+
+
+def test_a_model_file_gives_back_its_card_and_weights():
+    card = Card(PAPER, 289, SCALING)
+    model = dump_model(card, card.build(3))
+    assert load_model(model)[0] == card
+    assert dump_model(*load_model(model)) == model != dump_model(card, card.build(4))
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda model: b"", "damaged"),
+        (lambda model: b"not a model at all", "damaged"),
+        (lambda model: model[:-100], "damaged"),
+        (lambda model: model.replace(b'version\\": 1', b'version\\": 7'), "format 7"),
+        (lambda model: model.replace(b"log_gap", b"weather"), "weather"),
+    ],
+)
+def test_a_model_file_that_cannot_be_used_is_refused(damage, message):
+    card = Card(PER_TRADE, 289, SCALING)
+    with pytest.raises(InputError, match=message):
+        load_model(damage(dump_model(card, card.build(0))))

@@ -1,0 +1,125 @@
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+import torch
+
+from tapelab.bellwether.learning import hardware, learner
+from tapelab.bellwether.learning.architecture import PER_TRADE
+from tapelab.bellwether.learning.fitting import sharded, train
+from tapelab.bellwether.learning.learner import Schedule
+from tapelab.bellwether.learning.model_file import read_card
+from tapelab.bellwether.learning.scoring import predict
+from tapelab.bellwether.learning.settings import SearchSettings
+from tapelab.bellwether.learning.shards import Feed
+from tapelab.bellwether.learning.training import train_network
+from tapelab.errors import InputError
+from tests.bellwether.learning import toy
+
+STUDY = toy.study()
+TINY_GB = 0.0001  # under a third of the toy study
+SCHEDULE = Schedule(max_epochs=6, patience=6)
+
+
+@pytest.fixture(scope="module")
+def sample(tmp_path_factory):
+    with sharded(**STUDY, memory_gb=TINY_GB, workspace=tmp_path_factory.mktemp("shards")) as sample:
+        yield sample
+
+
+def accuracy(model, windows):
+    return (predict(model, windows)["predicted"] == toy.labels(windows)).mean()
+
+
+@pytest.mark.parametrize("memory_gb", [None, TINY_GB])
+def test_training_learns_and_reports_the_accuracy_of_the_weights_it_keeps(sample, memory_gb, tmp_path):
+    model, fit, _ = train_network(PER_TRADE, sample, replace(SCHEDULE, memory_gb=memory_gb), 0, tmp_path)
+    assert accuracy(model, toy.stock_day(400, seed=9)) > 0.85
+    assert fit.train_accuracy == pytest.approx(accuracy(model, STUDY["windows"]["train"]), abs=0.01)
+    assert fit.validation_accuracy == pytest.approx(accuracy(model, STUDY["windows"]["validation"]), abs=0.02)
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+@pytest.mark.parametrize("budget", [10**9, 50_000])
+def test_an_epoch_shows_every_window_and_gives_each_replica_as_many_calls(sample, budget, ranks):
+    def fingerprints(values):
+        return {tuple(window) for window in values[:, 0].tolist()}
+
+    seen, shapes = [], []
+    for rank in range(ranks):
+        feed = Feed(sample.train, hardware.best_device(), budget, rank, ranks)
+        assert feed.resident == (budget == 10**9)
+        assert sum(column.nbytes for column in feed.buffer) <= budget
+        calls = [feed.buffer.values[rows] for rows in feed.shuffled(8, 4, np.random.default_rng(0))]
+        seen.append(fingerprints(torch.cat(calls).flatten(0, 1)))
+        shapes.append([call.shape for call in calls])
+    shards = (sample.train.read(shard).values for shard in range(len(sample.train.sizes)))
+    assert set.union(*seen) == fingerprints(torch.cat(list(shards)))
+    assert sum(map(len, seen)) == 640
+    assert all(one == shapes[0] for one in shapes)
+
+
+@pytest.mark.parametrize("family", toy.FAMILIES)
+def test_a_resumed_training_ends_with_the_same_bytes(sample, family, tmp_path):
+    epochs = []
+
+    def fail_once(epoch, accuracy):
+        epochs.append(epoch)
+        if epochs == [0, 1, 2]:
+            raise OSError("no space left")
+        return False
+
+    architecture, schedule = toy.FAMILIES[family], Schedule(4, 4, TINY_GB)
+    with pytest.raises(OSError, match="no space"):
+        train_network(architecture, sample, replace(schedule, prune=fail_once), 0, tmp_path / "a")
+    resumed = train_network(architecture, sample, replace(schedule, prune=fail_once), 0, tmp_path / "a")
+    assert epochs == [0, 1, 2, 2, 3]
+    assert resumed == train_network(architecture, sample, schedule, 0, tmp_path / "b")
+    assert resumed.model != train_network(architecture, sample, schedule, 1, tmp_path / "c").model
+
+
+def test_training_stops_early_on_labels_that_mean_nothing(tmp_path):
+    noise = {name: day.with_columns(up=pl.col("window").mod(2).cast(pl.Int8)) for name, day in STUDY["windows"].items()}
+    fit = train(noise, STUDY["spans"], toy.SMALL_GRID, SearchSettings(max_epochs=50, patience=2), 0, tmp_path).fit
+    assert fit.epochs < 15
+    assert fit.validation_accuracy < 0.62
+    assert not (tmp_path / "shards").exists()
+
+
+def test_the_scaling_comes_from_the_training_span_alone(tmp_path):
+    day = toy.stock_day(60, seed=0)
+    later = pl.when(pl.col("window") >= 40).then(pl.col("log_size") + 100).otherwise("log_size")
+    spans = pl.DataFrame({"stock_day": "day", "split": ["train", "validation"], "first": [10, 40], "windows": [30, 20]})
+    model = train({"day": day.with_columns(later)}, spans, PER_TRADE, SearchSettings(max_epochs=1), 0, tmp_path).model
+    scaling, expected = read_card(model).scaling, day.filter(pl.col("window").is_between(10, 39))["log_size"].mean()
+    assert scaling.means[scaling.inputs.index("log_size")] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("family", toy.FAMILIES)
+def test_one_window_of_identical_trades_can_be_trained_on(family, tmp_path):
+    study = toy.study(1, 1)
+    same = {name: day[[0] * toy.SIZE] for name, day in study["windows"].items()}
+    model, fit = train(same, study["spans"], toy.FAMILIES[family], SearchSettings(max_epochs=2), 0, tmp_path)
+    assert (fit.train_windows, fit.validation_windows) == (1, 1)
+    assert predict(model, toy.stock_day(5, seed=9))["probability"].null_count() == 0
+
+
+def test_training_needs_both_splits(tmp_path):
+    with pytest.raises(InputError, match="no validation window"):
+        train(STUDY["windows"], STUDY["spans"].head(1), PER_TRADE, SearchSettings(), 0, tmp_path)
+
+
+@pytest.mark.skipif(torch.cuda.device_count() == 1, reason="needs two GPUs, or none")
+def test_two_replicas_train_one_network(sample, tmp_path):
+    model, fit, _ = train_network(PER_TRADE, sample, Schedule(12, 12, TINY_GB, devices=(0, 1)), 0, tmp_path)
+    assert fit.device.endswith("× 2")
+    assert accuracy(model, toy.stock_day(400, seed=9)) > 0.85
+    # Each replica measured its own half with its own weights.
+    assert fit.train_accuracy == pytest.approx(accuracy(model, STUDY["windows"]["train"]), abs=0.01)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_a_compiled_training_learns(sample, tmp_path, monkeypatch):
+    monkeypatch.setattr(learner, "WINDOWS_TO_COMPILE", 0)
+    assert train_network(PER_TRADE, sample, SCHEDULE, 0, tmp_path).fit.validation_accuracy > 0.85
