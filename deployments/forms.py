@@ -10,6 +10,8 @@ from tapelab.flows.catalogue import STUDIES
 from tapelab.params import FlowParams, Paths
 from tapelab.readers.options import ReadOptions
 
+NO_INPUT = "With no input at all, the run is on simulated data."
+
 
 class Form(BaseModel):
     model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
@@ -34,12 +36,9 @@ class ScoreForm(DatedForm):
 
 
 def form_of(params: type[FlowParams], base: type[DatedForm]) -> type[Any]:
-    """The inputs come first and the readers' options last. The study's own model still validates the whole when the run starts."""
+    """The inputs come first and the readers' options last. The study's own model validates the whole at the start."""
     fields: dict[str, Any] = {
-        name: (
-            Paths,
-            Field([], description=f"{params.model_fields[name].description} With no input at all: simulated."),
-        )
+        name: (Paths, Field([], description=f"{params.model_fields[name].description} {NO_INPUT}"))
         for name in params.input_names()
     }
     fields |= {name: (field.annotation, copy(field)) for name, field in base.model_fields.items()}

@@ -11,8 +11,8 @@ from tapelab.params import FlowParams, RunParams, ScoreParams, SimulationParams
 PAGE = Path(__file__).with_suffix(".md")
 INTRODUCTION = """# Parameters
 
-One model per study defines these for the command line (`--test-from`), a `--config` TOML file, Python and the Prefect UI
-(all `test_from`). Options override the file. An input is a file, folder, glob or URL, and may be repeated.
+One model per study defines these for the command line (`--test-from`), a `--config` TOML file, Python and the Prefect
+UI (all `test_from`). Options override the file. An input is a file, folder, glob or URL, and may be repeated.
 """
 
 
@@ -36,8 +36,9 @@ def page() -> str:
 def _table(title: str, model: type[BaseModel], shared: type[BaseModel]) -> str:
     known = {} if shared is BaseModel else shared.model_fields
     schema = model.model_json_schema()
+    required = schema.get("required", [])
     rows = [
-        f"| `{name}` | {_values(field)} | {_default(field, name in schema.get('required', []))} | {field['description']} |"
+        f"| `{name}` | {_values(field)} | {_default(field, name in required)} | {field['description']} |"
         for name, field in schema["properties"].items()
         if name not in known or known[name].description != field["description"]
     ]

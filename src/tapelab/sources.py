@@ -55,7 +55,7 @@ def describe(path: UPath) -> SourceFile:
     try:
         stamp = stamp_of(path)
         with path.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+            digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror or error}") from error
     return SourceFile(location=str(path), digest=digest, stamp=stamp)
