@@ -129,14 +129,14 @@ def _sample(run: Run, params: Params | Score, etfs: list[str]) -> Sample:
     etf = dict(run.load(chosen).filter(outcome="kept").select("stock_day", "etf").iter_rows())
     days = {name: {"trades": trades[name], "quotes": quotes[name] if quotes else None} for name in etf}
     sampled = steps.sample_day.map(run, days, min_trades=params.min_trades)
-    outcomes = steps.count_sample(run, stock_days=chosen, counts=_each(sampled, "counts"))["sample"]
-    return Sample({name: tape for name, tape in _each(sampled, "tape").items() if tape.rows}, etf, outcomes)
+    outcomes = steps.count_sample(run, stock_days=chosen, counts=sampled.each("counts"))["sample"]
+    return Sample({name: tape for name, tape in sampled.each("tape").items() if tape.rows}, etf, outcomes)
 
 
 def _cut(run: Run, sample: Sample, size: int, label: Label) -> Windows:
     days = {name: {"tape": tape, "etf": sample.etf[name]} for name, tape in sample.tapes.items()}
     cut = steps.cut_windows.map(run, days, window_size=size, label=label)
-    return Windows(sample, size, _each(cut, "windows"), _each(cut, "labels"))
+    return Windows(sample, size, cut.each("windows"), cut.each("labels"))
 
 
 def _search(run: Run, params: Params, training: dict[int, Outputs], results: Results) -> tuple[int, Outputs]:
@@ -147,7 +147,7 @@ def _search(run: Run, params: Params, training: dict[int, Outputs], results: Res
     size = max(searched, key=lambda size: run.load(searched[size]["fit"], Fit).validation_accuracy)
     winner, others = searched[size], _only(training, [other for other in training if other not in searched])
     refitted = learning.train.map(run, others, architecture=winner["architecture"], **shared)
-    by_size = steps.compare_window_sizes(run, fits=_each(searched | refitted, "fit"), chosen=size)
+    by_size = steps.compare_window_sizes(run, fits=searched.each("fit") | refitted.each("fit"), chosen=size)
     results.tables |= by_size | {"trials": winner["trials"]}
     results.findings["fit"] = winner["fit"]
     return size, winner
@@ -218,15 +218,15 @@ def _regress_other_networks(
     networks["untrained"] = learning.untrain(run, model=winner["model"], seed=params.seed)
     scored = {
         name: {"influence": _attach(run, windows.sample, _score(run, params, windows, chosen, model), chosen)}
-        for name, model in _each(networks, "model").items()
+        for name, model in networks.each("model").items()
     }
     regressed = steps.regress.map(run, scored, errors=False)
-    return _each(_only(regressed, seeds), "estimates"), regressed["untrained"]
+    return _only(regressed.each("estimates"), seeds), regressed["untrained"]
 
 
 def _delete(run: Run, params: Params, trained: Trained, scores: Parts, chosen: Spans) -> Outputs:
     days = {name: {"windows": trained.windows.inputs[name], "scores": scores[name]} for name in chosen}
-    shifts = _each(learning.delete_trades.map(run, days, model=trained.winner["model"], seed=params.seed), "shifts")
+    shifts = learning.delete_trades.map(run, days, model=trained.winner["model"], seed=params.seed).each("shifts")
     labels = _only(trained.windows.labels, chosen)
     return steps.measure_deletion(run, shifts=shifts, labels=labels, spans=chosen, seed=params.seed)
 
@@ -252,20 +252,20 @@ def _call(
     run: Run, windows: Windows, spans: Spans, baselines: Baselines, model: Ref, paper_model: Ref | None = None
 ) -> Parts:
     days = {name: {"windows": windows.inputs[name]} for name in spans}
-    predictions = _each(learning.predict.map(run, days, model=model), "predictions")
-    papers = _each(learning.predict.map(run, days, model=paper_model), "predictions") if paper_model else {}
+    predictions = learning.predict.map(run, days, model=model).each("predictions")
+    papers = learning.predict.map(run, days, model=paper_model).each("predictions") if paper_model else {}
     calls = {
         name: {"stock_day": name, "labels": windows.labels[name], "spans": spans[name]}
         | {"predictions": predictions[name], "paper_predictions": papers.get(name)}
         | {"baselines": baselines.only(symbol_of(name))}
         for name in spans
     }
-    return _each(steps.call_windows.map(run, calls), "calls")
+    return steps.call_windows.map(run, calls).each("calls")
 
 
 def _score(run: Run, params: Params | Score, windows: Windows, spans: Spans, model: Ref) -> Parts:
     days = {name: {"windows": windows.inputs[name]} for name in spans}
-    return _each(learning.score_trades.map(run, days, model=model, score=params.influence_score), "scores")
+    return learning.score_trades.map(run, days, model=model, score=params.influence_score).each("scores")
 
 
 def _attach(run: Run, sample: Sample, scores: Parts, spans: Spans) -> Parts:
@@ -274,11 +274,7 @@ def _attach(run: Run, sample: Sample, scores: Parts, spans: Spans) -> Parts:
         | {"symbol": symbol_of(name), "etf": sample.etf[name]}
         for name in spans
     }
-    return _each(steps.attach_scores.map(run, days), "influence")
-
-
-def _each(results: Mapping[Any, Outputs], output: str) -> dict[Any, Ref]:
-    return {name: outputs[output] for name, outputs in results.items()}
+    return steps.attach_scores.map(run, days).each("influence")
 
 
 def _only(parts: Mapping[Any, Any], names: Iterable[Any]) -> dict[Any, Any]:

@@ -74,7 +74,7 @@ class Windows(Table):
 
 
 class Labels(Table):
-    """A row for each of a stock-day's windows: its times, its label and the baselines' two inputs."""
+    """A row for each of a stock-day's windows: its times, its label and the baselines' inputs."""
 
     window: pl.Int32
     start: NewYorkTime
@@ -83,6 +83,10 @@ class Labels(Table):
     up: pl.Int8 = pa.Field(nullable=True, isin=[0, 1])
     midpoint_gap: pl.Float64  # midpoint minus last price, in cents
     imbalance: pl.Float64  # (bid size - ask size) / their sum, at the NBBO
+    mean_gap_4: pl.Float64  # with no NBBO, the mean of the last 4 prices minus the last, in cents; otherwise 0
+    mean_gap_16: pl.Float64
+    mean_gap_64: pl.Float64
+    mean_gap_256: pl.Float64
 
 
 class Spans(Table):

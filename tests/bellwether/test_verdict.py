@@ -6,6 +6,7 @@ import pytest
 from sklearn import metrics
 
 from tapelab.bellwether.accuracy import BASELINES, measure_accuracy
+from tapelab.bellwether.attributes import MEAN_GAPS
 from tapelab.bellwether.baselines import fit_baselines
 from tapelab.bellwether.calls import call_windows
 from tapelab.bellwether.regression.stability import Agreement
@@ -92,7 +93,9 @@ def test_baselines_learn_each_symbols_mechanics_from_the_fitting_windows_only():
         imbalance = rng.uniform(-1, 1, 400)
         up = (sign * imbalance > 0) ^ (np.arange(400) >= 200)  # the rule turns round after the fitting windows
         inputs = {"window": np.arange(400), "up": up, "midpoint_gap": 0.0, "imbalance": imbalance}
-        labels[f"{symbol}/2018-01-02"] = pl.DataFrame(inputs | {"end": datetime(2018, 1, 2, 15)})
+        labels[f"{symbol}/2018-01-02"] = pl.DataFrame(
+            inputs | dict.fromkeys(MEAN_GAPS, 0.0) | {"end": datetime(2018, 1, 2, 15)}
+        )
     spans = Spans.build([{"stock_day": name, "split": "train", "first": 0, "windows": 200} for name in labels])
     baselines = fit_baselines(labels, spans)
     assert baselines.fitted_until == date(2018, 1, 2)

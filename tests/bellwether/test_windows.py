@@ -9,7 +9,7 @@ from tapelab.bellwether.attributes import INPUTS
 from tapelab.bellwether.market import simulate_day
 from tapelab.bellwether.sample import sample_day
 from tapelab.bellwether.spans import assign_splits
-from tapelab.bellwether.windows import cut_windows
+from tapelab.bellwether.windows import CENT, cut_windows
 from tapelab.schemas.bellwether import Labels, Windows
 from tests.bellwether.ticks import TEN, quotes_of, trades_of
 
@@ -86,6 +86,9 @@ def test_without_quotes_the_last_price_change_stands_for_the_bounce():
     prices = [*(5, 6, 5, 5), *(6, 4, 5, 5), *(5, 5, 5, 5)]
     labels = cut(trades_of([{"price": price} for price in prices]), size=4).labels
     assert labels["midpoint_gap"].sign().to_list() == [1, -1, 0]
+    assert (labels["mean_gap_4"] * CENT).to_list() == pytest.approx([0.25, 0, 0])
+    quoted = cut(trades_of([{"price": price} for price in prices]), quotes_of([{}]), size=4).labels
+    assert not quoted["mean_gap_4"].to_numpy().any()
 
 
 def labelled(days, symbols="A", windows=10):

@@ -73,7 +73,7 @@ def _scores(confusion: pl.DataFrame) -> pl.DataFrame:
         recall=pl.col("hits") / pl.col("went_up"),
         f1=2 * pl.col("hits") / (pl.col("called_up") + pl.col("went_up")),
     )
-    order = [pl.col("symbol") != "all", "symbol", pl.col("year") != "all", "year"]
+    order = [pl.col("symbol") != "all", pl.col("symbol"), pl.col("year") != "all", pl.col("year")]
     splits = pl.col("split").cast(pl.Enum(["validation", "test", "verdict"]))
     return Accuracy.build(scores.sort(*order, splits, pl.col("predictor").cast(pl.Enum(PREDICTORS))))
 

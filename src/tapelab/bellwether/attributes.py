@@ -49,4 +49,5 @@ VENUES = {
 }
 PAPER_VENUES = 21  # the first so many always have a channel; a later one adds channels when it trades
 
+MEAN_GAPS = {f"mean_gap_{trades}": trades for trades in (4, 16, 64, 256)}  # for the baseline without quotes
 WINDOW_SIZES = (289, 529, 900, 1369, 1936)  # trades: the squares of 17, 23, 30, 37 and 44

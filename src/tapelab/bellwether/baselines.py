@@ -6,12 +6,13 @@ from itertools import groupby
 import polars as pl
 from sklearn.linear_model import LogisticRegression
 
+from tapelab.bellwether.attributes import MEAN_GAPS
 from tapelab.bellwether.card import Baselines, Rules
 from tapelab.bellwether.spans import spans_by_stock_day
 from tapelab.bellwether.stock_days import day_of, symbol_of, within
 
-QUOTE_INPUTS = ["midpoint_gap", "imbalance"]
-POOLED_WINDOWS = 2_000_000  # at most; ample for three weights, and it bounds memory
+QUOTE_INPUTS = ["midpoint_gap", "imbalance", *MEAN_GAPS]
+POOLED_WINDOWS = 2_000_000  # at most; ample for a few weights, and it bounds memory
 NO_PENALTY = 1e6  # all but none, so that separable windows still give finite weights
 SYMBOL_WINDOWS = 100  # a symbol with fewer takes the pooled rules
 
@@ -33,7 +34,7 @@ def _fit(windows: pl.DataFrame) -> Rules:
     up = windows["up"].to_numpy()
     majority = bool(up.mean() > 0.5)
     if up.min() == up.max():
-        return Rules(majority=majority, intercept=1 if majority else -1, midpoint_gap=0, imbalance=0)
+        return Rules(majority=majority, intercept=1 if majority else -1, weights={})
     logistic = LogisticRegression(C=NO_PENALTY, max_iter=1000).fit(windows.select(QUOTE_INPUTS).to_numpy(), up)
     weights = dict(zip(QUOTE_INPUTS, logistic.coef_[0], strict=True))
-    return Rules(majority=majority, intercept=logistic.intercept_[0], **weights)
+    return Rules(majority=majority, intercept=logistic.intercept_[0], weights=weights)

@@ -39,7 +39,7 @@ def call_windows(
 
 
 def _logistic(rules: Rules) -> pl.Expr:
-    return rules.intercept + rules.midpoint_gap * pl.col("midpoint_gap") + rules.imbalance * pl.col("imbalance") > 0
+    return sum((weight * pl.col(name) for name, weight in rules.weights.items()), pl.lit(rules.intercept)) > 0
 
 
 def calls_to_record(calls: Mapping[str, pl.DataFrame]) -> pl.DataFrame:

@@ -14,8 +14,7 @@ class Rules(BaseModel):
 
     majority: bool
     intercept: float
-    midpoint_gap: float
-    imbalance: float
+    weights: dict[str, float]  # by column of Labels
 
 
 class Baselines(BaseModel):

@@ -12,14 +12,14 @@ import numpy as np
 import polars as pl
 
 from tapelab.bellwether.sample import OPEN, closing_time
-from tapelab.schemas.inputs import EQUITY_PRICE_UNITS, EquityQuotes, EquityTrades
+from tapelab.bellwether.windows import CENT
+from tapelab.schemas.inputs import EquityQuotes, EquityTrades
 
 QUOTING_VENUES = list("NPTZKJYBVXA")
 TRADING_VENUES = [*QUOTING_VENUES, "D"]  # FINRA reports trades and has no quote
 INFORMED_VENUE = "K"
 INFORMED_SHARE = 0.7  # of that venue's trades, at full signal; the others take a side at random
 
-CENT = EQUITY_PRICE_UNITS // 100
 MOVES_PER_WINDOW = 10  # one-cent steps of the midpoint; the bounce rule then scores about 61%, as on real stocks
 REFRESH_SHARE = 0.02  # of trades, before which the venues quote new sizes though the price stays
 SIZE_RANGES = np.array([(1, 99), (100, 100), (101, 1_000), (1_001, 10_000), (10_001, 50_000)])

@@ -41,7 +41,9 @@ def pick_examples(influence: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
     for day in influence.values():
         for (predicted,), trades in day.group_by("predicted"):
             window = trades.filter(window=trades["window"].gather(trades["influence"].arg_max() or 0).item())
-            peaks[predicted] = max(peaks.get(predicted, window), window, key=lambda one: one["influence"].max())
+            peaks[predicted] = max(
+                peaks.get(predicted, window), window, key=lambda one: one["influence"].to_numpy().max()
+            )
     middle = day.filter(window=day["window"][day.height // 2])
     examples = pl.concat([*(peaks[predicted] for predicted in sorted(peaks, reverse=True)), middle])
     return examples.unique(["symbol", "time", "window", "position"], maintain_order=True)

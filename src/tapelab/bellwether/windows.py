@@ -6,11 +6,13 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from tapelab.bellwether.attributes import MEAN_GAPS
 from tapelab.bellwether.card import Label
 from tapelab.schemas.bellwether import Labels, Windows
 from tapelab.schemas.inputs import EQUITY_PRICE_UNITS
 
 SESSION_NS = 23_400 * 10**9  # 09:30 to 16:00
+CENT = EQUITY_PRICE_UNITS // 100
 FIRST_YEAR = 2017  # of the paper's sample
 _SIDES = ("bid", "ask", "national_bid", "national_ask")
 
@@ -72,19 +74,20 @@ def _next_is_higher(grid: dict[str, np.ndarray], label: Label) -> np.ndarray:
 def _last_quote(grid: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """Midpoint minus last price, and queue imbalance, at each window's last trade.
 
-    With no NBBO, the window's last different price stands for the other side of the quote (the tick test).
+    With no NBBO, the window's last different price stands for the other side of the quote (the tick test),
+    and the means of its latest prices are further guesses at the midpoint.
     """
     price = grid["price"]
     last = {name: values[:, -1] for name, values in grid.items()}
-    earlier = price[:, ::-1]
-    other_side = earlier[np.arange(len(price)), (earlier != price[:, -1:]).argmax(axis=1)]
+    earlier = price[:, ::-1] - price[:, -1:]
+    other_side = earlier[np.arange(len(price)), (earlier != 0).argmax(axis=1)]
     quoted = _two_sided(last)
-    twice_midpoint = np.where(quoted, last["national_bid"] + last["national_ask"], last["price"] + other_side)
+    twice_gap = np.where(quoted, last["national_bid"] + last["national_ask"] - 2 * last["price"], other_side)
     bid_size, ask_size = last["national_bid_size"], last["national_ask_size"]
     return {
-        "midpoint_gap": (twice_midpoint - 2 * last["price"]) * 50 / EQUITY_PRICE_UNITS,
+        "midpoint_gap": twice_gap / 2 / CENT,
         "imbalance": quoted * (bid_size - ask_size) / np.maximum(bid_size + ask_size, 1),
-    }
+    } | {name: ~quoted * earlier[:, :trades].mean(axis=1) / CENT for name, trades in MEAN_GAPS.items()}
 
 
 def _two_sided(quotes: dict[str, np.ndarray]) -> np.ndarray:
