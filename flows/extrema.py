@@ -7,12 +7,10 @@ from typing import Any, NamedTuple, get_args
 from tapelab.extrema.card import CARD_FILE, MODEL_FILE, Card, Fit, headline, read_card
 from tapelab.extrema.fills import default_fills, ladder
 from tapelab.extrema.instruments import Instrument, Sessions
-from tapelab.extrema.judgement import TOUCHES_NEEDED
 from tapelab.extrema.params import Params, Score, group
-from tapelab.extrema.report.terms import CHART_FILE, Terms
-from tapelab.extrema.resume import Scope
+from tapelab.extrema.resume import Scope, piece_name
 from tapelab.extrema.rolls import Calendar, Front, contract_of, one_product
-from tapelab.extrema.rules import FeatureRules, FillModel, LevelRules, RollRules
+from tapelab.extrema.rules import CHART_FILE, FeatureRules, FillModel, LevelRules, RollRules, Terms
 from tapelab.extrema.walk import Plan, Split, Training
 from tapelab.flows.study_flow import study_flow
 from tapelab.results import Summary
@@ -24,6 +22,7 @@ from tapelab.tasks.run import Run
 from tapelab.tasks.step import Outputs
 
 Refs = dict[str, Ref]
+ENOUGH_TO_EXPLAIN = 1000  # predictions, over all rebound sizes
 
 
 class Contracts(NamedTuple):
@@ -35,8 +34,17 @@ class Contracts(NamedTuple):
     orders: Refs
 
 
+class Study(NamedTuple):
+    run: Run
+    params: Params
+    terms: Terms
+    calendar: Calendar
+    contracts: Contracts
+    plan: Plan
+
+
 class Models(NamedTuple):
-    """Those of one training span, by rebound size."""
+    """Those of one training span, one for each rebound size."""
 
     training: Outputs
     fits: list[Fit]
@@ -45,60 +53,30 @@ class Models(NamedTuple):
 
 
 class Tested(NamedTuple):
-    """By the name of the training span, except the last two, which are by contract."""
-
-    splits: dict[str, Split]
+    splits: dict[str, Split]  # these three by the name of the training span
     predictions: Refs
     shap: Refs
-    trades: Refs
+    trades: Refs  # these two by contract
     profits: Refs
+    verdict: Ref
 
 
 @study_flow("extrema")
 def study(run: Run, params: Params) -> Summary:
     """Learn which price levels rebound, trade them on the next contract, and test the profit under real fills."""
-    calendar, contracts, terms, plan = prepare(run, params)
-    trainings = [split.training for split in plan.splits] + ([plan.final] if plan.final else [])
-    models = fit(run, params, contracts, terms, trainings)
-    tested = test(run, params, calendar, contracts, terms, plan, models)
-    verdict = steps.conclude(
-        run, profits=tested.profits, predictions=tested.predictions, fills=terms.fills, seed=params.seed
-    )
-    statistics, files = _backtest(run, params, contracts, terms, tested)
+    prepared = prepare(run, params)
+    plan, contracts = prepared.plan, prepared.contracts
+    models = fit(prepared, [split.training for split in plan.splits] + ([plan.final] if plan.final else []))
+    tested = test(prepared, models)
+    statistics, chart = _backtest(prepared, tested)
+    report = _report(prepared, models, tested, statistics)
 
-    # The paper explains its last model; one with only a few test approaches would show little.
-    explained = max(
-        reversed(tested.splits),
-        key=lambda name: min(tested.predictions[name].rows or 0, TOUCHES_NEEDED * len(params.rebound_sizes)),
-        default=None,
-    )
-    report = steps.study_report(
-        run,
-        **verdict,
-        calendar=calendar,
-        ticks={contract: ref.rows for contract, ref in contracts.ticks.items()},
-        sample=contracts.ticks[calendar.fronts[0].contract],
-        levels=contracts.levels,
-        fits={name: trained.fits for name, trained in models.items()},
-        predictions=tested.predictions,
-        shap=tested.shap[explained] if explained else None,
-        profits=tested.profits,
-        statistics=statistics,
-        terms=terms,
-        seed=params.seed,
-    )["report"]
     selection = {ref.path: ref for trained in models.values() for ref in trained.selection}
     learned = {"predictions": tested.predictions, "selection": selection, "shap": tested.shap}
-    tables = {"levels": contracts.levels, "features": contracts.features, "statistics": statistics}
-    tables |= {"trades": tested.trades, "profits": tested.profits}
-    tables |= (
-        learned
-        if all(learned.values())
-        else steps.nothing_learned(run) | {name: parts for name, parts in learned.items() if parts}
-    )
-    final = plan.final.name if plan.final else ""
-    saved = _save(run, params, terms, final, models[final], calendar.fronts[-1].days[-1]) if final in models else {}
-    return run.finish(report, tables, saved, files)
+    tables = steps.nothing_learned(run) | {name: parts for name, parts in learned.items() if parts}
+    tables |= {"levels": contracts.levels, "features": contracts.features}
+    tables |= {"trades": tested.trades, "profits": tested.profits, "statistics": statistics}
+    return run.finish(report, tables, _save(prepared, models), chart)
 
 
 @study_flow("extrema")
@@ -107,93 +85,65 @@ def score(run: Run, params: Score) -> Summary:
     saved = run.saved_model(params.model)
     card = read_card(run.load(saved[CARD_FILE], bytes))
     instrument = params.product(card.instrument)
-    days = _day_ticks(run, params, instrument, None)
+    days = _day_ticks(run, params, instrument, start=None)
+    days = {piece_name(part, run.load(out["activity"])): out for part, out in days.items() if out["activity"].rows}
+
     memory = digest_of(f"{saved[CARD_FILE].digest} {group(Sessions, instrument)}".encode())[:16]
-    known = {
-        name: {
-            f"{contract_of(part)}/{run.load(out['activity'])['first'][0]:%Y%m%dT%H%M%S%f}": out[name]
-            for part, out in days.items()
-            if out["activity"].rows
-        }
-        for name in ("ticks", "activity")
-    }
-    kept = {name: _recall(run, f"{memory}/{name}/") if params.resume else {} for name in known}
-    found = steps.scope(
-        run,
-        given=known["activity"],
-        remembered=kept["activity"],
-        card=card,
-        instrument=instrument,
-        start=params.start,
-        end=params.end,
-    )
-    scope = run.load(found["scope"], Scope)
-    fills = card.fills if card.fills in ladder(scope.book) else default_fills(scope.book)
+    given = {name: _each(days, name) for name in ("ticks", "activity")}
+    kept = {name: _recall(run, f"{memory}/{name}/") if params.resume else {} for name in given}
+    asked = {"card": card, "instrument": instrument, "start": params.start, "end": params.end}
+    scope = run.load(steps.scope(run, given=given["activity"], remembered=kept["activity"], **asked)["scope"], Scope)
+
+    fills = card.fills if scope.book else "through"
+    terms = Terms(instrument=instrument, levels=card.levels, latency_ms=card.latency_ms, fills=fills, ladder=(fills,))
     fronts = [scored.front for scored in scope.contracts]
-    _, *made = _contracts(
-        run,
-        kept["ticks"] | known["ticks"],
-        fronts,
-        instrument,
-        card.levels,
-        card.features,
-        scope.book,
-        card.latency_ms,
-        [fills],
+    _, levels, features, orders = _contracts(
+        run, kept["ticks"] | given["ticks"], fronts, terms, card.features, scope.book
     )
-    levels, features, orders = made
     tables = steps.score_contracts(
         run, model=saved[MODEL_FILE], fit=card.fit, scope=scope, levels=levels, features=features, orders=orders
     )
     predictions = tables.pop("predictions")
     report = steps.score_report(run, card=card, scope=scope, fills=fills, **tables)["report"]
     if params.resume:
-        run.remember({f"{memory}/{name}/{part}": ref for name, parts in known.items() for part, ref in parts.items()})
+        run.remember({f"{memory}/{name}/{part}": ref for name, parts in given.items() for part, ref in parts.items()})
     return run.finish(report, tables | {"record": run.record(predictions)})
 
 
-def prepare(run: Run, params: Params) -> tuple[Calendar, Contracts, Terms, Plan]:
+def prepare(run: Run, params: Params) -> Study:
     """From files to each front contract's ticks, levels, features and orders, and the splits that they allow."""
-    instrument = params.product()
-    days = _day_ticks(run, params, instrument, params.start)
+    days = _day_ticks(run, params, params.product(), params.start)
     rolled = steps.front_contracts(
         run, activity=_each(days, "activity"), rules=group(RollRules, params), start=params.start, end=params.end
     )
     calendar = run.load(rolled["calendar"], Calendar)
     terms = Terms(
-        instrument=instrument,
-        stop=params.stop,
-        rebound_sizes=params.rebound_sizes,
+        instrument=params.product(),
+        levels=group(LevelRules, params),
+        latency_ms=params.latency_ms,
         fills=default_fills(calendar.book, params.fills),
         ladder=ladder(calendar.book),
-        latency_ms=params.latency_ms,
     )
-    rules = group(LevelRules, params), group(FeatureRules, params)
-    contracts = _contracts(
-        run, _each(days, "ticks"), calendar.fronts, instrument, *rules, calendar.book, params.latency_ms, terms.ladder
-    )
+    features = group(FeatureRules, params)
+    contracts = _contracts(run, _each(days, "ticks"), calendar.fronts, terms, features, calendar.book)
     planned = steps.plan_splits(
         run, levels=contracts.levels, calendar=calendar, min_examples=params.min_examples, test_from=params.test_from
     )
-    return calendar, contracts, terms, run.load(planned["plan"], Plan)
+    return Study(run, params, terms, calendar, contracts, run.load(planned["plan"], Plan))
 
 
-def fit(
-    run: Run, params: Params, contracts: Contracts, terms: Terms, trainings: Sequence[Training]
-) -> dict[str, Models]:
+def fit(study: Study, trainings: Sequence[Training]) -> dict[str, Models]:
     """A model for each training span and rebound size. A span that gives none is left out."""
+    run, params, terms, _, contracts, _ = study
     tables = {"levels": contracts.levels, "features": contracts.features, "orders": contracts.orders}
     spans = {
-        training.name: {"before": training.before}
-        | {name: {one: parts[one] for one in training.contracts} for name, parts in tables.items()}
-        for training in trainings
+        span.name: {name: {one: parts[one] for one in span.contracts} for name, parts in tables.items()}
+        | {"before": span.before}
+        for span in trainings
     }
     sets = steps.training_set.map(run, spans, fills=terms.fills)
-    calls = {
-        (name, size): sets[name] | {"name": name, "rebound_size": size}
-        for name in sets
-        for size in params.rebound_sizes
-    }
+    sizes = params.rebound_sizes
+    calls = {(name, size): sets[name] | {"name": name, "rebound_size": size} for name in sets for size in sizes}
     models: dict[str, Models] = {}
     for (name, size), out in steps.train.map(run, calls, search=params.search(), seed=params.seed).items():
         if fitted := run.load(out["fit"], Fit | None):
@@ -204,67 +154,33 @@ def fit(
     return models
 
 
-def test(
-    run: Run,
-    params: Params,
-    calendar: Calendar,
-    contracts: Contracts,
-    terms: Terms,
-    plan: Plan,
-    models: Mapping[str, Models],
-) -> Tested:
-    """Decide on each test span, explain the decisions, and trade them beside the baselines."""
+def test(study: Study, models: Mapping[str, Models]) -> Tested:
+    """Decide on each test span, explain the decisions, trade them beside the baselines, and judge."""
+    run, params, terms, _, contracts, plan = study
     splits = {split.training.name: split for split in plan.splits if split.training.name in models}
     calls = {
-        name: {
-            "name": name,
-            "models": models[name].trees,
-            "fits": models[name].fits,
-            "first": split.days[0],
-            "last": split.days[-1],
-        }
+        name: {"name": name, "models": models[name].trees, "fits": models[name].fits}
         | {"levels": contracts.levels[split.contract], "features": contracts.features[split.contract]}
+        | {"first": split.days[0], "last": split.days[-1]}
         for name, split in splits.items()
     }
     predictions = _each(steps.predict.map(run, calls), "predictions")
-    best = {name: headline(models[name].fits) for name in splits}
-    each = {
-        name: {"fit": best[name], "predictions": predictions[name], "features": calls[name]["features"]}
-        for name in splits
-    }
-    shap = steps.explain.map(
-        run, {name: each[name] | {"model": models[name].trees[best[name].rebound_size]} for name in splits}
-    )
+
+    to_explain, to_shuffle = {}, {}
+    for name, split in splits.items():
+        best, training = headline(models[name].fits), models[name].training
+        decided = {"fit": best, "predictions": predictions[name], "features": contracts.features[split.contract]}
+        to_explain[name] = decided | {"model": models[name].trees[best.rebound_size]}
+        to_shuffle[name] = decided | {"examples": training["examples"], "training_features": training["features"]}
+    shap = _each(steps.explain.map(run, to_explain), "shap")
     shuffled = steps.shuffled_labels.map(
-        run,
-        {
-            name: each[name]
-            | {"examples": models[name].training["examples"], "training_features": models[name].training["features"]}
-            for name in splits
-        },
-        borders=params.search().borders,
-        shuffles=params.shuffle_count(),
-        seed=params.seed,
+        run, to_shuffle, borders=params.search().borders, shuffles=params.shuffle_count(), seed=params.seed
     )
-    by_contract = {}
-    for front in calendar.fronts:
-        own = [name for name, split in splits.items() if split.contract == front.contract]
-        by_contract[front.contract] = {
-            "orders": contracts.orders[front.contract],
-            "predictions": {name: predictions[name] for name in own},
-            "shuffled": {name: shuffled[name]["shuffled"] for name in own},
-            "days": front.days,
-            "test_from": splits[own[0]].days[0] if own else None,
-        }
-    traded = steps.trade.map(
-        run,
-        by_contract,
-        rebound_sizes=params.rebound_sizes,
-        shuffles=params.shuffle_count(),
-        ladder=terms.ladder,
-        fills=terms.fills,
-    )
-    return Tested(splits, predictions, _each(shap, "shap"), _each(traded, "trades"), _each(traded, "profits"))
+
+    traded = _trade(study, splits, predictions, _each(shuffled, "shuffled"))
+    profits = _each(traded, "profits")
+    verdict = steps.conclude(run, profits=profits, predictions=predictions, fills=terms.fills, seed=params.seed)
+    return Tested(splits, predictions, shap, _each(traded, "trades"), profits, verdict["verdict"])
 
 
 def _day_ticks(run: Run, params: Params | Score, instrument: Instrument, start: date | None) -> dict[str, Outputs]:
@@ -279,39 +195,43 @@ def _day_ticks(run: Run, params: Params | Score, instrument: Instrument, start: 
 
 
 def _contracts(
-    run: Run,
-    days: Refs,
-    fronts: Sequence[Front],
-    instrument: Instrument,
-    level_rules: LevelRules,
-    feature_rules: FeatureRules,
-    book: bool,
-    latency_ms: float,
-    fills: Sequence[str],
+    run: Run, days: Refs, fronts: Sequence[Front], terms: Terms, rules: FeatureRules, book: bool
 ) -> Contracts:
     spans = {
-        front.contract: {
-            "days": {part: days[part] for part in front.parts},
-            "first": front.days[0],
-            "last": front.days[-1],
-        }
+        front.contract: {"days": {part: days[part] for part in front.parts}}
+        | {"first": front.days[0], "last": front.days[-1]}
         for front in fronts
     }
     ticks = steps.contract_ticks.map(run, spans)
     named = {contract: ticks[contract] | {"contract": contract} for contract in ticks}
-    levels = steps.find_levels.map(run, named, rules=level_rules, tick_size=instrument.tick_size)
+    levels = steps.find_levels.map(run, named, rules=terms.levels, tick_size=terms.instrument.tick_size)
     both = {contract: ticks[contract] | levels[contract] for contract in ticks}
-    features = steps.level_features.map(run, both, rules=feature_rules, book=book)
+    features = steps.level_features.map(run, both, rules=rules, book=book)
     orders = steps.work_orders.map(
-        run, both, instrument=instrument, stop=level_rules.stop, latency_ms=latency_ms, fills=fills
+        run, both, instrument=terms.instrument, stop=terms.levels.stop, latency_ms=terms.latency_ms, fills=terms.ladder
     )
     return Contracts(
         _each(ticks, "ticks"), _each(levels, "levels"), _each(features, "features"), _each(orders, "orders")
     )
 
 
-def _backtest(run: Run, params: Params, contracts: Contracts, terms: Terms, tested: Tested) -> tuple[Ref, Refs]:
+def _trade(study: Study, splits: Mapping[str, Split], predictions: Refs, shuffled: Refs) -> dict[str, Outputs]:
+    calls = {}
+    for front in study.calendar.fronts:
+        own = [name for name, split in splits.items() if split.contract == front.contract]
+        calls[front.contract] = {
+            "orders": study.contracts.orders[front.contract],
+            "predictions": {name: predictions[name] for name in own},
+            "shuffled": {name: shuffled[name] for name in own},
+            "days": front.days,
+            "test_from": splits[own[0]].days[0] if own else None,
+        }
+    return steps.trade.map(study.run, calls, terms=study.terms, shuffles=study.params.shuffle_count())
+
+
+def _backtest(study: Study, tested: Tested) -> tuple[Ref, Refs]:
     """The statistics, and the interactive chart by its file name."""
+    run, params, terms, _, contracts, _ = study
     calls: dict[str, dict[str, Any]] = {}
     for split in tested.splits.values():
         own = {"ticks": contracts.ticks[split.contract], "trades": tested.trades[split.contract]}
@@ -319,34 +239,52 @@ def _backtest(run: Run, params: Params, contracts: Contracts, terms: Terms, test
     fill_models = [fills for fills in terms.ladder if fills in get_args(FillModel)]
     account = {"instrument": terms.instrument, "capital": params.capital}
     done = steps.backtest.map(run, calls, **account, fill_models=fill_models, charted=terms.fills)
-    statistics = steps.pool_statistics(
-        run,
-        trades=tested.trades,
-        profits=tested.profits,
-        by_contract=_each(done, "statistics"),
-        fill_models=fill_models,
-        fee=terms.instrument.fee,
-    )["statistics"]
+    results = {"trades": tested.trades, "profits": tested.profits, "by_contract": _each(done, "statistics")}
+    statistics = steps.pool_statistics(run, **results, fill_models=fill_models, fee=terms.instrument.fee)["statistics"]
     if not done:
         return statistics, {}
     chart = steps.chart(run, bars=_each(done, "bars"), trades=tested.trades, fills=terms.fills, **account)["chart"]
     return statistics, {CHART_FILE: chart}
 
 
-def _save(run: Run, params: Params, terms: Terms, name: str, models: Models, data_end: date) -> Refs:
-    best = headline(models.fits)
+def _report(study: Study, models: Mapping[str, Models], tested: Tested, statistics: Ref) -> Ref:
+    # The paper explains its last model, but one with only a few test approaches would show little.
+    sizes = {name: min(ref.rows or 0, ENOUGH_TO_EXPLAIN) for name, ref in reversed(tested.predictions.items())}
+    return steps.study_report(
+        study.run,
+        verdict=tested.verdict,
+        calendar=study.calendar,
+        ticks={contract: ref.rows for contract, ref in study.contracts.ticks.items()},
+        sample=next(iter(study.contracts.ticks.values())),
+        levels=study.contracts.levels,
+        fits={name: trained.fits for name, trained in models.items()},
+        predictions=tested.predictions,
+        shap=tested.shap[max(sizes, key=sizes.__getitem__)] if sizes else None,
+        profits=tested.profits,
+        statistics=statistics,
+        terms=study.terms,
+        seed=study.params.seed,
+    )["report"]
+
+
+def _save(study: Study, models: Mapping[str, Models]) -> Refs:
+    run, params, terms, calendar, _, plan = study
+    if not plan.final or plan.final.name not in models:
+        return {}
+    trained = models[plan.final.name]
+    best = headline(trained.fits)
     card = Card(
-        trained_on=name,
-        data_end=data_end,
+        trained_on=plan.final.name,
+        data_end=calendar.fronts[-1].days[-1],
         fit=best,
         instrument=terms.instrument,
         rolls=group(RollRules, params),
-        levels=group(LevelRules, params).model_copy(update={"rebound_sizes": (best.rebound_size,)}),
+        levels=terms.levels.model_copy(update={"rebound_sizes": (best.rebound_size,)}),
         features=group(FeatureRules, params),
         fills=terms.fills,
-        latency_ms=params.latency_ms,
+        latency_ms=terms.latency_ms,
     )
-    return {MODEL_FILE: models.trees[best.rebound_size], CARD_FILE: steps.write_card(run, card=card)["card"]}
+    return {MODEL_FILE: trained.trees[best.rebound_size], CARD_FILE: steps.write_card(run, card=card)["card"]}
 
 
 def _recall(run: Run, prefix: str) -> Refs:
@@ -354,7 +292,7 @@ def _recall(run: Run, prefix: str) -> Refs:
 
 
 def _moved(day: date | None, days: int) -> date | None:
-    return day and min(max(day, date.min + timedelta(7)), date.max - timedelta(7)) + timedelta(days)
+    return day + timedelta(days) if day and date.min.year < day.year < date.max.year else day
 
 
 def _each(results: Mapping[str, Outputs], output: str) -> Refs:

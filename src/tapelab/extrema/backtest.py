@@ -47,7 +47,7 @@ def backtest(
     rows = [
         {"source": "backtesting.py", "fills": fills, "scope": contract, "statistic": name, "value": value}
         for fills in fill_models
-        for name, value in _numbers(statistics(prices, trades.filter(fills=fills), instrument, capital)).items()
+        for name, value in as_numbers(statistics(prices, trades.filter(fills=fills), instrument, capital)).items()
     ]
     profit = _profit_curve(prices["price"].to_numpy(), trades.filter(fills=charted), instrument)
     return Backtested(Statistics.build(rows), _bars(prices.with_columns(profit=profit)))
@@ -131,7 +131,7 @@ def _compute(
         return compute_stats(table, equity, bars, None)
 
 
-def _numbers(results: pd.Series) -> dict[str, float | None]:
+def as_numbers(results: pd.Series) -> dict[str, float | None]:
     numbers = {}
     for name, value in results.items():
         if name.startswith("_") or name in ("Start", "End"):

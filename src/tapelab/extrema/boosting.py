@@ -30,6 +30,7 @@ def classifier(candidate: Candidate, seed: int, **options: Any) -> CatBoostClass
         learning_rate=candidate.learning_rate,
         has_time=candidate.has_time,
         boosting_type="Plain",
+        leaf_estimation_iterations=10,  # the default, which CatBoost lowers for a short run on few features
         auto_class_weights="Balanced",
         random_seed=seed,
         thread_count=THREADS,

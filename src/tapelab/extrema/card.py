@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from tapelab.errors import InputError
 from tapelab.extrema.instruments import Instrument
-from tapelab.extrema.rules import FeatureRules, FillModel, LevelRules, RollRules
+from tapelab.extrema.rules import FeatureRules, LevelRules, RealFills, RollRules
 
 FORMAT = 1
 MODEL_FILE, CARD_FILE = "model.cbm", "model.json"
@@ -26,7 +26,8 @@ class Fit(BaseModel):
     """One rebound size's model. Its precision and profit are those of the folds within the training data."""
 
     rebound_size: int
-    features: list[str]
+    features: list[str]  # in the order of the model's columns
+    importance: list[float]  # CatBoost's, of each feature, in percent
     candidate: Candidate
     threshold: float
     precision: float
@@ -43,7 +44,7 @@ class Card(BaseModel):
     rolls: RollRules
     levels: LevelRules
     features: FeatureRules
-    fills: FillModel
+    fills: RealFills
     latency_ms: float
 
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from tapelab.errors import InputError
 from tapelab.extrema.instruments import Instrument
 from tapelab.extrema.levels import in_points
-from tapelab.extrema.rules import FillModel
+from tapelab.extrema.rules import RealFills
 from tapelab.schemas.extrema import EXITS, Orders
 
 Ints = NDArray[np.int64]
@@ -52,11 +52,11 @@ class Tape(NamedTuple):
     volume: NDArray[np.float32]
 
 
-def ladder(book: bool) -> list[str]:
-    return [name for name, assumed in LADDER.items() if book or assumed.entry != QUEUE]
+def ladder(book: bool) -> tuple[str, ...]:
+    return tuple(name for name, assumed in LADDER.items() if book or assumed.entry != QUEUE)
 
 
-def default_fills(book: bool, asked: FillModel | None = None) -> FillModel:
+def default_fills(book: bool, asked: RealFills | None = None) -> RealFills:
     if asked == "queue" and not book:
         raise InputError("--fills queue needs the book's sizes, and --ticks has none. Use --fills through.")
     return asked or ("queue" if book else "through")
@@ -78,8 +78,8 @@ def work_orders(
     for name in fills:
         latency = round(latency_ms * 1e6) if LADDER[name].delayed else 0
         fates = pl.DataFrame(_work_all(tape, plans, stop, latency, LADDER[name]), FATE, orient="row")
-        tables.append(approaches.select("contract", "peak", "rebound_size", "kind", sent="approached").hstack(fates))
-        tables[-1] = tables[-1].with_columns(fills=pl.lit(name))
+        named = approaches.select("contract", "peak", "rebound_size", "kind", sent="approached", fills=pl.lit(name))
+        tables.append(named.hstack(fates))
     return _priced(pl.concat(tables), ticks["day"], instrument)
 
 

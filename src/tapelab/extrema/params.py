@@ -10,8 +10,8 @@ from tapelab.extrema.rules import (
     SEARCHES,
     SHUFFLES,
     FeatureRules,
-    FillModel,
     LevelRules,
+    RealFills,
     RollRules,
     Search,
     SplitRules,
@@ -66,7 +66,7 @@ class Market(Settings):
 
 
 class Params(SplitRules, FeatureRules, LevelRules, RollRules, RunParams, Market):
-    fills: FillModel | None = Field(
+    fills: RealFills | None = Field(
         None, description="The fills of the headline and verdict. Default: queue with book sizes, else through."
     )
     latency_ms: float = Field(50, ge=0, le=60_000, description="Milliseconds that an order takes to arrive.")

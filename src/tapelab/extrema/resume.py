@@ -10,7 +10,7 @@ from tapelab.errors import InputError
 from tapelab.extrema.card import Card
 from tapelab.extrema.features import needs_book
 from tapelab.extrema.instruments import Instrument
-from tapelab.extrema.rolls import Front, activity_rows, front_contracts
+from tapelab.extrema.rolls import Front, activity_rows, contract_of, front_contracts
 
 LONGEST_BREAK = timedelta(days=4)  # a long weekend
 
@@ -27,6 +27,11 @@ class Scope(BaseModel):
     resumed: list[date]  # the trading days that came from the store, not from the input
     book: bool
     trades_read: int
+
+
+def piece_name(part: str, activity: pl.DataFrame) -> str:
+    """By its first trade, since files that are cut by trading day give each UTC day in two pieces."""
+    return f"{contract_of(part)}/{activity['first'][0]:%Y%m%dT%H%M%S%f}"
 
 
 def scope(

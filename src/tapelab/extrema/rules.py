@@ -4,9 +4,12 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from tapelab.extrema.instruments import Instrument
 from tapelab.params import Settings
 
-FillModel = Literal["queue", "through", "paper"]
+CHART_FILE = "backtest.html"
+RealFills = Literal["queue", "through"]
+FillModel = Literal[RealFills, "paper"]
 Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday"]
 
 
@@ -58,6 +61,28 @@ class FeatureRules(Settings):
         return self
 
 
+class Terms(Settings):
+    """What is traded, and how."""
+
+    instrument: Instrument
+    levels: LevelRules
+    latency_ms: float
+    fills: RealFills  # of the headline and the verdict
+    ladder: tuple[str, ...]  # every set of assumptions that orders are worked under
+
+    @property
+    def rebound_sizes(self) -> tuple[int, ...]:
+        return self.levels.rebound_sizes
+
+    def random_walk(self, rebound_size: int) -> float:
+        """The share of touches from which a random walk rebounds."""
+        return self.levels.stop / (self.levels.stop + rebound_size)
+
+    def break_even(self, rebound_size: int) -> float:
+        """The precision that pays for stops and fees if every touch fills."""
+        return (self.levels.stop + self.instrument.fee / self.instrument.tick_value) / (self.levels.stop + rebound_size)
+
+
 class SplitRules(Settings):
     min_examples: int = Field(50, ge=20, le=1_000_000, description="The fewest touches that a model is trained on.")
 
@@ -71,6 +96,7 @@ class Search(Settings):
     elimination_depth: int
     elimination_iterations: int
     elimination_learning_rate: float
+    elimination_random: bool  # CatBoost's row sampling and split noise, without which some rounds need no fit
     fewest_features: int
     depths: tuple[int, ...]
     iterations: tuple[int, ...]
@@ -89,6 +115,7 @@ SEARCHES = {
         elimination_depth=3,
         elimination_iterations=30,
         elimination_learning_rate=0.1,
+        elimination_random=False,
         fewest_features=3,
         depths=(3, 5),
         iterations=(25, 50),
@@ -103,6 +130,7 @@ SEARCHES = {
         elimination_depth=6,
         elimination_iterations=1000,
         elimination_learning_rate=0.03,
+        elimination_random=True,
         fewest_features=1,
         depths=(5, 6, 10),
         iterations=(100, 500, 1000),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from catboost import CatBoostClassifier, Pool
@@ -48,6 +48,11 @@ def ranker(search: Search) -> Candidate:
     return Candidate(
         search.elimination_depth, search.elimination_iterations, DEFAULT_L2, search.elimination_learning_rate
     )
+
+
+def ranking_model(search: Search, seed: int, **options: Any) -> CatBoostClassifier:
+    steady = {} if search.elimination_random else {"bootstrap_type": "No", "random_strength": 0}
+    return classifier(ranker(search), seed, **steady, **options)
 
 
 def eliminate(
@@ -97,8 +102,12 @@ def _rounds(
     """Each round's model and its columns, least important first. The rows are quantised once for all rounds."""
     pool = quantised(x, y, search.borders)
     everything = ranked = np.arange(x.shape[1])
-    for count in track(counts, "feature elimination"):
+    importance = np.ones(x.shape[1])
+    for number, count in enumerate(track(counts, "feature elimination")):
         kept = np.sort(ranked[-count:])
-        model = classifier(ranker(search), seed, ignored_features=np.setdiff1d(everything, kept).tolist()).fit(pool)
-        ranked = kept[np.argsort(model.feature_importances_[kept], kind="stable")]
+        # With no randomness, dropping features that no tree used would only give the same model again.
+        if not number or search.elimination_random or importance[ranked[:-count]].any():
+            model = ranking_model(search, seed, ignored_features=np.setdiff1d(everything, kept).tolist()).fit(pool)
+            importance = model.feature_importances_
+        ranked = kept[np.argsort(importance[kept], kind="stable")]
         yield model, ranked

@@ -7,7 +7,7 @@ from typing import NamedTuple, get_args
 import polars as pl
 
 from tapelab.extrema.fills import one_position
-from tapelab.extrema.rules import FillModel
+from tapelab.extrema.rules import FillModel, Terms
 from tapelab.schemas.extrema import Predictions, Profits, Shuffled, Trades
 
 MODEL = "model"
@@ -34,19 +34,17 @@ def trade(
     shuffled: Mapping[str, pl.DataFrame],
     days: Sequence[date],
     test_from: date | None,
-    rebound_sizes: Sequence[int],
+    terms: Terms,
     shuffles: int,
-    ladder: Sequence[str],
-    fills: str,
 ) -> Traded:
     """`test_from` is the contract's first tested day, if it has one."""
-    largest = max(rebound_sizes)
-    strategies = [Strategy(WHOLE, largest, orders.filter(rebound_size=largest), ladder)]
+    largest = max(terms.rebound_sizes)
+    strategies = [Strategy(WHOLE, largest, orders.filter(rebound_size=largest), terms.ladder)]
     if test_from:
         decided = pl.concat([Predictions.build([]), *predictions.values()])
         at_random = pl.concat([Shuffled.build([]), *shuffled.values()])
-        strategies += _tested(decided, at_random, rebound_sizes, shuffles, ladder, fills)
-    by_fills = {name: orders.filter(fills=name) for name in ladder}
+        strategies += _tested(decided, at_random, terms, shuffles)
+    by_fills = {name: orders.filter(fills=name) for name in terms.ladder}
     trades, profits = [Trades.build([])], []
     for strategy in strategies:
         shown = [day for day in days if strategy.name == WHOLE or day >= (test_from or date.max)]
@@ -66,21 +64,14 @@ def daily_profit(profits: pl.DataFrame, strategy: str, fills: str, rebound_size:
     return profits.filter(pl.col("rebound_size").eq_missing(rebound_size), strategy=strategy, fills=fills).sort("day")
 
 
-def _tested(
-    decided: pl.DataFrame,
-    shuffled: pl.DataFrame,
-    rebound_sizes: Sequence[int],
-    shuffles: int,
-    ladder: Sequence[str],
-    fills: str,
-) -> Iterator[Strategy]:
-    yield Strategy(MODEL, None, decided.filter("headline", "take"), ladder)
-    yield Strategy(EVERY, None, decided.filter("headline"), ladder)
-    for size in rebound_sizes:
-        yield Strategy(MODEL, size, decided.filter("take", rebound_size=size), sorted({"paper", fills}))
-        yield Strategy(EVERY, size, decided.filter(rebound_size=size), [fills])
+def _tested(decided: pl.DataFrame, shuffled: pl.DataFrame, terms: Terms, shuffles: int) -> Iterator[Strategy]:
+    yield Strategy(MODEL, None, decided.filter("headline", "take"), terms.ladder)
+    yield Strategy(EVERY, None, decided.filter("headline"), terms.ladder)
+    for size in terms.rebound_sizes:
+        yield Strategy(MODEL, size, decided.filter("take", rebound_size=size), ["paper", terms.fills])
+        yield Strategy(EVERY, size, decided.filter(rebound_size=size), [terms.fills])
     for shuffle in range(1, shuffles + 1):
-        yield Strategy(f"{SHUFFLED} {shuffle}", None, shuffled.filter(shuffle=shuffle), [fills])
+        yield Strategy(f"{SHUFFLED} {shuffle}", None, shuffled.filter(shuffle=shuffle), [terms.fills])
 
 
 def _daily(trades: pl.DataFrame, days: Sequence[date], strategy: Strategy, fills: str) -> pl.DataFrame:

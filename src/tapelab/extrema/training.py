@@ -44,9 +44,11 @@ def train(
     best = max(trials, key=lambda candidate: trials[candidate].precision)
     profits = rows["profit"].to_numpy()[np.concatenate([fold.test for fold in folds])]
     threshold, profit = choose_threshold(trials[best].probability, profits, search)
+    model = classifier(best, seed).fit(quantised(x, y, search.borders, names))
     fit = Fit(
         rebound_size=rebound_size,
         features=names,
+        importance=np.nan_to_num(model.feature_importances_).tolist(),
         candidate=best,
         threshold=threshold,
         precision=trials[best].precision,
@@ -58,7 +60,6 @@ def train(
         for count, score in elimination.precision.items()
     ] + [("grid", len(names), *candidate, trial.precision, candidate == best) for candidate, trial in trials.items()]
     selection = [dict(zip(Selection.dtypes(), (name, rebound_size, *row), strict=True)) for row in tried]
-    model = classifier(best, seed).fit(quantised(x, y, search.borders, names))
     return Trained(to_bytes(model), fit, Selection.build(selection))
 
 

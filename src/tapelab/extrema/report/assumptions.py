@@ -4,7 +4,8 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from tapelab.extrema.report.terms import Terms, dollars
+from tapelab.extrema.report.money import dollars
+from tapelab.extrema.rules import Terms
 from tapelab.extrema.strategies import EVERY, MODEL, WHOLE, daily_profit
 from tapelab.report.model import Figure, Section, Table
 from tapelab.report.style import COLOURS, GREY, HATCHES, new_figure

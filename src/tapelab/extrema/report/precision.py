@@ -9,7 +9,7 @@ from matplotlib.ticker import PercentFormatter
 
 from tapelab.extrema.card import Fit, headline
 from tapelab.extrema.report.panels import legend_above, name_ticks, panel_for_each
-from tapelab.extrema.report.terms import Terms
+from tapelab.extrema.rules import Terms
 from tapelab.report.model import Figure, Section, Table
 from tapelab.report.style import COLOURS, GREY
 
@@ -17,7 +17,7 @@ REBOUND = pl.col("outcome") == "rebound"
 PRECISION = REBOUND.filter("take").mean()
 THRESHOLDS = np.arange(0.2, 0.91, 0.025)
 FEWEST_DRAWN = 5  # predicted rebounds behind a point of the threshold curve
-FEATURES_NAMED = 7
+FEATURES_NAMED = 5
 
 
 def model_section(fits: Mapping[str, Sequence[Fit]], touches: pl.DataFrame, terms: Terms) -> Section:
@@ -33,9 +33,12 @@ def model_section(fits: Mapping[str, Sequence[Fit]], touches: pl.DataFrame, term
     chosen = pl.DataFrame(rows)
     formats = {"fold_precision": ".1%"}
     items: list[Figure | Table] = [
-        Table.of(chosen.filter("headline").drop("headline"), "The headline model of each training span.", formats),
         Table.of(
-            chosen.drop("first_features", "touches"),
+            chosen.filter("headline").select("trained_on", "rebound", "touches", "features", "strongest_features"),
+            "The headline model of each training span.",
+        ),
+        Table.of(
+            chosen.drop("strongest_features", "touches"),
             "The parameters chosen for every rebound size (the paper’s Table 3). With no categorical feature, "
             "has_time does not change a model.",
             formats,
@@ -47,7 +50,7 @@ def model_section(fits: Mapping[str, Sequence[Fit]], touches: pl.DataFrame, term
 
 
 def _row(name: str, fit: Fit, is_headline: bool) -> dict[str, object]:
-    more = " …" if len(fit.features) > FEATURES_NAMED else ""
+    strongest = [feature for _, feature in sorted(zip(fit.importance, fit.features, strict=True), reverse=True)]
     return {
         "trained_on": name,
         "rebound": fit.rebound_size,
@@ -60,7 +63,7 @@ def _row(name: str, fit: Fit, is_headline: bool) -> dict[str, object]:
         "threshold": fit.threshold,
         "fold_precision": fit.precision,
         "headline": is_headline,
-        "first_features": ", ".join(fit.features[:FEATURES_NAMED]) + more,
+        "strongest_features": ", ".join(strongest[:FEATURES_NAMED]),
     }
 
 

@@ -6,8 +6,9 @@ import polars as pl
 
 from tapelab.bootstrap import estimate
 from tapelab.extrema.performance import TRADING_DAYS, deflated_sharpe, sharpe
+from tapelab.extrema.report.money import dollars
 from tapelab.extrema.report.panels import legend_above
-from tapelab.extrema.report.terms import CHART_FILE, Terms, dollars
+from tapelab.extrema.rules import CHART_FILE, Terms
 from tapelab.extrema.strategies import EVERY, MODEL, SHUFFLED, daily_profit
 from tapelab.report.model import Figure, Link, Section, Table, cell
 from tapelab.report.style import GREY, new_figure
@@ -59,14 +60,15 @@ def baselines_section(profits: pl.DataFrame, terms: Terms, seed: int) -> Section
 
 
 def backtest_section(profits: pl.DataFrame, statistics: pl.DataFrame, terms: Terms) -> Section:
-    shown = statistics.with_columns(pl.col("value").round(2))
-    pooled, each = shown.filter(source="paper"), shown.filter(source="backtesting.py", fills=terms.fills)
+    pooled, each = statistics.filter(source="paper"), statistics.filter(source="backtesting.py", fills=terms.fills)
     items: list[Figure | Table | Link] = [
         _curves(profits, terms),
         _spread(
-            pooled.filter(fills=terms.fills), "scope", f"The trades under {terms.fills} fills (the paper’s Table 4)."
+            pooled.filter(pl.col("scope").n_unique().over("statistic") > 1, fills=terms.fills),
+            "scope",
+            f"The trades under {terms.fills} fills (the paper’s Table 4).",
         ),
-        _spread(pooled.filter(scope="all"), "fills", "The same decisions under each fill model."),
+        _spread(pooled.filter(scope="all"), "fills", "All of Table 4 for the same decisions under each fill model."),
         _spread(
             each.filter(pl.col("scope").is_in(each["scope"].unique(maintain_order=True).tail(6).to_list())),
             "scope",
@@ -76,8 +78,8 @@ def backtest_section(profits: pl.DataFrame, statistics: pl.DataFrame, terms: Ter
         Link(caption="backtesting.py’s interactive chart", file=CHART_FILE),
     ]
     text = (
-        f"One position at a time: a limit order at the level, a stop {terms.stop} ticks beyond, and a target at the "
-        "rebound size. The Sharpe ratio is that of daily dollar profit, times √252."
+        f"One position at a time: a limit order at the level, a stop {terms.levels.stop} ticks beyond, and a target "
+        "at the rebound size. The Sharpe ratio is that of daily dollar profit, times √252."
     )
     return Section(title="Backtest", text=text, items=items)
 
@@ -105,7 +107,7 @@ def _curves(profits: pl.DataFrame, terms: Terms) -> Figure:
     days = daily_profit(profits, MODEL, terms.fills)["day"]
     window = min(max(len(days) // 3, SHORTEST_WINDOW), TRADING_DAYS)
     rolling = len(days) > window
-    models = list(dict.fromkeys(["paper", terms.fills]))
+    models = ["paper", terms.fills]
     figure, grid = new_figure(
         1 + rolling, len(models), height=3.2 + 2 * rolling, sharex=True, sharey="row", squeeze=False
     )

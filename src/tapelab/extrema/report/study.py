@@ -9,10 +9,11 @@ from tapelab.extrema.performance import sharpe
 from tapelab.extrema.report.assumptions import assumptions_section
 from tapelab.extrema.report.contributions import shap_section
 from tapelab.extrema.report.data import COUNTS, count_levels, data_section
+from tapelab.extrema.report.money import dollars
 from tapelab.extrema.report.precision import PRECISION, REBOUND, model_section
 from tapelab.extrema.report.profits import backtest_section, baselines_section
-from tapelab.extrema.report.terms import Terms, dollars
 from tapelab.extrema.rolls import Calendar
+from tapelab.extrema.rules import Terms
 from tapelab.extrema.strategies import MODEL, daily_profit
 from tapelab.extrema.walk import TOUCHED
 from tapelab.report.model import MISSING, Comparison, Report, Table, cell
@@ -59,8 +60,6 @@ def study_report(
     largest = counted.filter(rebound_size=terms.rebound_sizes[-1]).select(COUNTS).sum().row(0, named=True)
     left_out = pl.DataFrame({"reason": list(calendar.left_out), "trades": list(calendar.left_out.values())})
     left_out = left_out.filter(pl.col("trades") > 0)
-    if terms.fills == "paper":
-        verdict.remarks.append("These are the paper’s fills, which a real order would not get.")
     return Report(
         title=TITLE,
         verdict=verdict,
@@ -76,10 +75,10 @@ def study_report(
 
 def _beside_the_paper(metrics: Mapping[str, float | None], profits: pl.DataFrame, terms: Terms) -> list[Comparison]:
     rows = [
-        Comparison(measure="Test precision", paper="about 18% to 37%", here=cell(metrics["precision"], ".1%")),
+        Comparison(measure="Test precision", paper="within 17.5% to 37.5%", here=cell(metrics["precision"], ".1%")),
         Comparison(measure="Rebounds among all test touches", here=cell(metrics["base_rate"], ".1%")),
     ]
-    for fills in dict.fromkeys(["paper", terms.fills]):
+    for fills in ("paper", terms.fills):
         daily = daily_profit(profits, MODEL, fills)
         trades, total = daily["trades"].sum(), float(daily["profit"].sum())
         measures = {

@@ -1,0 +1,109 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from tapelab.errors import InputError
+from tapelab.extrema.fills import LADDER, default_fills, one_position, work_orders
+from tapelab.extrema.levels import find_levels
+from tapelab.extrema.rules import LevelRules
+from tests.extrema.tapes import ES, simulated_events, ticks, to_ticks
+
+pytestmark = pytest.mark.parametrize("kind", [1, -1], ids=["peak", "trough"])
+
+
+def fate(kind, fills, later, milliseconds=None, latency_ms=50, **fields):
+    """An order at a peak of 100, approached at 98, with its stop at 103 and its target at 95; or the mirror image.
+
+    Returns how it left, its entry and exit ticks, and its profit in price steps before the fee.
+    """
+    if kind < 0:
+        other = {"bid": "ask", "ask": "bid"}
+        fields = {
+            other[name[:3]] + name[3:]: [value and -value for value in values] if name in other else values
+            for name, values in fields.items()
+        }
+    series = ticks(kind * np.array([100, 97, 98, *later]), milliseconds, **fields)
+    level = pl.DataFrame({"contract": "", "peak": 0, "approached": 2, "kind": kind, "rebound_size": 5})
+    order = work_orders(series, level, ES, 3, latency_ms, [fills]).row(0, named=True)
+    if order["exit"] == "none":
+        return None
+    assert order["direction"] == -kind
+    return order["exit"], order["entry_tick"], order["exit_tick"], round((order["profit"] + 4.2) / 12.5, 6)
+
+
+def test_a_touch_fills_only_on_paper(kind):
+    path = [99, 100, 99, 98, 97, 96, 95, 96]
+    assert fate(kind, "paper", path) == ("target", 4, 10, 4)  # the print after the signal is a step worse
+    assert fate(kind, "touch", path) == ("target", 4, 9, 5)
+    assert fate(kind, "through", path) is None
+
+
+def test_paper_leaves_a_stop_at_the_next_print(kind):
+    path = [100, 101, 102, 103, 102]
+    assert fate(kind, "paper", path) == ("stop", 3, 7, -2)
+    assert fate(kind, "through", path) == ("stop", 4, 6, -3)
+
+
+def test_the_target_needs_a_trade_through_too(kind):
+    assert fate(kind, "through", [101, 95, 96, 94]) == ("target", 3, 6, 5)
+    assert fate(kind, "through", [101, 95, 103]) == ("stop", 3, 5, -3)
+    assert fate(kind, "through entry", [101, 95, 103]) == ("target", 3, 4, 5)
+
+
+def test_a_gap_never_improves_a_resting_limit_and_worsens_a_stop(kind):
+    assert fate(kind, "through", [102, 90, 91]) == ("target", 3, 4, 5)
+    assert fate(kind, "through", [101, 108, 107]) == ("stop", 3, 4, -8)
+    assert fate(kind, "through", [106, 105]) == ("stop", 3, 3, -6)
+
+
+def test_an_order_misses_what_happens_before_it_arrives(kind):
+    path, times = [101, 99, 95, 94], [0, 1000, 2000, 2020, 2040, 3000, 4000]
+    assert fate(kind, "through", path, times) is None
+    assert fate(kind, "through", path, times, latency_ms=10) == ("target", 3, 6, 5)
+
+
+def test_a_late_order_cannot_dodge_a_crossing(kind):
+    # It arrives with price at 104, sells at the bid of 103, and is stopped when its stop arrives.
+    assert fate(kind, "through", [101, 104, 105, 104], [0, 1000, 2000, 2010, 2020, 2060, 3000]) == ("stop", 4, 5, -2)
+
+
+def test_the_queue_fills_once_the_size_ahead_has_traded(kind):
+    path = [99, 100, 99, 100, 99, 95, 96, 95, 96]
+    book = {
+        "ask": [None, None, None, 100, 100, 100, 100, 100, 96, 96, 96, 96],
+        "ask_size": [None, None, None, 30, 500, 500, 500, 500, 9, 9, 9, 9],  # those who come later stand behind
+        "bid": [None, None, None, 99, 99, 99, 99, 99, 95, 95, 95, 95],
+        "bid_size": [None, None, None, 9, 9, 9, 9, 9, 10, 10, 10, 10],
+        "bid_volume": [0, 0, 0, 0, 900, 0, 0, 0, 6, 0, 5, 0],  # sellers at 100 use up no offers
+    }
+    bought = [0, 0, 0, 900, 20, 0, 11, 0, 0, 0, 0, 0]
+    assert fate(kind, "queue", path, ask_volume=bought, **book) == ("target", 7, 11, 5)
+    bought[6] = 10  # exactly the 30 ahead
+    assert fate(kind, "queue", path, ask_volume=bought, **book) is None
+
+
+def test_the_queue_fills_on_a_trade_through_and_its_stop_pays_the_far_quote(kind):
+    book = {"ask": [None, None, None, 100, 104, 104], "ask_size": [None, None, None, 999, 1, 1]}
+    assert fate(kind, "queue", [101, 103, 104], **book) == ("stop", 3, 4, -4)
+    assert fate(kind, "queue limits", [101, 103, 104], **book) == ("stop", 3, 4, -3)
+
+
+def test_an_open_position_closes_at_the_contracts_last_price(kind):
+    assert fate(kind, "through", [101, 99, 98]) == ("end", 3, 5, 2)
+
+
+def test_no_order_is_sent_when_price_has_jumped_past_the_level(kind):
+    level = pl.DataFrame({"contract": "", "peak": 0, "approached": 2, "kind": kind, "rebound_size": 5})
+    orders = work_orders(ticks(kind * np.array([100, 97, 140, 90])), level, ES, 3, 50, list(LADDER))
+    assert orders["exit"].unique().to_list() == ["none"]
+
+
+def test_real_fills_lose_on_a_random_walk_one_position_at_a_time(kind):
+    series = to_ticks(simulated_events(days=20, ticks_per_day=15_000, signal=0, seed=1))
+    levels = find_levels(series, "", LevelRules(rebound_sizes=(5,)), 0.25).filter(kind=kind)
+    for _, orders in work_orders(series, levels, ES, 3, 50, ["through", "queue"]).group_by("fills"):
+        trades = one_position(orders)
+        assert (trades["entry_time"][1:] >= trades["exit_time"][:-1]).all()
+        assert trades["profit"].mean() < -2 * trades["profit"].std() / np.sqrt(trades.height)
+    with pytest.raises(InputError, match="needs the book"):
+        default_fills(book=False, asked="queue")

@@ -1,0 +1,230 @@
+"""The flows, from files to the run folder."""
+
+import json
+import re
+import shutil
+from datetime import date
+
+import numpy as np
+import polars as pl
+import pytest
+from catboost import CatBoostClassifier
+from polars.testing import assert_frame_equal
+from pydantic import ValidationError
+
+from benchmarks.extrema_controls import trial
+from tapelab.errors import InputError
+from tapelab.extrema.card import read_card
+from tapelab.extrema.params import Params, Score, Simulation
+from tapelab.extrema.simulate import PLANTED_FEATURE, simulate
+from tapelab.flows import extrema as flow
+from tapelab.results import scan_table
+from tapelab.tasks.run import Run
+from tests.extrema.tapes import SMALL
+
+TABLES = ["levels", "features", "predictions", "selection", "shap", "trades", "statistics"]
+QUICKEST = {name: SMALL[name] for name in ("rebound_sizes", "shuffles", "depths", "learning_rates", "offsets")}
+
+
+def table(out, name):
+    return scan_table(out, name).collect()
+
+
+@pytest.fixture(scope="module")
+def market(tmp_path_factory):
+    """Two contracts of six days, a file a day."""
+    folder = tmp_path_factory.mktemp("market")
+    simulate(Simulation(contracts=2, days=6, ticks_per_day=8000), folder)
+    return sorted(folder.iterdir())
+
+
+@pytest.fixture(scope="module")
+def trained(market, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("trained")
+    params = Params(ticks=market, instrument="ES", out=folder / "run", store=str(folder / "store"), **QUICKEST)
+    return params, flow.study.fn(params)
+
+
+def test_the_planted_signal_is_found_and_every_output_agrees(trained):
+    params, summary = trained
+    assert summary.verdict == "signal"
+    assert all(table(params.out, name).height for name in TABLES)
+    assert summary.counts["trades_read"] == 2 * summary.counts["ticks"] == 192_000
+
+    trades = table(params.out, "trades")
+    assert set(trades["fills"]) == {"paper", "through", "queue"}
+    assert set(trades["contract"]) == {"SIMH24"}
+    assert trades.filter(fills="queue")["profit"].sum() == pytest.approx(summary.metrics["net_profit"])
+    statistics = table(params.out, "statistics").filter(fills="queue")
+    assert statistics.filter(scope="all", statistic="Net profit [$]")["value"].item() == pytest.approx(
+        summary.metrics["net_profit"]
+    )
+    assert statistics.filter(statistic="Equity Final [$]")["value"].item() == pytest.approx(
+        100_000 + summary.metrics["net_profit"]
+    )
+
+    shap, decided = table(params.out, "shap"), table(params.out, "predictions").filter("headline")
+    log_odds = shap.group_by("peak").agg(total=pl.col("shap").sum() + pl.col("base").first())
+    both = decided.join(log_odds, on="peak", validate="1:1")
+    assert both.height == decided.height
+    np.testing.assert_allclose(1 / (1 + np.exp(-both["total"])), both["probability"], atol=1e-6)
+    strongest = shap.group_by("feature").agg(pl.col("shap").abs().mean()).sort("shap")["feature"][-1]
+    assert strongest == PLANTED_FEATURE
+
+
+def test_the_report_has_the_papers_tables_and_figures_and_the_chart_needs_no_network(trained):
+    out = trained[0].out
+    page, chart = ((out / name).read_text() for name in ("report.html", "backtest.html"))
+    for name in [*(f"Table {number}" for number in (2, 3, 4)), *(f"Figure {number}" for number in range(4, 11))]:
+        assert name in page
+    assert "Bokeh.embed" in chart
+    assert "plx.gif" not in chart
+    assert not re.search(r"<(script|link|iframe)[^>]*(src|href)=.http", chart)
+
+
+def test_the_saved_model_opens_in_catboost_alone(trained):
+    folder = trained[0].out / "model"
+    card = read_card((folder / "model.json").read_bytes())
+    assert CatBoostClassifier().load_model(folder / "model.cbm").feature_names_ == card.fit.features
+    assert (card.trained_on, card.data_end) == ("SIMH24", date(2024, 1, 17))
+    with pytest.raises(InputError, match="format 2"):
+        read_card(json.dumps({"format": 2}).encode())
+
+
+def test_a_second_run_does_nothing_and_an_added_day_redoes_only_what_depends_on_it(trained, tmp_path):
+    params = trained[0].model_copy(update={"out": tmp_path / "run"})
+    assert flow.study.fn(params).provenance.steps_run == 0
+
+    grown = shutil.copytree(params.ticks[0].rpartition("/")[0], tmp_path / params.ticks[0].split("/")[-2])
+    last = sorted(grown.iterdir())[-1]
+    with last.open("a") as file:
+        file.write(last.read_text().partition("\n")[2].replace("2024-01-17", "2024-01-18"))
+    steps = flow.study.fn(params.model_copy(update={"ticks": [str(grown)]})).provenance.steps
+    assert steps["readers.read_file"] == {"run": 1, "cached": 11}
+    assert steps["extrema.day_ticks"] == {"run": 1, "cached": 12}
+    for name in ("contract_ticks", "find_levels", "level_features", "work_orders", "trade"):
+        assert steps[f"extrema.{name}"] == {"run": 1, "cached": 1}
+    assert steps["extrema.train"] == {"run": 2, "cached": 2}  # the model to save; not the one that is tested
+
+
+def test_any_prefix_gives_the_same_levels_features_and_decisions(market, tmp_path):
+    def up_to(rows):
+        (tmp_path / f"{rows.height}.csv").write_text(rows.write_csv())
+        params = Params(ticks=tmp_path / f"{rows.height}.csv", instrument="ES", out=tmp_path / "run", **SMALL)
+        run = Run("extrema", params)
+        study = flow.prepare(run, params)
+        tested = flow.test(study, flow.fit(study, [split.training for split in study.plan.splits]))
+        tables = (study.contracts.levels, study.contracts.features, tested.predictions, tested.trades)
+        return run.load(study.contracts.ticks["SIMG24"]).height, *(
+            pl.concat(map(run.load, one.values())) for one in tables
+        )
+
+    rows = pl.concat(pl.read_csv(path, infer_schema=False).head(6000) for path in market[:4])
+    _, levels, features, decisions, trades = up_to(rows)
+    approach = decisions.join(levels, on=["peak", "rebound_size"])["approached"][20]
+    # Two trades make a tick: the first cut falls inside the very tick at which a decision is made.
+    for cut in (2 * approach + 1, 15_001):
+        end, *found = up_to(rows.head(cut))
+        known = levels.filter(pl.col("qualified") < end).with_columns(
+            pl.when(pl.col(name) < end).then(name) for name in ("approached", "touched", "ended")
+        )
+        changing = ["outcome", "time", "day", "end_time", "end_day"]
+        assert_frame_equal(found[0].drop(changing), known.drop(changing))
+        approached = known.drop_nulls("approached")
+        assert_frame_equal(found[1], features.join(approached, on="peak", how="semi", maintain_order="left"))
+        made = decisions.join(approached, on=["peak", "rebound_size"], how="semi", maintain_order="left")
+        assert made.height > 20
+        assert_frame_equal(found[2].drop("outcome"), made.drop("outcome"))
+        assert_frame_equal(found[3].filter(pl.col("exit") != "end"), trades.filter(pl.col("exit_tick") < end))
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_random_walk_gives_no_signal(seed):
+    found = trial(Simulation(signal=0, seed=seed, contracts=2, days=6, ticks_per_day=8000), **QUICKEST)
+    assert found.verdict == "no-signal"
+
+
+def test_scoring_day_by_day_equals_scoring_it_whole(trained, market, tmp_path):
+    def score(name, ticks, **options):
+        summary = flow.score.fn(Score(model=trained[0].out, ticks=ticks, out=tmp_path / name, **options))
+        return summary, *(table(tmp_path / name, one) for one in ("decisions", "trades", "open_position", "record"))
+
+    days = market[4:8]  # across the roll
+    _, decisions, trades, position, record = score("whole", days, store=str(tmp_path / "other"))
+    assert trades.height > 10
+    # The last day comes in two files, cut while a position is open.
+    rows = pl.read_csv(days[-1], infer_schema=False)
+    cut = f"{trades['exit_time'][-1]:%Y-%m-%dT%H:%M:%S}"
+    for name, keep in (("early.csv", pl.col("ts_recv") < cut), ("late.csv", pl.col("ts_recv") >= cut)):
+        rows.filter(keep).write_csv(tmp_path / name)
+    fed = [
+        score(f"day{number}", day)
+        for number, day in enumerate([*days[:-1], tmp_path / "early.csv", tmp_path / "late.csv"])
+    ]
+    assert [one[0].counts["days_resumed"] for one in fed] == [0, 1, 2, 3, 4]
+    assert fed[-2][3].height == 1
+    assert_frame_equal(pl.concat(one[1] for one in fed), decisions)
+    assert_frame_equal(pl.concat(one[2] for one in fed), trades)
+    assert_frame_equal(fed[-1][3], position)
+    assert_frame_equal(fed[-1][4].drop("recorded_at"), record.drop("recorded_at"))
+    assert "go on from the ticks of" in (tmp_path / "day1/report.html").read_text()
+
+    day = date(2024, 1, 9)
+    assert_frame_equal(score("span", days, start=day, end=day, resume=False)[1], decisions.filter(day=day))
+    assert score("alone", days[1], resume=False)[0].counts["days_resumed"] == 0
+    assert score("after a gap", market[-1])[0].counts["days_resumed"] == 0
+
+
+def test_scoring_refuses_input_that_the_model_does_not_fit(trained, market, tmp_path):
+    given = {"model": trained[0].out, "ticks": market[0], "out": tmp_path / "scores"}
+    with pytest.raises(InputError, match=r"tick size of 0\.25, not 0\.01"):
+        flow.score.fn(Score(**given, instrument="CL"))
+    with pytest.raises(InputError, match="outside --start and --end"):
+        flow.score.fn(Score(**given, start=date(2024, 1, 3)))
+
+
+def test_one_trade_gives_a_report_with_too_little_data(tmp_path):
+    (tmp_path / "one.csv").write_text("Date,Time,Price,Volume\n2024-03-04,09:00:00,5000.25,1\n")
+    given = {"ticks": tmp_path / "one.csv", "timezone": "UTC", "out": tmp_path / "run"}
+    summary = flow.study.fn(Params(**given, tick_size=0.25, point_value=50))
+    assert summary.verdict == "too-little-data"
+    assert (summary.counts["trades_read"], summary.counts["ticks"], summary.counts["levels"]) == (1, 1, 0)
+    assert summary.metrics["net_profit"] is None
+    assert all(table(tmp_path / "run", name).is_empty() for name in TABLES)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"instrument": None, "tick_size": 0.25}, "give --instrument"),
+        ({"instrument": "XYZ"}, "is not one of ES"),
+        ({"rebound_sizes": [2]}, "more than approach"),
+        ({"min_width": 450}, "at most max_width"),
+        ({"short_window": 300}, "less than long_window"),
+        ({"exchange_timezone": "Chicago"}, "not a time zone"),
+    ],
+)
+def test_bad_parameters_are_named(options, message):
+    with pytest.raises(ValidationError, match=message):
+        Params(**{"ticks": "a.csv", "out": "run", "instrument": "es"} | options)
+
+
+def test_the_real_es_file_gives_its_known_values(real_data, tmp_path):
+    ticks = real_data / "futures/es-trades.zip"
+    summary = flow.study.fn(Params(ticks=ticks, instrument="ES", timezone="America/Chicago", out=tmp_path / "run"))
+    known = {
+        "trades_read": 1_048_575,
+        "ticks": 54_388,
+        "levels": 219,
+        "approaches": 214,
+        "touches": 182,
+        "rebounds": 32,
+    }
+    assert known.items() <= summary.counts.items()
+    assert summary.verdict == "too-little-data"
+    page = (tmp_path / "run/report.html").read_text()
+    profits = table(tmp_path / "run", "profits").filter(strategy="every approach, training days too")
+    totals = dict(profits.group_by("fills").agg(pl.col("profit").sum()).rows())
+    assert totals["paper"] > totals["touch"] > totals["through"]
+    assert f"{totals['through entry'] - totals['touch']:+,.2f}" in page
+    assert "PL5, PL6, PL10, MS4" in page
