@@ -1,8 +1,7 @@
 """Does a blockchain's transaction graph add to price and social indicators?"""
 
-from collections.abc import Mapping
 from datetime import date
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tapelab.chain import spans
 from tapelab.chain.blocks import into_blocks
@@ -15,6 +14,7 @@ from tapelab.store.refs import Ref
 from tapelab.tasks import chain as steps
 from tapelab.tasks.reading import read
 from tapelab.tasks.run import Run
+from tapelab.tasks.step import Mapped
 
 
 class Sources(NamedTuple):
@@ -110,10 +110,10 @@ def daily_graphs(run: Run, transactions: dict[date, Ref], days: ChainDays) -> tu
         {str(day): {"transactions": transactions[day]} for day in part} for part in (days.before, days.whole)
     )
     graphs = steps.describe_day.map(run, whole)
-    addresses = _output("addresses", steps.day_addresses.map(run, before) | graphs)
+    addresses = steps.day_addresses.map(run, before).each("addresses") | graphs.each("addresses")
     recurrences = _recurrences(run, addresses, first_only=True)
-    network = steps.network_daily(run, properties=_output("properties", graphs), recurrences=recurrences)["network"]
-    return network, _output("pairs", graphs)
+    network = steps.network_daily(run, properties=graphs.each("properties"), recurrences=recurrences)["network"]
+    return network, graphs.each("pairs")
 
 
 def time_slices(run: Run, pairs: dict[str, Ref], network: Ref, prices: Ref, days: ChainDays, weighted: bool) -> Ref:
@@ -126,11 +126,11 @@ def time_slices(run: Run, pairs: dict[str, Ref], network: Ref, prices: Ref, days
 
 def _recurrences(run: Run, keys: dict[str, Ref], first_only: bool) -> dict[str, Ref]:
     """Each block of days is keyed by its own days and the history before it, so a changed day repairs what follows."""
-    traced: dict[str, dict[str, Ref]] = {}
+    traced: Mapped[str] = Mapped()
     for block in into_blocks({day: ref.rows or 0 for day, ref in keys.items()}):
         days = {day: keys[day] for day in block}
-        traced[block[0]] = steps.trace(run, days=days, earlier=_output("sightings", traced), first_only=first_only)
-    return _output("recurrences", traced)
+        traced[block[0]] = steps.trace(run, days=days, earlier=traced.each("sightings"), first_only=first_only)
+    return traced.each("recurrences")
 
 
 def _indicators(run: Run, sources: Sources, network: Ref, candles: Span, days: Span) -> Ref:
@@ -149,9 +149,9 @@ def _train(run: Run, params: Params, split: dict[str, Ref]) -> Models:
         search=params.sizes().search,
         seed=seeds[0],
     )
-    choices, each_seed = _output("choice", tuned), {str(seed): {"seed": seed} for seed in seeds}
+    choices, each_seed = tuned.each("choice"), {str(seed): {"seed": seed} for seed in seeds}
     fitted = {name: steps.fit.map(run, each_seed, train=split["train"], choice=choices[name]) for name in names}
-    return Models(choices, _output("candidates", tuned), {name: _output("booster", fitted[name]) for name in names})
+    return Models(choices, tuned.each("candidates"), {name: fitted[name].each("booster") for name in names})
 
 
 def _evaluate(run: Run, params: Params, split: dict[str, Ref], models: Models) -> dict[str, Ref]:
@@ -160,7 +160,7 @@ def _evaluate(run: Run, params: Params, split: dict[str, Ref], models: Models) -
     fixed = {name: {"model": name, "boosters": boosters} for name, boosters in models.boosters.items()}
     refits = {f"{name}_walk_forward": {"model": name, "choice": choice} for name, choice in models.choices.items()}
     published = {f"{name}_table_1": {"model": name} for name in models.choices}
-    predicted = (
+    predicted = Mapped(
         steps.predict.map(run, fixed, test=split["test"])
         | steps.walk_forward.map(run, refits, **split, seeds=seeds, refit_days=params.refit_days)
         | steps.table_1.map(run, published, **split, seeds=seeds)
@@ -173,11 +173,7 @@ def _evaluate(run: Run, params: Params, split: dict[str, Ref], models: Models) -
     return steps.score_models(
         run,
         **split,
-        predictions=_output("predictions", predicted),
-        seed_scores=_output("seed_scores", predicted),
-        placebos=_output("placebo", placebos),
+        predictions=predicted.each("predictions"),
+        seed_scores=predicted.each("seed_scores"),
+        placebos=placebos.each("placebo"),
     )
-
-
-def _output(name: str, results: Mapping[str, Mapping[str, Any]]) -> dict[str, Ref]:
-    return {key: outputs[name] for key, outputs in results.items()}

@@ -78,7 +78,7 @@ def simulate_transfers(day: int, usual: int, market: Market, rng: np.random.Gene
     pairs = rng.permutation(pairs, axis=1)[:, : int(0.62 * size) + 1]
     repeats = (pairs.shape[1] * rng.random(max(size - pairs.shape[1], 0)) ** 4).astype(np.int64)
     pairs = rng.permutation(np.hstack([pairs, pairs[:, repeats]]), axis=1)
-    creation = pl.Series(rng.random(pairs.shape[1])) < 0.005
+    creation = pl.Series(rng.random(len(pairs[0]))) < 0.005
     return pl.DataFrame({"sender": hex_names(pairs[0], 20), "receiver": hex_names(pairs[1], 20).set(creation, None)})
 
 
