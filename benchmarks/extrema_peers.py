@@ -1,4 +1,4 @@
-"""The plain way to do each part of the extrema study. The tests hold it as the reference, the benchmarks as the peer."""
+"""The plain way to do each part of the extrema study. It is the tests' reference and the benchmarks' peer."""
 
 import warnings
 from collections import defaultdict

@@ -94,9 +94,7 @@ def time_search(ticks: pl.DataFrame, name: str, sizes: Search) -> None:
     assert np.allclose(
         sorted(trial.precision for trial in trials.values()), sorted(searched.cv_results_["mean_test_score"])
     )
-    print(
-        f"{name}: elimination {rfecv / eliminating:.1f}×, grid {grid_cv / gridding:.1f}× on {len(kept.columns)} features"
-    )
+    print(f"{name}: elimination {rfecv / eliminating:.1f}×, grid {grid_cv / gridding:.1f}× ({len(kept.columns)} kept)")
     task = f"extrema: elimination and {name} of {len(trials)}, {len(y):,} touches"
     show(task, eliminating + gridding, "RFECV and GridSearchCV", rfecv + grid_cv, 3)
 

@@ -19,7 +19,7 @@ from tapelab.store.refs import Ref
 from tapelab.tasks import extrema as steps
 from tapelab.tasks.reading import read
 from tapelab.tasks.run import Run
-from tapelab.tasks.step import Outputs
+from tapelab.tasks.step import Mapped, Outputs
 
 Refs = dict[str, Ref]
 ENOUGH_TO_EXPLAIN = 1000  # predictions, over all rebound sizes
@@ -86,10 +86,12 @@ def score(run: Run, params: Score) -> Summary:
     card = read_card(run.load(saved[CARD_FILE], bytes))
     instrument = params.product(card.instrument)
     days = _day_ticks(run, params, instrument, start=None)
-    days = {piece_name(part, run.load(out["activity"])): out for part, out in days.items() if out["activity"].rows}
+    days = Mapped(
+        (piece_name(part, run.load(out["activity"])), out) for part, out in days.items() if out["activity"].rows
+    )
 
     memory = digest_of(f"{saved[CARD_FILE].digest} {group(Sessions, instrument)}".encode())[:16]
-    given = {name: _each(days, name) for name in ("ticks", "activity")}
+    given = {name: days.each(name) for name in ("ticks", "activity")}
     kept = {name: _recall(run, f"{memory}/{name}/") if params.resume else {} for name in given}
     asked = {"card": card, "instrument": instrument, "start": params.start, "end": params.end}
     scope = run.load(steps.scope(run, given=given["activity"], remembered=kept["activity"], **asked)["scope"], Scope)
@@ -114,7 +116,7 @@ def prepare(run: Run, params: Params) -> Study:
     """From files to each front contract's ticks, levels, features and orders, and the splits that they allow."""
     days = _day_ticks(run, params, params.product(), params.start)
     rolled = steps.front_contracts(
-        run, activity=_each(days, "activity"), rules=group(RollRules, params), start=params.start, end=params.end
+        run, activity=days.each("activity"), rules=group(RollRules, params), start=params.start, end=params.end
     )
     calendar = run.load(rolled["calendar"], Calendar)
     terms = Terms(
@@ -125,7 +127,7 @@ def prepare(run: Run, params: Params) -> Study:
         ladder=ladder(calendar.book),
     )
     features = group(FeatureRules, params)
-    contracts = _contracts(run, _each(days, "ticks"), calendar.fronts, terms, features, calendar.book)
+    contracts = _contracts(run, days.each("ticks"), calendar.fronts, terms, features, calendar.book)
     planned = steps.plan_splits(
         run, levels=contracts.levels, calendar=calendar, min_examples=params.min_examples, test_from=params.test_from
     )
@@ -164,7 +166,7 @@ def test(study: Study, models: Mapping[str, Models]) -> Tested:
         | {"first": split.days[0], "last": split.days[-1]}
         for name, split in splits.items()
     }
-    predictions = _each(steps.predict.map(run, calls), "predictions")
+    predictions = steps.predict.map(run, calls).each("predictions")
 
     to_explain, to_shuffle = {}, {}
     for name, split in splits.items():
@@ -172,18 +174,18 @@ def test(study: Study, models: Mapping[str, Models]) -> Tested:
         decided = {"fit": best, "predictions": predictions[name], "features": contracts.features[split.contract]}
         to_explain[name] = decided | {"model": models[name].trees[best.rebound_size]}
         to_shuffle[name] = decided | {"examples": training["examples"], "training_features": training["features"]}
-    shap = _each(steps.explain.map(run, to_explain), "shap")
+    shap = steps.explain.map(run, to_explain).each("shap")
     shuffled = steps.shuffled_labels.map(
         run, to_shuffle, borders=params.search().borders, shuffles=params.shuffle_count(), seed=params.seed
     )
 
-    traded = _trade(study, splits, predictions, _each(shuffled, "shuffled"))
-    profits = _each(traded, "profits")
+    traded = _trade(study, splits, predictions, shuffled.each("shuffled"))
+    profits = traded.each("profits")
     verdict = steps.conclude(run, profits=profits, predictions=predictions, fills=terms.fills, seed=params.seed)
-    return Tested(splits, predictions, shap, _each(traded, "trades"), profits, verdict["verdict"])
+    return Tested(splits, predictions, shap, traded.each("trades"), profits, verdict["verdict"])
 
 
-def _day_ticks(run: Run, params: Params | Score, instrument: Instrument, start: date | None) -> dict[str, Outputs]:
+def _day_ticks(run: Run, params: Params | Score, instrument: Instrument, start: date | None) -> Mapped[str]:
     # The readers cut by UTC day, and a trading day opens the evening before. The roll needs the day before that.
     wider = {"start": _moved(start, -7), "end": _moved(params.end, 1)}
     events = read(run, "ticks", params.ticks, params.model_copy(update=wider)).parts
@@ -210,12 +212,10 @@ def _contracts(
     orders = steps.work_orders.map(
         run, both, instrument=terms.instrument, stop=terms.levels.stop, latency_ms=terms.latency_ms, fills=terms.ladder
     )
-    return Contracts(
-        _each(ticks, "ticks"), _each(levels, "levels"), _each(features, "features"), _each(orders, "orders")
-    )
+    return Contracts(ticks.each("ticks"), levels.each("levels"), features.each("features"), orders.each("orders"))
 
 
-def _trade(study: Study, splits: Mapping[str, Split], predictions: Refs, shuffled: Refs) -> dict[str, Outputs]:
+def _trade(study: Study, splits: Mapping[str, Split], predictions: Refs, shuffled: Refs) -> Mapped[str]:
     calls = {}
     for front in study.calendar.fronts:
         own = [name for name, split in splits.items() if split.contract == front.contract]
@@ -239,11 +239,11 @@ def _backtest(study: Study, tested: Tested) -> tuple[Ref, Refs]:
     fill_models = [fills for fills in terms.ladder if fills in get_args(FillModel)]
     account = {"instrument": terms.instrument, "capital": params.capital}
     done = steps.backtest.map(run, calls, **account, fill_models=fill_models, charted=terms.fills)
-    results = {"trades": tested.trades, "profits": tested.profits, "by_contract": _each(done, "statistics")}
+    results = {"trades": tested.trades, "profits": tested.profits, "by_contract": done.each("statistics")}
     statistics = steps.pool_statistics(run, **results, fill_models=fill_models, fee=terms.instrument.fee)["statistics"]
     if not done:
         return statistics, {}
-    chart = steps.chart(run, bars=_each(done, "bars"), trades=tested.trades, fills=terms.fills, **account)["chart"]
+    chart = steps.chart(run, bars=done.each("bars"), trades=tested.trades, fills=terms.fills, **account)["chart"]
     return statistics, {CHART_FILE: chart}
 
 
@@ -293,7 +293,3 @@ def _recall(run: Run, prefix: str) -> Refs:
 
 def _moved(day: date | None, days: int) -> date | None:
     return day + timedelta(days) if day and date.min.year < day.year < date.max.year else day
-
-
-def _each(results: Mapping[str, Outputs], output: str) -> Refs:
-    return {name: outputs[output] for name, outputs in results.items()}

@@ -223,8 +223,9 @@ def test_the_real_es_file_gives_its_known_values(real_data, tmp_path):
     assert known.items() <= summary.counts.items()
     assert summary.verdict == "too-little-data"
     page = (tmp_path / "run/report.html").read_text()
-    profits = table(tmp_path / "run", "profits").filter(strategy="every approach, training days too")
+    profits = table(tmp_path / "run", "profits").filter(strategy="every approach on its own")
     totals = dict(profits.group_by("fills").agg(pl.col("profit").sum()).rows())
-    assert totals["paper"] > totals["touch"] > totals["through"]
+    assert totals["paper"] > 0 > totals["touch"] > totals["through"]
+    assert (totals["paper"] - totals["touch"]) / 182 == pytest.approx(7.4, abs=0.1)
     assert f"{totals['through entry'] - totals['touch']:+,.2f}" in page
     assert "PL5, PL6, PL10, MS4" in page

@@ -1,4 +1,5 @@
 from datetime import UTC, date, datetime, time
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -63,7 +64,7 @@ def test_ticks_do_not_depend_on_where_the_input_is_cut(seed):
         side=pl.when(unsigned).then(0).otherwise("side"),
     )
     cuts = [0, *np.sort(rng.choice(np.arange(1, rows.height), 40, replace=False)), rows.height]
-    pieces = [rows[first:last] for first, last in zip(cuts, cuts[1:], strict=False)]
+    pieces = [rows[first:last] for first, last in pairwise(cuts)]
     changes = ["bid_changes", "ask_changes"]  # a piece's first row has no book before it
     assert_frame_equal(to_ticks(*pieces).drop(changes), to_ticks(rows).drop(changes))
     assert to_ticks(rows).select(pl.sum_horizontal("bid_volume", "ask_volume").sum()).item() == rows["size"].sum()

@@ -81,7 +81,8 @@ def chart(
     equity = capital + candles["profit"].to_numpy()
     results = _compute(table, equity, made, entries.to_numpy(), exits.to_numpy(), instrument)
     with _BOKEH, tempfile.TemporaryDirectory() as folder:
-        # The file that `plot` writes loads Bokeh and a visit counter from the web, so only its layout is kept.
+        # The file that `plot` writes loads Bokeh and a visit counter from the web, so only its layout is kept,
+        # freed from the document that holds the counter.
         layout = plot(
             results=results,
             df=table,
@@ -92,6 +93,7 @@ def chart(
             resample=False,
             open_browser=False,
         )
+        layout.document.remove_root(layout)
         curstate().reset()
         return file_html(layout, INLINE, title=f"extrema: backtest with {fills} fills").encode()
 

@@ -90,7 +90,11 @@ def one_position(orders: pl.DataFrame) -> pl.DataFrame:
     for tick, free in zip(orders["sent"].to_list(), orders["free"].to_list(), strict=True):
         sent.append(tick >= free_at)
         free_at = free if sent[-1] else free_at
-    return orders.filter(pl.Series(sent, dtype=pl.Boolean), pl.col("exit") != EXITS[NONE])
+    return filled(orders.filter(pl.Series(sent, dtype=pl.Boolean)))
+
+
+def filled(orders: pl.DataFrame) -> pl.DataFrame:
+    return orders.filter(pl.col("exit") != EXITS[NONE])
 
 
 def _tape(ticks: pl.DataFrame) -> Tape:
@@ -108,16 +112,16 @@ def _tape(ticks: pl.DataFrame) -> Tape:
 
 
 def _priced(orders: pl.DataFrame, days: pl.Series, instrument: Instrument) -> pl.DataFrame:
-    filled = pl.col("exit") != NONE
+    traded = pl.col("exit") != NONE
     steps = pl.col("kind") * (pl.col("entry_price") - pl.col("exit_price"))
     orders = orders.with_columns(
         direction=-pl.col("kind"),
         day=days.gather(orders["exit_tick"]),
-        profit=pl.when(filled).then(steps * instrument.tick_value - instrument.fee).otherwise(0).round(6),
+        profit=pl.when(traded).then(steps * instrument.tick_value - instrument.fee).otherwise(0).round(6),
         **{name: in_points(orders[name], instrument.tick_size) for name in ("entry_price", "exit_price")},
     )
     return Orders.build(
-        orders.with_columns(pl.when(filled).then(pl.col(FATE[2:])), exit=pl.Series(EXITS).gather(orders["exit"]))
+        orders.with_columns(pl.when(traded).then(pl.col(FATE[2:])), exit=pl.Series(EXITS).gather(orders["exit"]))
     )
 
 

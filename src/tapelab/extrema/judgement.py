@@ -27,6 +27,6 @@ def judge_profits(model: ArrayLike, every_approach: ArrayLike, touches: int, fil
         smallest_effect=(
             f"These test days would have shown a profit of about ${detectable:,.0f} a day four times in five."
             if detectable
-            else "An effect of any size needs five test days with trades to show."
+            else "No profit of any size can be shown with fewer than five test days, or with no trades."
         ),
     )

@@ -35,7 +35,7 @@ def simulate(params: Simulation, folder: Path) -> dict[str, Any]:
     for number, (contract, events) in enumerate(track(contracts(params), "contracts", params.contracts), 1):
         for (day,), rows in events.group_by(pl.col("time").dt.date(), maintain_order=True):
             path = folder / f"glbx-mdp3-{day:%Y%m%d}.tbbo.csv"
-            _as_tbbo(rows, contract, number).write_csv(path, datetime_format="%Y-%m-%dT%H:%M:%S%.9fZ")
+            as_tbbo(rows, contract, number).write_csv(path, datetime_format="%Y-%m-%dT%H:%M:%S%.9fZ")
     return {"ticks": [str(folder / "*.tbbo.csv")], "instrument": INSTRUMENT}
 
 
@@ -107,7 +107,7 @@ def _events(
     )
 
 
-def _as_tbbo(events: pl.DataFrame, contract: str, number: int) -> pl.DataFrame:
+def as_tbbo(events: pl.DataFrame, contract: str, number: int) -> pl.DataFrame:
     return events.select(
         ts_recv="time",
         ts_event="time",

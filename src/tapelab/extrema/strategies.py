@@ -6,13 +6,13 @@ from typing import NamedTuple, get_args
 
 import polars as pl
 
-from tapelab.extrema.fills import one_position
+from tapelab.extrema.fills import filled, one_position
 from tapelab.extrema.rules import FillModel, Terms
 from tapelab.schemas.extrema import Predictions, Profits, Shuffled, Trades
 
 MODEL = "model"
 EVERY = "every approach"
-WHOLE = "every approach, training days too"
+WHOLE = "every approach on its own"  # on training days too, and with no limit on positions
 SHUFFLED = "shuffled labels"
 
 
@@ -49,7 +49,11 @@ def trade(
     for strategy in strategies:
         shown = [day for day in days if strategy.name == WHOLE or day >= (test_from or date.max)]
         for name in strategy.fills:
-            made = take(by_fills[name], strategy.taken)
+            made = (
+                filled(strategy.taken.filter(fills=name))
+                if strategy.name == WHOLE
+                else take(by_fills[name], strategy.taken)
+            )
             profits.append(_daily(made, shown, strategy, name))
             if (strategy.name, strategy.rebound_size) == (MODEL, None) and name in get_args(FillModel):
                 trades.append(made)

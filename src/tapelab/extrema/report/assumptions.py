@@ -26,7 +26,7 @@ def assumptions_section(profits: pl.DataFrame, terms: Terms) -> Section:
     strategies = {
         "The model, test days": (MODEL, None),
         "Every approach, test days": (EVERY, None),
-        f"Every approach, all days, rebound of {largest}": (WHOLE, largest),
+        f"Every approach on its own, rebound of {largest}": (WHOLE, largest),
     }
     ladders = {
         title: _ladder(profits, strategy, size, terms)
@@ -47,6 +47,8 @@ def assumptions_section(profits: pl.DataFrame, terms: Terms) -> Section:
     text = (
         "The paper fills a limit order as soon as price touches it and leaves at the print after the signal. Each row "
         f"keeps the changes above it and adds one. All include the fee of ${terms.instrument.fee:.2f} a round trip."
+        "\n\nWith one position at a time, a changed fill also changes which later orders are sent. Trading every "
+        "approach on its own, on all days of the input, shows each assumption’s worth without that."
     )
     return Section(title="Where the profit comes from", text=text, items=items)
 

@@ -91,8 +91,7 @@ def _sample(ticks: pl.DataFrame, levels: pl.DataFrame, terms: Terms) -> Figure:
         axes.vlines(found["peak"], base, found["price"], color=colour, linestyle=":", linewidth=1)
     axes.set(xlabel="Tick", ylabel="Price (points)")
     legend_above(figure)
-    where = f"{levels['contract'][0] if levels.height else 'the last contract'} on {shown['day'][0]}"
-    return Figure.of(figure, f"A sample of {where}, with its levels, their widths and prominences (Figure 4).")
+    return Figure.of(figure, f"Ticks from {shown['day'][0]}, with the levels, their widths and prominences (Figure 4).")
 
 
 def _per_contract(counted: pl.DataFrame, ticks: Mapping[str, int], terms: Terms) -> Figure:

@@ -3,6 +3,7 @@
 import polars as pl
 
 from tapelab.extrema.card import Card
+from tapelab.extrema.report.money import dollars
 from tapelab.extrema.resume import Scope
 from tapelab.report.model import Figure, Report, Section, Table
 from tapelab.report.style import GREY, new_figure, styled
@@ -29,6 +30,10 @@ def score_report(
             "contract", pl.col("time").alias("time_(UTC)"), kind, "price", "probability", "take"
         )
         items.append(Table.of(shown, "The latest decisions.", {"probability": ".3f"} | _prices("price")))
+    totals = (
+        f"The model took {decisions['take'].sum():,} of {decisions.height:,} approaches. Closed trades: {trades.height:,}, "
+        f"with a net profit of {dollars(float(trades['profit'].sum()))}."
+    )
     return Report(
         title=f"Decisions and trades from {scope.days[0]} to {scope.days[-1]}",
         counts={
@@ -40,7 +45,9 @@ def score_report(
             "trades_made": trades.height,
         },
         metrics={"net_profit": round(trades["profit"].sum(), 2)},
-        sections=[Section(title="Decisions and trades", text="\n\n".join(_notes(card, scope, fills)), items=items)],
+        sections=[
+            Section(title="Decisions and trades", text="\n\n".join([*_notes(card, scope, fills), totals]), items=items)
+        ],
     )
 
 
