@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from tapelab.deployments import embedded
 from tapelab.errors import InputError
@@ -17,7 +18,7 @@ def prefect_server() -> Iterator[None]:
         yield
         return
     server = embedded.start()
-    own = {
+    own: dict[Any, Any] = {
         settings.PREFECT_API_URL: server.api_url,
         settings.PREFECT_API_AUTH_STRING: server.auth_string,
         settings.PREFECT_LOCAL_STORAGE_PATH: server.folder,

@@ -57,7 +57,7 @@ def estimate(
     drawn_sums, drawn_sizes = (_times_drawn(len(sums), block, seed) @ np.column_stack([sums, sizes])).T
     means = drawn_sums[drawn_sizes > 0] / drawn_sizes[drawn_sizes > 0]
 
-    blocks = max(min(len(sums) / block, np.count_nonzero(sizes)), 2)
+    blocks = max(min(len(sums) / block, int(np.count_nonzero(sizes))), 2)
     error = float(means.std() * np.sqrt(blocks / (blocks - 1)))
     critical = stdtrit(blocks - 1, 0.975)
     student_p = stdtr(blocks - 1, -value / error) if error > 0 else float(value <= 0)
