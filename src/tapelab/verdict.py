@@ -32,11 +32,16 @@ def judge(
     if have < need:
         result, reason = "too-little-data", f"A verdict needs {need:,} {unit}, and the input gives {have:,}."
     elif failed:
-        result, reason = "no-signal", f"The data does not show that {', or that '.join(failed)}."
+        result, reason = "no-signal", f"The data does not show {_listed(failed, 'or')}."
     elif untested or not checks:
         result, reason = "too-little-data", f"The input cannot test whether {' or '.join(untested) or 'it holds'}."
     else:
-        result, reason = "signal", f"The data shows that {', and that '.join(check.claim for check in checks)}."
+        result, reason = "signal", f"The data shows {_listed([check.claim for check in checks], 'and')}."
     return Verdict(
         result=result, reason=reason, checks=list(checks), smallest_effect=smallest_effect, remarks=list(remarks)
     )
+
+
+def _listed(claims: Sequence[str], joint: str) -> str:
+    *first, last = (f"that {claim}" for claim in claims)
+    return ", ".join([*first, f"{joint} {last}"]) if first else last
