@@ -48,6 +48,13 @@ def test_influence_needs_the_deletion_test_and_stable_coefficients(deletion, cor
     assert influence_passed(deletion, Agreement(3, correlation, 0.0)) is passed
 
 
+def test_passing_scores_carry_a_caveat_unless_there_is_a_signal():
+    controls = AHEAD, Agreement(3, 0.9, 0.0)
+    assert "not the market" not in decide(leads(), 500, *controls).remarks[-1]
+    assert "not the market" in decide(leads(), 499, *controls).remarks[-1]
+    assert "not the market" in decide(leads(bounce=LEVEL), 500, *controls).remarks[-1]
+
+
 def test_a_network_no_better_than_its_best_baseline_is_seldom_a_signal():
     """The hardest null: one baseline ties, the others lose, and who is right drifts slowly for all symbols at once."""
     rng, signals, periods, windows = np.random.default_rng(0), 0, 156, 5

@@ -25,7 +25,9 @@ def decide(
             "it has learned quote mechanics."
         )
     if deletion and agreement:
-        remarks.append(_influence_line(deletion, agreement))
+        proven = windows >= TEST_WINDOWS and all(check.passed for check in checks)
+        caveat = "" if proven else " With no signal shown, the scores describe this network and not the market."
+        remarks.append(_influence_line(deletion, agreement) + caveat)
     detectable = [lead.detectable for lead in leads.values() if lead.detectable]
     smallest = ""
     if detectable:
