@@ -19,6 +19,7 @@ from tapelab.extrema.simulate import PLANTED_FEATURE, simulate
 from tapelab.extrema.strategies import EVERY, MODEL, daily_profit
 from tapelab.extrema.walk import TOUCHED
 from tapelab.flows import extrema as flow
+from tapelab.progress import log
 from tapelab.tasks.run import Run
 from tapelab.verdict import Verdict
 
@@ -61,6 +62,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--signals", type=float, nargs="+", default=[0, 1])
     options = parser.parse_args()
+    log.setLevel("WARNING")
     for signal in options.signals:
         trials = []
         for seed in range(options.seeds):

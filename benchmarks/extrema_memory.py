@@ -10,6 +10,7 @@ from pathlib import Path
 from benchmarks.timing import in_own_process
 from tapelab.extrema.params import Params, Simulation
 from tapelab.extrema.simulate import INSTRUMENT, as_tbbo, contracts
+from tapelab.progress import log
 
 DAYS = 20
 
@@ -27,6 +28,7 @@ def write_contracts(folder: Path, count: int, ticks: int) -> list[str]:
 def run_study(ticks: list[str], folder: Path) -> int:
     from tapelab.flows.extrema import study
 
+    log.setLevel("WARNING")
     params = Params(
         ticks=ticks, instrument=INSTRUMENT, rebound_sizes=(15,), out=folder / "run", store=str(folder / "store")
     )

@@ -68,6 +68,8 @@ def time_backtest(ticks: pl.DataFrame) -> None:
         return backtest.as_numbers(backtest.statistics(prices, trades, ES, CAPITAL))
 
     approaches = find_levels(ticks, "", RULES, ES.tick_size).filter(rebound_size=15).drop_nulls("approached")
+    # Mostly winners, as a good model would pick: a rising curve has the most drawdowns to measure.
+    approaches = approaches.filter((pl.col("outcome") == "rebound") | (pl.col("peak") % 4 == 0))
     prices = ticks.select(time="start", price=pl.col("price") * ES.tick_size)
     ours, found = best_of(compiled)
     theirs, expected = best_of(lambda: peers.plain_backtest(prices, approaches, ES, RULES.stop, CAPITAL), 1, False)
@@ -95,7 +97,7 @@ def time_search(ticks: pl.DataFrame, name: str, sizes: Search) -> None:
         sorted(trial.precision for trial in trials.values()), sorted(searched.cv_results_["mean_test_score"])
     )
     print(f"{name}: elimination {rfecv / eliminating:.1f}×, grid {grid_cv / gridding:.1f}× ({len(kept.columns)} kept)")
-    task = f"extrema: elimination and {name} of {len(trials)}, {len(y):,} touches"
+    task = f"extrema: elimination and grid, {len(y):,} touches, {len(trials)} candidates: {name}"
     show(task, eliminating + gridding, "RFECV and GridSearchCV", rfecv + grid_cv, 3)
 
 
@@ -111,8 +113,13 @@ def main() -> None:
     if "backtest" in options.parts:
         time_backtest(ticks)
     if "search" in options.parts:
-        time_search(ticks, "the quick grid", SEARCHES["quick"])
-        time_search(ticks, "the paper-shaped grid", PAPER_SHAPED)
+        time_search(ticks, "quick", SEARCHES["quick"])
+        time_search(ticks, "the paper's shape", PAPER_SHAPED)
+        time_search(
+            ticks,
+            "the paper's shape and randomised ranker",
+            PAPER_SHAPED.model_copy(update={"elimination_random": True}),
+        )
 
 
 if __name__ == "__main__":

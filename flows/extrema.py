@@ -85,6 +85,8 @@ def score(run: Run, params: Score) -> Summary:
     saved = run.saved_model(params.model)
     card = read_card(run.load(saved[CARD_FILE], bytes))
     instrument = params.product(card.instrument)
+    if not (params.instrument or params.root):
+        params = params.model_copy(update={"instrument": card.preset, "root": card.root})
     days = _day_ticks(run, params, instrument, start=None)
     days = Mapped(
         (piece_name(part, run.load(out["activity"])), out) for part, out in days.items() if out["activity"].rows
@@ -278,6 +280,8 @@ def _save(study: Study, models: Mapping[str, Models]) -> Refs:
         data_end=calendar.fronts[-1].days[-1],
         fit=best,
         instrument=terms.instrument,
+        preset=params.instrument,
+        root=params.root,
         rolls=group(RollRules, params),
         levels=terms.levels.model_copy(update={"rebound_sizes": (best.rebound_size,)}),
         features=group(FeatureRules, params),

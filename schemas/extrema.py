@@ -175,7 +175,7 @@ class Shap(Level):
 class Profits(Table):
     """Dollars by trading day, days without a trade included."""
 
-    strategy: pl.String
+    name: pl.String = pa.Field(alias="strategy")
     rebound_size: pl.Int32 = pa.Field(nullable=True)  # null: the headline's, which each model chose for itself
     fills: pl.String
     day: pl.Date

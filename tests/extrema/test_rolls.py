@@ -75,5 +75,5 @@ def test_products_are_never_mixed():
     assert one_product(parts[:1], "ES", "MES") == parts[:1]
     with pytest.raises(InputError, match=r"ES, MES, NQ.*--root"):
         one_product(parts, None, None)
-    with pytest.raises(InputError, match="holds NQ, but --instrument is ES"):
+    with pytest.raises(InputError, match="holds NQ, but the instrument is ES"):
         one_product(parts[2:], None, "ES")

@@ -16,11 +16,13 @@ from benchmarks.extrema_controls import trial
 from tapelab.errors import InputError
 from tapelab.extrema.card import read_card
 from tapelab.extrema.params import Params, Score, Simulation
+from tapelab.extrema.resume import scope
 from tapelab.extrema.simulate import PLANTED_FEATURE, simulate
+from tapelab.extrema.ticks import day_ticks
 from tapelab.flows import extrema as flow
 from tapelab.results import scan_table
 from tapelab.tasks.run import Run
-from tests.extrema.tapes import SMALL
+from tests.extrema.tapes import ES, SMALL, events
 
 TABLES = ["levels", "features", "predictions", "selection", "shap", "trades", "statistics"]
 QUICKEST = {name: SMALL[name] for name in ("rebound_sizes", "shuffles", "depths", "learning_rates", "offsets")}
@@ -181,6 +183,19 @@ def test_scoring_refuses_input_that_the_model_does_not_fit(trained, market, tmp_
         flow.score.fn(Score(**given, instrument="CL"))
     with pytest.raises(InputError, match="outside --start and --end"):
         flow.score.fn(Score(**given, start=date(2024, 1, 3)))
+    (tmp_path / "nq.csv").write_text(market[0].read_text().replace("SIMG24", "NQH4"))
+    with pytest.raises(InputError, match="holds NQ, but the instrument is ES"):
+        flow.score.fn(Score(**given | {"ticks": tmp_path / "nq.csv"}))
+
+
+def test_scoring_refuses_input_without_a_book_that_the_model_uses(trained):
+    card = read_card((trained[0].out / "model/model.json").read_bytes())
+    given = {"ESH4/day": day_ticks(events({"price": 100}), "ESH4", ES).activity}
+    card.fit.features = ["PL1_0", "PL10_3"]
+    with pytest.raises(InputError, match="uses PL10_3, which need the book"):
+        scope(given, {}, card, ES, None, None)
+    card.fit.features = ["PL1_0"]
+    assert not scope(given, {}, card, ES, None, None).book
 
 
 def test_one_trade_gives_a_report_with_too_little_data(tmp_path):

@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date, timedelta
 
 import numpy as np
@@ -67,13 +68,17 @@ def examples_and_features(x, y):
     return examples, key.hstack(pl.DataFrame(x, [f"PL{number}" for number in range(x.shape[1])]))
 
 
-def test_training_is_repeatable_and_writes_no_files(tmp_path, monkeypatch):
+def test_training_side_by_side_is_repeatable_and_writes_nothing(tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
-    first, second = (train(*examples_and_features(*table()[:2]), "ESH4", 5, SEARCH, 0) for _ in range(2))
+    with ThreadPoolExecutor(2) as threads:
+        first, second = threads.map(
+            lambda _: train(*examples_and_features(*table()[:2]), "ESH4", 5, SEARCH, 0), range(2)
+        )
     assert (first.model, first.fit) == (second.model, second.fit)
     assert first.fit.features[np.argmax(first.fit.importance)] == "PL7"
     assert first.selection.filter("chosen")["stage"].to_list() == ["elimination", "grid"]
     assert not list(tmp_path.iterdir())
+    assert capfd.readouterr() == ("", "")
 
 
 def test_one_class_or_constant_features_give_no_model():

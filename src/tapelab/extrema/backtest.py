@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import polars as pl
+from backtesting import _stats
 from backtesting._plotting import plot
-from backtesting._stats import compute_stats
+from backtesting._util import patch
 from bokeh.embed import file_html
 from bokeh.io.state import curstate
 from bokeh.resources import INLINE
@@ -22,7 +23,7 @@ from tapelab.extrema.instruments import Instrument
 from tapelab.schemas.extrema import Bars, Statistics
 
 BARS = 2000  # a contract, in the chart
-_BOKEH = threading.Lock()  # backtesting.py draws through Bokeh's global state
+_GLOBALS = threading.Lock()  # guards Bokeh's current document, and the function that `statistics` replaces
 
 
 class Backtested(NamedTuple):
@@ -58,7 +59,9 @@ def statistics(prices: pl.DataFrame, trades: pl.DataFrame, instrument: Instrumen
     price = prices["price"].to_numpy()
     equity = capital + _profit_curve(price, trades, instrument)
     bars = pd.DataFrame({"Close": price}, index=distinct_times(prices["time"]), copy=False)
-    return _compute(bars, equity, trades, trades["entry_tick"].to_numpy(), trades["exit_tick"].to_numpy(), instrument)
+    entries, exits = trades["entry_tick"].to_numpy(), trades["exit_tick"].to_numpy()
+    with _GLOBALS, patch(_stats, "compute_drawdown_duration_peaks", _drawdowns):
+        return _compute(bars, equity, trades, entries, exits, instrument)
 
 
 def chart(
@@ -79,8 +82,8 @@ def chart(
     table.index = distinct_times(candles["time"])
     entries, exits = (candles["time"].search_sorted(made[name], "right") - 1 for name in ("entry_time", "exit_time"))
     equity = capital + candles["profit"].to_numpy()
-    results = _compute(table, equity, made, entries.to_numpy(), exits.to_numpy(), instrument)
-    with _BOKEH, tempfile.TemporaryDirectory() as folder:
+    with _GLOBALS, tempfile.TemporaryDirectory() as folder:
+        results = _compute(table, equity, made, entries.to_numpy(), exits.to_numpy(), instrument)
         # The file that `plot` writes loads Bokeh and a visit counter from the web, so only its layout is kept,
         # freed from the document that holds the counter.
         layout = plot(
@@ -116,6 +119,17 @@ def _profit_curve(price: NDArray[np.float64], trades: pl.DataFrame, instrument: 
     return (cash.cumsum() + held.cumsum() * price).round(6)
 
 
+def _drawdowns(drawdown: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """Each drawdown's length and depth. backtesting.py loops over them, and a rising curve of ticks has thousands."""
+    depth, time = drawdown.to_numpy(), drawdown.index.to_numpy()
+    highs = np.append(np.flatnonzero(depth[:-1] == 0), len(depth) - 1)
+    fell = np.diff(highs) > 1
+    starts, ends = highs[:-1][fell], highs[1:][fell]
+    lengths = np.full(len(depth), np.timedelta64("NaT", "ns"))
+    lengths[ends] = time[ends] - time[starts]
+    return pd.Series(lengths, drawdown.index, copy=False), pd.Series(np.maximum.reduceat(depth, starts))
+
+
 def _compute(
     bars: pd.DataFrame, equity: NDArray, trades: pl.DataFrame, entries: NDArray, exits: NDArray, instrument: Instrument
 ) -> pd.Series:
@@ -130,7 +144,7 @@ def _compute(
     table["Duration"] = table["ExitTime"] - table["EntryTime"]
     # With no trades, or a single day, many ratios are undefined. They come out as NaN, which is reported as missing.
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        return compute_stats(table, equity, bars, None)
+        return _stats.compute_stats(table, equity, bars, None)
 
 
 def as_numbers(results: pd.Series) -> dict[str, float | None]:

@@ -41,6 +41,8 @@ class Card(BaseModel):
     data_end: date
     fit: Fit
     instrument: Instrument
+    preset: str | None  # these two as given, so that another product's ticks are refused
+    root: str | None
     rolls: RollRules
     levels: LevelRules
     features: FeatureRules

@@ -52,7 +52,9 @@ def _sums_by_offset(price: NDArray[np.int64], fields: dict[str, NDArray], levels
     near = offset <= offsets
     cell, tick, shape = row[near] * (offsets + 1) + offset[near], tick[near], (levels.height, offsets + 1)
     weights = {name: values[tick] for name, values in fields.items()} | {"ticks": np.ones(len(tick))}
-    return {name: np.bincount(cell, values, np.prod(shape)).reshape(shape) for name, values in weights.items()}
+    return {
+        name: np.bincount(cell, values, np.prod(shape)).reshape(shape).astype(float) for name, values in weights.items()
+    }
 
 
 def _price_level(sums: Sums) -> dict[str, Floats]:

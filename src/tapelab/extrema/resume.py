@@ -45,7 +45,7 @@ def scope(
     """`given` and `remembered` hold the `Activity` of each partition."""
     asked = front_contracts(given, card.rolls, start, end)
     _require_like_training(card, instrument, asked.book)
-    history = {name: remembered[name] for name in _leading_up_to(activity_rows(given)["first"].min(), remembered)}
+    history = {name: remembered[name] for name in _leading_up_to(activity_rows(given)["first"].sort()[0], remembered)}
     activity = {**history, **given}
     fronts = front_contracts(activity, card.rolls, end=end).fronts
     rows = activity_rows(activity).with_columns(

@@ -13,7 +13,7 @@ from tapelab.extrema.instruments import PRESETS
 from tapelab.extrema.rules import RollRules, Weekday
 
 MONTH_CODES = "FGHJKMNQUVXZ"
-CONTRACT_NAME = re.compile(rf"(?P<root>\w+?) ?(?P<month>[{MONTH_CODES}])(?P<year>\d{{1,2}}|\d{{4}})(\W.*)?")
+CONTRACT_NAME = re.compile(rf"(?P<root>\w+?) ?(?P<month>[{MONTH_CODES}])(?P<year>\d\d?|(19|20)\d\d)(\W.*)?")
 
 
 class Front(BaseModel):
@@ -58,7 +58,7 @@ def one_product(parts: Collection[str], root: str | None, instrument: str | None
         raise InputError(f"--ticks holds contracts of {', '.join(found)}. Name one of them with --root.")
     if instrument and found and found[0] in PRESETS:
         raise InputError(
-            f"--ticks holds {found[0]}, but --instrument is {instrument}. "
+            f"--ticks holds {found[0]}, but the instrument is {instrument}. "
             f"To trade them on {instrument}'s terms, add --root {found[0]}."
         )
     return list(parts)

@@ -82,7 +82,7 @@ def grid(x: Matrix, y: Labels, folds: Sequence[Fold], search: Search, seed: int)
         (quantised(x[fold.train], y[fold.train], search.borders), Pool(x[fold.test], thread_count=THREADS))
         for fold in folds
     ]
-    trials = {}
+    trials: dict[Candidate, Trial] = {}
     for depth, l2, rate in track(list(product(search.depths, search.l2, search.learning_rates)), "grid"):
         longest = Candidate(depth, max(search.iterations), l2, rate)
         models = [(classifier(longest, seed).fit(train), test) for train, test in pools]

@@ -43,7 +43,7 @@ def contracts(params: Simulation) -> Iterator[tuple[str, pl.DataFrame]]:
     """Each contract's name and `FuturesEvents`. Each day's prices depend only on the seed and the days before."""
     price = FIRST_PRICE
     for number in range(params.contracts):
-        days = np.busday_offset(params.first_day, number * params.days + np.arange(params.days), roll="forward")
+        days = np.busday_offset([params.first_day], number * params.days + np.arange(params.days), roll="forward")
         walk, clock, flow = np.random.default_rng([params.seed, number]).spawn(3)
         steps = random_walk(walk, params.days * params.ticks_per_day, params.reversal, price)
         moments = np.sort(clock.random((params.days, params.ticks_per_day)))

@@ -60,13 +60,16 @@ def contract_ticks(days: Mapping[str, pl.DataFrame], first: date, last: date) ->
     ticks = _merge(rows.drop_nulls("price"), _differs(pl.col("price")))
     # An unchanged price keeps the last sign, so the rule has one answer for a whole tick. The first is a buy.
     ruled = pl.col("price").diff().sign().fill_null(1)
-    return Ticks.build(
-        ticks.with_columns(
-            join(pl.col(f"{side}_{field}"), pl.when(ruled == sign).then(f"unsigned_{field}").otherwise(0))
-            for side, sign in SIDES.items()
-            for field, join in [("volume", pl.Expr.add), ("trades", pl.Expr.add), ("largest_trade", pl.max_horizontal)]
+    for side, sign in SIDES.items():
+        volume, trades, largest = (
+            pl.col(f"unsigned_{field}") * (ruled == sign) for field in ("volume", "trades", "largest_trade")
         )
-    )
+        ticks = ticks.with_columns(
+            pl.col(f"{side}_volume") + volume,
+            pl.col(f"{side}_trades") + trades,
+            pl.max_horizontal(f"{side}_largest_trade", largest),
+        )
+    return Ticks.build(ticks)
 
 
 def trading_day(time: pl.Expr, sessions: Sessions) -> pl.Expr:
@@ -81,7 +84,7 @@ def _as_ticks(events: pl.DataFrame, sessions: Sessions, step: int) -> pl.DataFra
     traded = pl.col("price").is_not_null()
     quote_rule = pl.when(bid < ask).then((2 * price - bid - ask).sign()).fill_null(0)
     aggressor = pl.when(pl.col("side") != 0).then("side").otherwise(quote_rule)
-    fields = {}
+    fields: dict[str, pl.Expr] = {}
     for side, sign in (SIDES | {"unsigned": 0}).items():
         ours = traded & (aggressor == sign)
         size = pl.when(ours).then("size").fill_null(0).cast(pl.Float32)

@@ -1,6 +1,7 @@
 """Figures with a panel for each rebound size, and axes of contracts."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -32,6 +33,8 @@ def legend_above(figure: Figure, columns: int = 6) -> None:
 
 def name_ticks(axes: Axes, names: Sequence[str], most: int = 12) -> None:
     every = -(-len(names) // most)
-    slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if len(names) > most / 4 else {}
+    slanted: dict[str, Any] = (
+        {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if len(names) > most / 4 else {}
+    )
     axes.set_xticks(range(0, len(names), every), names[::every], parse_math=False, **slanted)
     axes.set_xlim(-0.5, len(names) - 0.5)

@@ -87,7 +87,7 @@ def backtest_section(profits: pl.DataFrame, statistics: pl.DataFrame, terms: Ter
 def _totals(daily: pl.DataFrame) -> dict[str, float | None]:
     return {
         "trades": round(daily["trades"].sum()),
-        "net_profit_($)": daily["profit"].sum(),
+        "net_profit_($)": float(daily["profit"].sum()),
         "Sharpe": sharpe(daily["profit"]),
     }
 

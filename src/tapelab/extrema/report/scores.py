@@ -31,8 +31,8 @@ def score_report(
         )
         items.append(Table.of(shown, "The latest decisions.", {"probability": ".3f"} | _prices("price")))
     totals = (
-        f"The model took {decisions['take'].sum():,} of {decisions.height:,} approaches. Closed trades: {trades.height:,}, "
-        f"with a net profit of {dollars(float(trades['profit'].sum()))}."
+        f"The model took {decisions['take'].sum():,} of {decisions.height:,} approaches. "
+        f"Closed trades: {trades.height:,}, with a net profit of {dollars(float(trades['profit'].sum()))}."
     )
     return Report(
         title=f"Decisions and trades from {scope.days[0]} to {scope.days[-1]}",

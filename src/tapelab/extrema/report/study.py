@@ -80,7 +80,7 @@ def _beside_the_paper(metrics: Mapping[str, float | None], profits: pl.DataFrame
     ]
     for fills in ("paper", terms.fills):
         daily = daily_profit(profits, MODEL, fills)
-        trades, total = daily["trades"].sum(), float(daily["profit"].sum())
+        trades, total = int(daily["trades"].sum()), float(daily["profit"].sum())
         measures = {
             "Trades": ("6,378", cell(trades if daily.height else None)),
             "Net profit": ("$91,999", dollars(total) if daily.height else MISSING),
