@@ -1,7 +1,7 @@
 """Influence by the paper's network: tapelab against Captum, from windows on the host to scores on the host.
 
 Captum is handed its dense, standardised input ready made, and the best of three batch sizes. tapelab starts from the
-windows table's own columns.
+windows table's own columns. Whether a GPU may use float16 depends on the weights, so several networks are scored.
 """
 
 import argparse
@@ -26,15 +26,15 @@ from tapelab.bellwether.learning.shards import Labelled, Sample, write_shards
 from tapelab.bellwether.learning.training import train_network
 
 GPU = torch.cuda.is_available()
-CHECKED = 4096 if GPU else 512  # windows compared with float64
+CHECKED = 16_384 if GPU else 512  # windows compared with float64
 
 
-def trained_model() -> bytes:
+def trained_model(seed: int = 0) -> bytes:
     windows, up = random_windows(20_000 if GPU else 1_000, seed=1)
     scaling = fit_scaling([windows])
     with tempfile.TemporaryDirectory() as folder:
         shards = write_shards([Labelled(*windows, up)], scaling, 289, Path(folder), 10**9)
-        return train_network(PAPER, Sample(289, scaling, shards, shards), Schedule(2, 2), 0, Path(folder)).model
+        return train_network(PAPER, Sample(289, scaling, shards, shards), Schedule(2, 2), seed, Path(folder)).model
 
 
 def captum_scores(network: nn.Module, dense: Tensor, batch_size: int) -> Tensor:
@@ -43,26 +43,34 @@ def captum_scores(network: nn.Module, dense: Tensor, batch_size: int) -> Tensor:
     return torch.cat([(1000 * saliency.attribute(batch, target=0).sum(1)).cpu() for batch in batches])
 
 
+def captum_seconds(network: nn.Module, dense: Tensor) -> float:
+    sizes = (512, 2048, 8192) if GPU else (32, 128, 512)
+    return min(best_of(partial(captum_scores, network, dense, size), 2, warm_up=False)[0] for size in sizes)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--windows", type=int, default=200_000 if GPU else 4_000)
-    count = parser.parse_args().windows
+    parser.add_argument("--networks", type=int, default=5 if GPU else 1)
+    args = parser.parse_args()
     warnings.simplefilter("ignore")
-    model, windows = trained_model(), random_windows(count)[0]
-    card, network = load_model(model)
-    plain, dense = plain_grid(card, network).eval().to(hardware.best_device()), dense_channels(card, windows)
+    windows, theirs = random_windows(args.windows)[0], None
+    for seed in range(args.networks):
+        model = trained_model(seed)
+        (card, network), scorer = load_model(model), Scorer(model)
+        plain = plain_grid(card, network).eval().to(scorer.device)
+        theirs = theirs or captum_seconds(plain, dense_channels(card, windows))
+        ours, influence = best_of(partial(scorer.influence, windows, "gradient"))
+        show(f"Influence of {args.windows:,} windows, seed {seed}", ours, "Captum's Saliency", theirs, 10 if GPU else 2)
 
-    scorer = Scorer(model)
-    ours, influence = best_of(partial(scorer.influence, windows, "gradient"))
-    sizes = (512, 2048, 8192) if GPU else (32, 128, 512)
-    theirs = min(best_of(partial(captum_scores, plain, dense, size), 2, warm_up=False)[0] for size in sizes)
-    show(f"Influence of {count:,} windows", ours, "Captum's Saliency", theirs, 10 if GPU else 2)
-
-    exact = dense_channels(card, Compact(*(part[:CHECKED] for part in windows)), torch.float64)
-    reference = captum_scores(plain.double(), exact, 512)
-    error = (influence.scores[:CHECKED] - reference).norm() / reference.norm()
-    print(f"{hardware.device_name(scorer.device)}: {count / ours:,.0f} windows a second against {count / theirs:,.0f}")
-    print(f"Relative L2 error against float64: {error:.2%} (at most 2%)")
+        checked = Compact(*(part[:CHECKED] for part in windows))
+        reference = captum_scores(plain.double(), dense_channels(card, checked, torch.float64), 512)
+        error = (influence.scores[:CHECKED] - reference).norm() / reference.norm()
+        print(
+            f"{hardware.device_name(scorer.device)}, {scorer.stem_for(windows, 'gradient').dtype}: "
+            f"{args.windows / ours:,.0f} windows a second against {args.windows / theirs:,.0f}; "
+            f"{error:.2%} from float64 (relative L2, at most 2%)"
+        )
 
 
 if __name__ == "__main__":

@@ -7,11 +7,12 @@ import torch
 from captum.attr import InputXGradient, IntegratedGradients, Saliency
 
 from benchmarks.bellwether_plain import dense_channels, plain_grid, random_windows
-from tapelab.bellwether.learning import hardware
+from tapelab.bellwether.learning import hardware, influence
 from tapelab.bellwether.learning.architecture import PAPER, PER_TRADE
+from tapelab.bellwether.learning.attribution import INTEGRATION_STEPS
 from tapelab.bellwether.learning.channels import Compact, fit_scaling
 from tapelab.bellwether.learning.fitting import train, untrain
-from tapelab.bellwether.learning.influence import INTEGRATION_STEPS, Scorer
+from tapelab.bellwether.learning.influence import Scorer
 from tapelab.bellwether.learning.model_file import Card, dump_model, load_model, read_card
 from tapelab.bellwether.learning.scoring import delete_trades, predict, score_trades
 from tapelab.bellwether.learning.settings import SearchSettings
@@ -61,7 +62,7 @@ def relative_error(ours, reference):
 @pytest.mark.parametrize("score", CAPTUM)
 @pytest.mark.parametrize("name", NETWORKS)
 def test_in_float32_influence_equals_captums(name, score, monkeypatch):
-    monkeypatch.setattr(hardware, "training_dtype", lambda device: torch.float32)
+    monkeypatch.setattr(hardware, "pull_back_dtype", lambda device: torch.float32)
     model, windows = model_and_windows(name, 3)
     ours = Scorer(model, torch.device("cpu")).influence(windows, score)
     probability, scores = captum_in_float64(model, windows, score)
@@ -78,6 +79,18 @@ def test_on_the_best_device_influence_is_within_two_percent_over_many_batches(na
         relative_error(Scorer(model).influence(windows, score).scores, captum_in_float64(model, windows, score)[1])
         < 0.02
     )
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("score", CAPTUM)
+def test_float16_is_used_only_where_it_agrees_with_float32(score, monkeypatch):
+    monkeypatch.setattr(influence, "PROBED_WINDOWS", 64)
+    model, windows = model_and_windows("odd side, even kernel", 512)
+    scorer = Scorer(model)
+    assert scorer.stem_for(windows, score) is scorer.half
+    half = scorer.influence(windows, score).scores
+    monkeypatch.setattr(influence, "PROBE_TOLERANCE", 0)
+    assert 0 < relative_error(half, scorer.influence(windows, score).scores) < 0.02
 
 
 @pytest.mark.parametrize("name", ["paper", "sequence"])
@@ -101,8 +114,8 @@ def test_influence_falls_on_the_planted_venue_only_after_training(model):
     planted = day["venue"] == toy.VENUE
 
     def contrast(model):
-        influence = TradeScores.validate(score_trades(model, day, "gradient_x_input"))["influence"]
-        return influence.filter(planted).mean() / influence.filter(~planted).mean()
+        scores = TradeScores.validate(score_trades(model, day, "gradient_x_input"))["influence"]
+        return scores.filter(planted).mean() / scores.filter(~planted).mean()
 
     untrained = untrain(model, seed=0)
     assert read_card(untrained) == read_card(model)

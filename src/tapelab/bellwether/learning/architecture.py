@@ -17,7 +17,7 @@ class Architecture:
     initialiser: Initialiser
     learning_rate: float
     clip: float  # the largest norm of a step's gradient
-    decay: float = 0.0  # Adam's weight decay × √(training windows), so that more data means less of it
+    decay: float = 0.0  # the strength of the penalties on weights × √(training windows), so that it fades with data
 
     def describe(self) -> str:
         convolutions = (
@@ -63,5 +63,5 @@ PER_TRADE = Architecture(
     initialiser="glorot_uniform",
     learning_rate=0.01,
     clip=1.0,
-    decay=0.6,
+    decay=0.3,
 )

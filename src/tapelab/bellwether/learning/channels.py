@@ -88,6 +88,7 @@ class Encoder:
         """Windows × trades × channels: the inputs, a 0/1 dummy for each venue, and zeros to fill the width."""
         values, venue = standardised
         dense = values.new_zeros((*venue.shape, self.width), dtype=dtype)
-        dense.scatter_(2, self.venue_channel[venue.long()].unsqueeze(2), 1)
+        dummy = self.venue_channel[venue.long()].unsqueeze(2)
+        dense.scatter_(2, dummy, dense.new_ones(1).expand_as(dummy))  # compiled, a plain 1 would make `dense` integer
         dense[..., : len(self.columns)] = values
         return dense

@@ -27,9 +27,9 @@ class Descent:
         self.smoothed = card.build(seed).to(self.device).requires_grad_(False).eval()
         self.weights, self.smoothed_weights = list(self.network.parameters()), list(self.smoothed.parameters())
         self.smooth = get_ema_multi_avg_fn(1 - 1 / horizon)
-        decay = card.architecture.decay / train_windows**0.5
+        self.decay = card.architecture.decay / train_windows**0.5
         groups = [
-            {"params": [weight for weight in self.weights if weight.ndim > 1], "weight_decay": decay},
+            {"params": [weight for weight in self.weights if weight.ndim > 1], "weight_decay": self.decay},
             {"params": [bias for bias in self.weights if bias.ndim == 1]},
         ]
         self.adam = torch.optim.Adam(groups, card.architecture.learning_rate, fused=True, capturable=windows.up.is_cuda)
@@ -67,7 +67,8 @@ class Descent:
 
     def _batch_loss(self, rows: Tensor) -> Tensor:
         batch = Labelled(*(column.index_select(0, rows) for column in self.windows))
-        return functional.binary_cross_entropy_with_logits(self.logits(self.network, batch), batch.up.float())
+        loss = functional.binary_cross_entropy_with_logits(self.logits(self.network, batch), batch.up.float())
+        return loss + self.decay * self.network.penalty()
 
     def _step(self, rows: Tensor) -> None:
         self.adam.zero_grad()

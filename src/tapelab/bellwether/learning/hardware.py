@@ -26,12 +26,9 @@ def training_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
-def scoring_dtype(device: torch.device, family: str) -> torch.dtype:
-    """Never bfloat16: its rounding flips so many ReLUs and pooling maxima that influence is over 2% off.
-
-    A sequence network is cheap in float32, and its products could overflow float16.
-    """
-    return torch.float16 if device.type == "cuda" and family == "grid" else torch.float32
+def pull_back_dtype(device: torch.device) -> torch.dtype:
+    """For the last, linear step of a gradient. No ReLU hangs on it, so even bfloat16 costs it only 0.1%."""
+    return torch.float16 if device.type == "cuda" else training_dtype(device)
 
 
 def memory_budget(device: torch.device, gigabytes: float | None) -> int:
@@ -43,8 +40,8 @@ def memory_budget(device: torch.device, gigabytes: float | None) -> int:
 
 @contextmanager
 def repeatable() -> Iterator[None]:
-    """Keep other threads away from torch's global random state, and cuDNN to its deterministic kernels."""
-    with _turn, torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True):
+    """Keep other threads away from torch's global random state, and cuDNN to deterministic, unrounded kernels."""
+    with _turn, torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True, allow_tf32=False):
         yield
 
 

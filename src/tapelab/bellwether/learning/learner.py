@@ -21,6 +21,7 @@ from tapelab.progress import track
 
 STEPS_PER_CALL = 32  # Lightning spends longer on a call than a GPU on a step
 WINDOWS_TO_COMPILE = 100_000_000  # over all epochs
+NEGLIGIBLE = 1e-9  # a weight that has decayed further would soon give subnormal numbers, at which CPUs are slow
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,8 @@ class Learner(lightning.LightningModule):
         history.losses.append(loss)
         history.accuracies.append(accuracy)
         if history.best == epoch:
-            self.best = {name: tensor.clone() for name, tensor in self.descent.smoothed.state_dict().items()}
+            weights = self.descent.smoothed.state_dict()
+            self.best = {name: functional.hardshrink(tensor, NEGLIGIBLE) for name, tensor in weights.items()}
         over = epoch + 1 >= self.schedule.max_epochs or epoch - history.best >= self.schedule.patience
         if self.schedule.prune:
             hopeless = self.trainer.is_global_zero and self.schedule.prune(epoch, accuracy)

@@ -81,6 +81,10 @@ class PooledConvolution(nn.Conv2d):
 class Network(nn.Module):
     head: Head
 
+    def penalty(self) -> Tensor | float:
+        """What training adds to the loss, beside weight decay and with the same strength."""
+        return 0.0
+
     def layers(self) -> Iterator[Layer]:
         raise NotImplementedError
 
@@ -119,8 +123,7 @@ class GridNetwork(Network):
 class GatedConvolution(nn.Linear):
     """Reads a trade and the `kernel` − 1 before it. A filter is the product of a linear value and a ReLU gate.
 
-    The gate can pick out a kind of trade and the value its side. Where the gate is shut the gradient is zero, so
-    influence falls on the trades that the network uses.
+    The gate can pick out a kind of trade and the value its side. A trade that shuts every gate has no gradient.
     """
 
     def __init__(self, channels: int, filters: int, kernel: int) -> None:
@@ -157,6 +160,10 @@ class SequenceNetwork(Network):
     def forward(self, windows: Tensor) -> Tensor:
         pooled = torch.bmm(self.recency.expand(len(windows), -1, -1), self.convolutions(windows))
         return self.head(pooled.flatten(1)).squeeze(1)
+
+    def penalty(self) -> Tensor:
+        """A group lasso: it drops a filter from each span in which it is of no use."""
+        return next(self.head.parameters()).norm(dim=0).sum()
 
     def layers(self) -> Iterator[Layer]:
         for convolution in self.convolutions:

@@ -10,11 +10,13 @@ from optuna.trial import FrozenTrial
 from tapelab.bellwether.learning.architecture import Architecture, Family, Initialiser
 
 # For each family, the least and the most of: convolutions, filters, kernel, dense layers, units.
+# A sequence network stays shallow. Stacked gates die under weight decay; and a second dense layer learns to go flat
+# where the evidence is strong, which leaves no gradient on the trades that gave it.
 RANGES = {
     "grid": {"convolutions": (1, 4), "filters": (16, 128), "kernel": (2, 5), "dense": (1, 3), "units": (32, 576)},
-    "sequence": {"convolutions": (1, 2), "filters": (8, 48), "kernel": (1, 3), "dense": (1, 2), "units": (16, 128)},
+    "sequence": {"convolutions": (1, 1), "filters": (8, 48), "kernel": (1, 3), "dense": (1, 1), "units": (16, 128)},
 }
-LEARNING_RATES = {"grid": (3e-4, 5e-3), "sequence": (3e-3, 2e-2)}
+LEARNING_RATES = {"grid": (3e-4, 5e-3), "sequence": (5e-3, 2e-2)}
 
 
 def derived_seed(*parts: object) -> int:
@@ -62,7 +64,7 @@ def suggest(trial: optuna.Trial, families: tuple[Family, ...]) -> Architecture:
         initialiser=cast(Initialiser, trial.suggest_categorical(f"{family}.initialiser", get_args(Initialiser))),
         learning_rate=trial.suggest_float(f"{family}.learning_rate", *LEARNING_RATES[family], log=True),
         clip=trial.suggest_float(f"{family}.clip", 0.3, 3, log=True),
-        decay=trial.suggest_float("sequence.decay", 0.3, 0.9, log=True) if family == "sequence" else 0.0,
+        decay=trial.suggest_float("sequence.decay", 0.25, 0.6, log=True) if family == "sequence" else 0.0,
     )
 
 

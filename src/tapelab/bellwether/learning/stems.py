@@ -22,31 +22,31 @@ class Stem:
     """The plainest: the features are the channels."""
 
     def __init__(self, network: Network, encoder: Encoder) -> None:
-        self.encoder = encoder
+        self.encoder, self.dtype = encoder, next(network.parameters()).dtype
         self.rest: Callable[[Tensor], Tensor] = network  # from the features to the logits
 
     def __call__(self, windows: Compact) -> tuple[Tensor, PullBack]:
-        return self.encoder.expand(windows, windows.values.dtype), lambda gradient: gradient
+        return self.encoder.expand(windows, self.dtype), lambda gradient: gradient
 
 
 class GridStem(Stem):
     """A grid network's first convolution and pooling, before the bias."""
 
     def __init__(self, network: GridNetwork, encoder: Encoder) -> None:
-        self.encoder, self.network, self.rest = encoder, network, network.after_first_pooling
+        super().__init__(network, encoder)
+        self.network, self.rest = network, network.after_first_pooling
         self.first, self.side = network.first, network.sides[0]
         weight = self.first.padded_weight(encoder.width)
         self.kernel = weight.shape[-1]
         # Row code·k² + cell: what a venue's dummy adds to each filter from that cell of the kernel.
         by_venue = weight.permute(1, 2, 3, 0)[encoder.venue_channel] * (encoder.venue_channel > 0).view(-1, 1, 1, 1)
         self.by_venue = by_venue.flatten(0, 2).contiguous()
-        # The pull-back is linear and flips no ReLU, so bfloat16 costs it only 0.2%.
-        dtype = weight.dtype if weight.is_cuda else hardware.training_dtype(weight.device)
+        dtype = hardware.pull_back_dtype(weight.device)
         self.mirrored = weight.flip(2, 3).transpose(0, 1).to(dtype, memory_format=torch.channels_last)
 
     def __call__(self, windows: Compact) -> tuple[Tensor, PullBack]:
-        if windows.venue.is_cuda:
-            convolved = self.first.convolve(self.network.as_grid(self.encoder.expand(windows, windows.values.dtype)))
+        if self.dtype == torch.float16:  # tensor cores multiply zeros faster than a table is read
+            convolved = self.first.convolve(self.network.as_grid(self.encoder.expand(windows, self.dtype)))
         else:
             convolved = self._convolve_sparsely(windows)
         pooled, maxima = functional.max_pool2d(convolved, 2, return_indices=True)
@@ -66,7 +66,7 @@ class GridStem(Stem):
         kernel, side = self.kernel, convolved.shape[-1]
         codes = windows.venue.view(-1, self.side, self.side).int()
         rows = functional.pad(codes, ((kernel - 1) // 2, kernel // 2) * 2, value=NO_VENUE) * kernel**2
-        cells = torch.arange(kernel**2, dtype=torch.int32).view(kernel, kernel)
+        cells = torch.arange(kernel**2, dtype=torch.int32, device=rows.device).view(kernel, kernel)
         read = rows.unfold(1, kernel, 1).unfold(2, kernel, 1)[:, :side, :side].contiguous().add_(cells)
         dummies = functional.embedding_bag(read.view(-1, kernel**2), self.by_venue, mode="sum")
         return convolved.add_(dummies.view(len(codes), side, side, -1).permute(0, 3, 1, 2))
