@@ -166,3 +166,16 @@ def test_correlations_of_levels_are_pearsons_and_those_of_changes_find_only_the_
         assert (r, p_value) == pytest.approx(tuple(pearsonr(walks[first], walks[second])), rel=1e-6)
     assert found.filter(of="levels")["significant"].mean() > 0.5
     assert found.filter("significant", of="changes").select("first", "second").rows() == [("column_0", "column_1")]
+
+
+@pytest.mark.parametrize("size", range(5, 120, 8))
+def test_changes_with_no_correlation_at_all_have_a_p_value_of_one(size):
+    steps = pl.DataFrame({"a": [0] + [1, -1, 1, -1] * size, "b": [0] + [1, 1, -1, -1] * size})
+    found = correlate(steps.select(pl.all().cum_sum()), [("a", "b")]).filter(of="changes")
+    assert found.select("r", "p_value").row(0) == pytest.approx((0, 1))
+
+
+def test_a_series_that_is_constant_but_for_rounding_is_correlated_with_nothing():
+    ranges = PRICES.select("close", price_range=(pl.col("close") + 0.1) - (pl.col("close") - 0.1))
+    assert ranges["price_range"].n_unique() > 1
+    assert correlate(ranges, [("close", "price_range")]).is_empty()

@@ -13,6 +13,7 @@ from tapelab.schemas.chain import Correlations
 LEVEL = 0.05
 LAGS = 10
 LEAST_OBSERVATIONS = 4
+ROUNDING = 1e-9  # a series that varies by less than this share of its size is constant
 
 
 def correlate_indicators(indicators: pl.DataFrame) -> pl.DataFrame:
@@ -28,11 +29,17 @@ def correlate_slices(slices: pl.DataFrame) -> pl.DataFrame:
 def correlate(table: pl.DataFrame, pairs: Sequence[tuple[str, str]]) -> pl.DataFrame:
     """Each pair on the rows that have both. A pair with too few, or with a constant, is left out."""
     levels = {name: table[name].cast(pl.Float64).to_numpy() for pair in pairs for name in pair}
+    varying = {name for name, series in levels.items() if _varies(series[~np.isnan(series)])}
+    pairs = [pair for pair in pairs if varying.issuperset(pair)]
     changes = _test({name: np.diff(series) for name, series in levels.items()}, pairs, "changes", LAGS)
     if len(changes):
         changes = changes.with_columns(p_value=stats.false_discovery_control(changes["p_value"].to_numpy()))
     both = pl.concat([_test(levels, pairs, "levels", lags=0), changes])
     return both.with_columns(significant=pl.col("p_value") < LEVEL)
+
+
+def _varies(values: np.ndarray) -> bool:
+    return len(values) > 0 and np.ptp(values) > ROUNDING * np.abs(values).max()
 
 
 def _test(series: dict[str, np.ndarray], pairs: Sequence[tuple[str, str]], of: str, lags: int) -> pl.DataFrame:
@@ -45,7 +52,7 @@ def _test(series: dict[str, np.ndarray], pairs: Sequence[tuple[str, str]], of: s
         x, y = (both - both.mean(axis=1, keepdims=True)) / both.std(axis=1, keepdims=True)
         r = float(np.clip((x * y).mean(), -1, 1))
         freedom = max(_effective_size(x, y, lags) - 2, 1)
-        p_value = 2 * stats.beta.cdf(-abs(r), freedom / 2, freedom / 2, loc=-1, scale=2)
+        p_value = min(2 * stats.beta.cdf(-abs(r), freedom / 2, freedom / 2, loc=-1, scale=2), 1.0)
         rows.append({"first": first, "second": second, "of": of, "observations": len(x), "r": r, "p_value": p_value})
     return Correlations.build([row | {"significant": False} for row in rows])
 
