@@ -1,5 +1,6 @@
 """The history of keys and the slices, against plain sets."""
 
+import tracemalloc
 from collections import Counter
 from datetime import date, timedelta
 
@@ -52,6 +53,17 @@ def test_both_overlaps_equal_those_of_plain_sets(days, block_days):
                 a, b = (Counter(e for day in span for e in day) for span in (days[first:middle], days[middle:end]))
                 assert unweighted(first, middle, end) == (len(a & b) / len(a | b) if a and b else None)
                 assert weighted(first, middle, end) == ((a & b).total() / (a | b).total() if a and b else None)
+
+
+def test_a_stray_date_decades_before_the_rest_takes_no_memory():
+    days = [[1], *[[]] * 20_000, [1, 2], [2]]
+    found = pl.concat(recurrences(as_pairs(days), 4).values())
+    tracemalloc.start()
+    overlap = PlainOverlap(found, ORIGIN, len(days))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10**7
+    assert overlap(0, 100, 20_002) == overlap(20_001, 20_002, 20_003) == 1 / 2
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)

@@ -24,11 +24,15 @@ class PlainOverlap:
         day, previous = (
             (recurrences[name] - origin).dt.total_days().fill_null(-1).to_numpy() for name in ("date", "previous")
         )
-        counts = np.zeros((days + 2, days + 2), np.int64)
-        counts[day + 1, previous + 1] = recurrences["keys"].to_numpy()
+        # Only days with events get a row and a column: one stray date of 1970 would otherwise cost gigabytes.
+        active = np.unique(day)
+        self._before = np.searchsorted(active, np.arange(days + 2))
+        counts = np.zeros((len(active) + 1, len(active) + 1), np.int64)
+        counts[self._before[day + 1], self._before[previous + 1]] = recurrences["keys"].to_numpy()
         self._totals = counts.cumsum(axis=0, out=counts).cumsum(axis=1, out=counts)
 
     def _last_seen_before(self, cutoff: int, first: int, end: int) -> int:
+        cutoff, first, end = self._before[cutoff], self._before[first], self._before[end]
         return int(self._totals[end, cutoff] - self._totals[first, cutoff])
 
     def __call__(self, first: int, middle: int, end: int) -> float | None:
