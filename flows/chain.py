@@ -65,7 +65,7 @@ def study(run: Run, params: Params) -> Summary:
     )["report"]
     saved = {f"{final}-{seed}.ubj": booster for seed, booster in boosters.items()}
     if saved:
-        history = {"first_price": sources.candles.first, "counted": days.before[:1] + days.whole[:1]}
+        history = {"prices": sources.prices, "days": days}
         card = steps.write_card(run, model=final, choice=models.choices[final], train=split["train"], **history)
         saved["card.json"] = card["card"]
     return run.finish(report, tables | {"candidates": models.candidates}, saved)
@@ -83,9 +83,7 @@ def score(run: Run, params: Score) -> Summary:
     network, _ = daily_graphs(run, sources.transactions, days if card.model == "full" else ChainDays([], [], []))
     known = Span(card.first_price, min(wanted.last, sources.candles.last))
     indicators = _indicators(run, sources, network, known, known)
-    made = steps.forecast(
-        run, indicators=indicators, boosters=boosters, card=card, days=wanted, first_address=min(counted, default=None)
-    )
+    made = steps.forecast(run, indicators=indicators, boosters=boosters, card=card, days=wanted, counted=counted)
     tables = {"forecasts": made["forecasts"], "record": run.record(made["predictions"], made["outcomes"])}
     report = steps.forecast_report(run, **tables, indicators=indicators, card=card)["report"]
     return run.finish(report, tables | {"indicators": indicators})

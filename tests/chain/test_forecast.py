@@ -9,7 +9,7 @@ from tapelab.chain.card import write_card
 from tapelab.chain.forecast import forecast
 from tapelab.chain.params import Simulation
 from tapelab.chain.search import TABLE_1, Choice
-from tapelab.chain.spans import DAY, Span
+from tapelab.chain.spans import DAY, ChainDays, Span, days_to_forecast
 from tapelab.errors import InputError
 
 
@@ -18,11 +18,12 @@ def days():
     return simulated_indicators(Simulation(days=60, transactions_per_day=50))
 
 
-def forecast_last(days, features, counted_from=None):
-    first, last = days["date"][0], days["date"][-1]
+def forecast_last(days, features, counted=None, run=None):
+    """`run` is what the model's run had; by default, the same `days`."""
+    run, last = days if run is None else run, days["date"][-1]
     choice = Choice(hyperparameters=TABLE_1["full"], features=features)
-    card = write_card("full", choice, days[:40], first, [first])
-    return forecast(days, {"0": fit(days[:40], choice, 0)}, card, Span(last, last), counted_from or first)
+    card = write_card("full", choice, run[:35], run, ChainDays([], list(run["date"]), []))
+    return forecast(days, {"0": fit(run[:35], choice, 0)}, card, Span(last, last), list(counted or days["date"]))
 
 
 def test_a_stale_social_series_is_refused_only_by_a_model_that_uses_it(days):
@@ -38,10 +39,32 @@ def test_every_missing_family_is_named(days):
 
 
 def test_a_shorter_chain_history_is_refused_only_for_the_ratio_of_addresses_seen(days):
-    later = days["date"][0] + DAY
+    later = list(days["date"][1:])
     with pytest.raises(InputError, match="active_ratio counts addresses from"):
-        forecast_last(days, ["active_ratio"], counted_from=later)
-    assert len(forecast_last(days, ["nodes"], counted_from=later).forecasts) == 1
+        forecast_last(days, ["active_ratio"], counted=later)
+    assert len(forecast_last(days, ["nodes"], counted=later).forecasts) == 1
+
+
+def test_a_long_gap_in_the_history_is_refused_unless_the_run_had_it(days):
+    holed = pl.concat([days[:5], days[25:]])
+    with pytest.raises(InputError, match=f"--prices lacks the 20 days from {days['date'][5]}"):
+        forecast_last(holed, ["obv"], run=days)
+    with pytest.raises(InputError, match="--transactions lacks the 20 days"):
+        forecast_last(days, ["active_ratio"], counted=list(holed["date"]))
+    assert len(forecast_last(days, ["nodes"], counted=list(holed["date"])).forecasts) == 1
+    assert len(forecast_last(holed, ["obv", "active_ratio"]).forecasts) == 1
+
+
+def test_another_assets_prices_are_refused_and_another_exchanges_are_not(days):
+    with pytest.raises(InputError, match="give the same asset"):
+        forecast_last(days.with_columns(pl.col("close") * 15), ["rsi"], run=days)
+    assert len(forecast_last(days.with_columns(pl.col("close") * 1.01), ["rsi"], run=days).forecasts) == 1
+
+
+def test_an_end_before_the_prices_is_named_as_the_fault(days):
+    first = days["date"][0]
+    with pytest.raises(InputError, match=f"--prices begins on {first}"):
+        days_to_forecast(None, first - DAY, Span(first, days["date"][-1]), ChainDays([], [], []))
 
 
 def test_another_assets_outcomes_have_another_subject(days):

@@ -1,6 +1,6 @@
 """The next day's forecast from a saved model, or a refusal that says what is missing."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import date
 from typing import NamedTuple
 
@@ -10,13 +10,15 @@ from tapelab.chain.boosting import load
 from tapelab.chain.card import Card
 from tapelab.chain.features import FAMILIES
 from tapelab.chain.predictions import as_forecasts, by_seed
-from tapelab.chain.spans import DAY, Span
+from tapelab.chain.spans import DAY, Span, longest_gap
 from tapelab.errors import InputError
 from tapelab.schemas.chain import TRENDS
 from tapelab.schemas.records import Outcomes, Predictions
 
 RECENT_DAYS = 21  # the longest plain window of a technical indicator
 LEAST_RECENT_CANDLES = 19
+PASSING_GAP = 7  # days; a longer gap than this, and than any in the model's run, is taken for a missing file
+SAME_ASSET = 0.1  # the most that two sources' closes of one day differ, relative
 OPTIONS = {"technical": "--prices", "social": "--social", "network": "--transactions"}
 
 
@@ -27,10 +29,18 @@ class Forecast(NamedTuple):
 
 
 def forecast(
-    indicators: pl.DataFrame, boosters: Mapping[str, bytes], card: Card, days: Span, first_address: date | None
+    indicators: pl.DataFrame, boosters: Mapping[str, bytes], card: Card, days: Span, counted: list[date]
 ) -> Forecast:
-    """From the close of each of `days`. `indicators` begin with the first candle that the model's run had."""
-    faults = _history_faults(indicators, card, first_address) or _day_faults(indicators, card, days)
+    """From the close of each of `days`. `indicators` begin with the first candle that the model's run had.
+
+    `counted` are the days whose addresses count as seen.
+    """
+    counted = [day for day in counted if day <= days.last]
+    faults = (
+        _history_faults(indicators, card, min(counted, default=None))
+        or _day_faults(indicators, card, days)
+        or _gap_faults(indicators["date"], counted, card)
+    )
     if faults:
         raise InputError("The model cannot forecast from this input:\n" + "\n".join(f"- {fault}" for fault in faults))
     rows = indicators.filter(pl.col("date").is_between(*days))
@@ -52,6 +62,25 @@ def _history_faults(indicators: pl.DataFrame, card: Card, first_address: date | 
         faults.append(f"its running averages and totals start on {card.first_price}; give --prices from that day")
     if "active_ratio" in card.choice.features and first_address != card.first_address:
         faults.append(f"active_ratio counts addresses from {card.first_address}; give --transactions from that day")
+    for close in indicators.filter(date=card.trained_through)["close"]:
+        if abs(close / card.close - 1) > SAME_ASSET:
+            faults.append(
+                f"--prices closes at {close:g} on {card.trained_through}, and its run's at {card.close:g}; "
+                "give the same asset in the same currency"
+            )
+    return faults
+
+
+def _gap_faults(candles: Iterable[date], counted: list[date], card: Card) -> list[str]:
+    """A running total never recovers the days that it missed."""
+    needed = {"--prices": (candles, card.price_gap)}
+    if "active_ratio" in card.choice.features:
+        needed["--transactions"] = (counted, card.chain_gap)
+    faults = []
+    for option, (days, in_run) in needed.items():
+        missing, first = longest_gap(days)
+        if missing > max(in_run, PASSING_GAP):
+            faults.append(f"{option} lacks the {missing} days from {first}; give them, or train again without them")
     return faults
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import UTC, date, datetime, timedelta
+from itertools import pairwise
 from typing import NamedTuple
 
 from tapelab.errors import InputError
@@ -50,10 +51,18 @@ def closed_candles(first: date, last: date) -> Span:
     return Span(first, min(last, datetime.now(UTC).date() - DAY))
 
 
+def longest_gap(days: Iterable[date]) -> tuple[int, date | None]:
+    """The most days in a row that are missing, and the first of them."""
+    gaps = (((later - day).days - 1, day + DAY) for day, later in pairwise(sorted(days)))
+    return max(gaps, default=(0, None))
+
+
 def days_to_forecast(start: date | None, end: date | None, candles: Span, chain: ChainDays) -> Span:
     """By default the latest whole day of any input, so that an input which lags is refused and not passed over."""
     last_candle = candles.last - DAY if candles.last in chain.unfinished else candles.last
     last = end or max([last_candle, *chain.whole])
+    if last < candles.first:
+        raise InputError(f"there is no day to forecast from by {last}: --prices begins on {candles.first}")
     if start and start > last:
         raise InputError(f"--start is {start}, but the input's last whole day is {last}")
     return Span(start or last, last)
