@@ -103,7 +103,12 @@ class DeployedRun:
         return self.study.simulate(self.study.simulation(), self._simulation)
 
     def _span(self, *bounds: str) -> dict[str, date]:
-        return {bound: self.day for bound in bounds if self.day and bound not in self.fields}
+        """A schedule vouches for the day's end only if the day has a file of its own; else the data must show it."""
+        stream = self.given.get(TIMETABLES[self.study.name].open_ended, [])
+        vouched = not (self.trigger.scheduled and stream) or any(map(arrival.DATE.search, stream))
+        return {
+            bound: self.day for bound in bounds if self.day and bound not in self.fields and (vouched or bound != "end")
+        }
 
     def _ready(self, kind: type[P], fields: dict[str, Any]) -> P:
         try:

@@ -12,6 +12,7 @@ class Timetable:
     timezone: str
     day_ends: timedelta  # after local midnight
     calendar: str | None = None  # of exchange_calendars
+    open_ended: str = ""  # the input whose last day counts as whole if `end` names it
 
     def day_of(self, moment: datetime) -> date:
         """The last day that had ended, so a schedule may be moved to any hour and a late run keeps its day."""
@@ -29,5 +30,5 @@ class Timetable:
 TIMETABLES = {
     "bellwether": Timetable("0 22 * * 1-5", "0 6 1 * *", "America/New_York", timedelta(hours=16), "XNYS"),
     "extrema": Timetable("30 16 * * 1-5", "0 6 * * 6", "America/Chicago", timedelta(hours=16)),
-    "chain": Timetable("30 0 * * *", "0 6 * * 1", "UTC", timedelta(hours=24)),
+    "chain": Timetable("30 0 * * *", "0 6 * * 1", "UTC", timedelta(hours=24), open_ended="transactions"),
 }

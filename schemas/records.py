@@ -20,6 +20,7 @@ class Record(Predictions):
     model: pl.String
     model_verdict: pl.String
     live: pl.Boolean  # recorded within a day of `as_of`; otherwise backfilled
+    simulated: pl.Boolean  # the input or the model's
     recorded_at: UtcTime
 
 

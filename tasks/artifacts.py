@@ -17,6 +17,7 @@ from prefect.runtime import flow_run
 from tapelab.progress import SECONDS_BETWEEN_LINES
 from tapelab.report.page import HEADINGS
 from tapelab.results import Summary
+from tapelab.store.files import Store
 
 if TYPE_CHECKING:
     from tapelab.tasks.run import Run
@@ -53,6 +54,7 @@ def publish(run: "Run", summary: Summary) -> None:
             create_table_artifact(rows, key=f"{key}-{name}", description=name.capitalize())
     if address := os.environ.get("TAPELAB_REPORTS_URL"):
         for page in run.pages:
-            run.store.write(f"reports/{flow_run.id}/{page}", (run.params.out / page).read_bytes())
+            # Whatever the run's own store, the reports are served from TAPELAB_HOME.
+            Store().write(f"reports/{flow_run.id}/{page}", (run.params.out / page).read_bytes())
         link = f"{address.rstrip('/')}/{flow_run.id}/report.html"
         create_link_artifact(link, link_text="Open the report", key=f"{key}-report", description=f"[Report]({link})")

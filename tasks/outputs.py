@@ -44,4 +44,6 @@ def look_up(store: Store, folder: str) -> dict[str, Output] | None:
 
 
 def commit(store: Store, folder: str, outputs: dict[str, Output]) -> None:
-    store.commit(f"{folder}/manifest.json", MANIFEST, outputs)
+    """Unless another run got there first: others may be reading its manifest."""
+    if look_up(store, folder) is None:
+        store.commit(f"{folder}/manifest.json", MANIFEST, outputs)

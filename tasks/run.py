@@ -63,7 +63,7 @@ class Run:
         assert self._model is not None, "record() follows saved_model()"
         name, verdict = str(self._model.model), self._model.verdict
         known = self.load(outcomes) if outcomes else None
-        record = records.append(self.store, self.study, self.load(predictions), name, verdict, known)
+        record = records.append(self.store, self.study, self.load(predictions), name, verdict, known, self._simulated())
         return self.store.put_table("cache/records", record)
 
     def remember(self, files: Mapping[str, Ref]) -> None:
@@ -105,25 +105,28 @@ class Run:
         return summary
 
     def _summary(self, report: Report, model: Mapping[str, Ref]) -> Summary:
-        simulated = any(folders.is_simulated(Path(location)) for location in self._files)
         found: dict[str, Any] = {
             "counts": report.counts,
             "metrics": report.metrics,
             "provenance": self._provenance(report),
         }
         if self._model is not None:
-            return self._model.model_copy(update=found | {"simulated": simulated or self._model.simulated})
+            return self._model.model_copy(update=found | {"simulated": self._simulated()})
         assert report.verdict is not None, "a study's report has a verdict"
         return Summary(
             study=self.study,
             verdict=report.verdict.result,
             reason=report.verdict.reason,
             checks=report.verdict.checks,
-            simulated=simulated,
+            simulated=self._simulated(),
             model=name_model({name: ref.digest for name, ref in model.items()}) if model else None,
             data_end=report.data_end,
             **found,
         )
+
+    def _simulated(self) -> bool:
+        from_simulation = self._model is not None and self._model.simulated
+        return from_simulation or any(folders.is_simulated(Path(location)) for location in self._files)
 
     def _provenance(self, report: Report) -> Provenance:
         return Provenance(

@@ -1,6 +1,7 @@
 """The one wrapper that makes a plain function a cached task: it keys, loads, validates and commits."""
 
 import pkgutil
+import time
 from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, get_type_hints
 
@@ -47,9 +48,9 @@ class Step:
         """A step of the whole study. Prefect shows it as cached when the store has its result."""
         folder = self._folder(given)
         found = outputs.look_up(run.store, folder)
-        run.count(self, ran=int(found is None), cached=int(found is not None))
         if found is None:
             log.info("%s", self.name)
+        run.count(self, ran=int(found is None), cached=int(found is not None))
         dispatch.whole(self, run.store, Call(folder, arguments.encode(given)), stored=found is not None)
         return found or self._stored(run.store, folder)
 
@@ -93,7 +94,8 @@ class Step:
         return f"cache/{self.name}/{keys.key(self.signature, self.modules, content)}"
 
     def _stored(self, store: Store, folder: str) -> Outputs:
-        found = outputs.look_up(store, folder)
-        if found is None:
-            raise RuntimeError(f"{self.name} finished, but {store.root} lacks its result. Do all workers share it?")
-        return found
+        for pause in (0, 0.1, 2):  # another run may be writing the same manifest
+            time.sleep(pause)
+            if found := outputs.look_up(store, folder):
+                return found
+        raise RuntimeError(f"{self.name} finished, but {store.root} lacks its result. Do all workers share it?")

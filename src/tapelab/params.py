@@ -1,6 +1,5 @@
 """The parameters that every study has. Each study's models extend these."""
 
-import re
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -8,6 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from tapelab.readers.options import ReadOptions
+from tapelab.sources import NO_SECRETS, SECRET_IN_URL
 
 
 def _as_list(value: object) -> object:
@@ -15,7 +15,6 @@ def _as_list(value: object) -> object:
     return [str(one) if isinstance(one, Path) else one for one in values]
 
 
-_SECRET_IN_URL = re.compile(r"://[^/\s]*@|://\S*\?\S*=")
 _ONE_OR_MANY = BeforeValidator(_as_list)
 Paths = Annotated[list[str], _ONE_OR_MANY]  # files, folders or globs
 
@@ -42,10 +41,9 @@ class FlowParams(ReadOptions):
 
     @model_validator(mode="after")
     def no_secrets_in_urls(self) -> Self:
-        """Parameters are written to logs and reports."""
         for name in [*self.input_names(), "store"]:
-            if _SECRET_IN_URL.search(str(getattr(self, name))):
-                raise ValueError(f"{name}: a URL may hold no password or token; put credentials in the environment")
+            if SECRET_IN_URL.search(str(getattr(self, name))):
+                raise ValueError(f"{name}: {NO_SECRETS}")
         return self
 
     @classmethod

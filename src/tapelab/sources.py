@@ -1,6 +1,7 @@
 """The users' files: finding them, and knowing them by their content."""
 
 import hashlib
+import re
 from collections.abc import Iterable
 from glob import has_magic
 
@@ -8,6 +9,9 @@ from pydantic import BaseModel, ConfigDict
 from upath import UPath
 
 from tapelab.errors import InputError
+
+SECRET_IN_URL = re.compile(r"://[^/\s]*@|://\S*\?\S*=")
+NO_SECRETS = "a URL may hold no password or token, since it goes into logs and reports; use the environment"
 
 
 class SourceFile(BaseModel):
@@ -37,6 +41,10 @@ class SourceFile(BaseModel):
 
 def locate(location: str) -> UPath:
     """An absolute path, or a URL whose file system is installed."""
+    if SECRET_IN_URL.search(location):
+        raise InputError(NO_SECRETS)
+    if location.startswith(("http://", "https://")):
+        raise InputError(f"{location}: a web server need not say when a file changes, so download it first")
     try:
         path = UPath(location.removeprefix("file://"))
         path.fs  # noqa: B018

@@ -2,6 +2,7 @@
 
 import threading
 import time
+import uuid
 from datetime import UTC, date, datetime, timedelta
 
 import httpx
@@ -22,7 +23,7 @@ from tapelab.store.models import Models
 
 
 def deployed(study, given, at="2020-12-01T00:30Z", scheduled=True):
-    return DeployedRun(STUDIES[study], given, Trigger("../a run", datetime.fromisoformat(at), scheduled))
+    return DeployedRun(STUDIES[study], given, Trigger(f"../{uuid.uuid4()}", datetime.fromisoformat(at), scheduled))
 
 
 @pytest.mark.parametrize(
@@ -121,3 +122,9 @@ def test_the_report_server_gives_out_reports_and_nothing_else():
             for target in ("/", f"/{run}/", f"/{run}/other.html", f"/{run}/../../state/secret.html"):
                 assert client.get("/", extensions={"target": target.encode()}).status_code == 404
         server.shutdown()
+
+
+@pytest.mark.parametrize(("path", "bounds"), [("/tx/{date}.csv", ["start", "end"]), ("/tx/all.csv", ["start"])])
+def test_a_schedule_calls_a_chain_day_whole_only_if_it_has_its_own_file(path, bounds):
+    run = deployed("chain", {"prices": ["/{date}.csv"], "transactions": [path]})
+    assert run._span("start", "end") == dict.fromkeys(bounds, date(2020, 11, 30))

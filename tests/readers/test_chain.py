@@ -93,7 +93,7 @@ def test_an_unknown_header_is_not_taken_for_an_edge_lists_title(tmp_path):
         ["1473465600000000,10.11,10.21,9.42,9.5,7900000,1473551999999999,1,1,1,1,0"],
         ['[[1473465600000,"10.11","10.21","9.42","9.5","7900000",1473551999999,"1",1,"1","1","0"]]'],
         ["Date,Adj Close,Close,High,Low,Open,Volume", "2016-09-09,,,,,,", "2016-09-10,1,9.5,10.21,9.42,10.11,7.9e6"],
-        ["Date,Open,High,Low,Close,Volume", "2016-09-10 00:00:00+09:00,10.11,10.21,9.42,9.5,7900000"],
+        ["Date,Open,High,Low,Close,Volume", "2016-09-10 09:00:00+09:00,10.11,10.21,9.42,9.5,7900000"],
         [
             "Price,Close,High,Low,Open,Volume",
             "Ticker,E,E,E,E,E",
@@ -169,3 +169,17 @@ def test_cryos_default_columns_are_dated_by_its_blocks(tmp_path):
         tmp_path / "blocks.parquet"
     )
     assert read("transactions", tmp_path)[0]["2024-01-01"].drop("identity").rows() == [("0xab", "0xcd")]
+
+
+@pytest.mark.parametrize(
+    ("header", "stamp", "day"),
+    [
+        ("snapped_at,price", "2020-03-12 00:00:00 UTC", 11),
+        ("date,close", "2020-03-12T00:00:00+08:00", 11),
+        ("date,close", "2020-03-12T00:00:00-05:00", 12),
+        ("date,close", "2020-03-12 00:00:00 UTC", 12),
+    ],
+)
+def test_a_close_is_never_older_than_the_end_of_its_day(tmp_path, header, stamp, day):
+    (tmp_path / "prices.csv").write_text(f"{header}\n{stamp},194.5\n")
+    assert table("prices", tmp_path)["date"].item().day == day

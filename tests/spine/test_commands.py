@@ -40,6 +40,7 @@ def test_help_and_bad_parameters_import_nothing_heavy():
         ("--prices prices.csv --start 2021-01-01 --end 2020-01-01", "is after end"),
         ("--prices prices.csv --config missing.toml", "missing.toml"),
         ("--prices s3://name:hunter2@bucket/prices.csv", "no password"),
+        ("--prices http://127.0.0.1:9/prices.csv", "download it first"),
         ("--prices prices.csv --store prices.csv/store", "cannot be written"),
     ],
 )
@@ -68,6 +69,12 @@ def test_a_bad_file_exits_with_2_and_leaves_the_earlier_result_whole(name, data,
     assert name in last_line
     assert says in last_line.replace(name, "")
     assert before == {path: path.read_bytes() for path in (folder / "out").rglob("*") if path.is_file()}
+
+
+def test_a_password_in_the_stores_address_is_refused_and_not_shown(monkeypatch, capsys):
+    monkeypatch.setenv("TAPELAB_HOME", "memory://name:hunter2@x/y")
+    assert main(["store", "usage"]) == 2
+    assert "hunter2" not in "".join(capsys.readouterr())
 
 
 def test_the_command_starts_its_own_server_and_prints_no_traceback(folder):

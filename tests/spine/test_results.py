@@ -171,6 +171,15 @@ def test_only_a_signal_goes_into_use_by_itself_and_never_over_a_pin(trained):
     assert models.offer(third) is None
 
 
+def test_a_model_judged_again_stands_by_its_later_verdict(tmp_path):
+    models = Models(Store(), "chain")
+    for result, day in (("signal", date(2020, 1, 1)), ("no-signal", date(2020, 2, 1))):
+        finish(tmp_path, result, data_end=day)
+        model = models.add(tmp_path)
+    assert (len(models.all), model.summary.data_end) == (1, day)
+    assert models.offer(model) == "its verdict is no-signal"
+
+
 def test_a_backfill_gets_the_newest_model_that_had_not_seen_the_day(trained):
     models = Models(Store(), "chain")
     january, march, _never_used, may = trained(1), trained(3), trained(4), trained(5)

@@ -35,11 +35,12 @@ def social(rows: Rows) -> pl.DataFrame:
 
 
 def _dates(rows: Rows) -> pl.Series:
-    """The date as written; but a candle that opens at another hour of a named zone belongs to its UTC day."""
+    """Dated so that a price is never older than the end of its UTC day, which would put that day in the next return."""
     wall, offset, _ = rows.stamps("date")
     if offset is not None:
-        wall = wall.zip_with((wall % clocks.DAY == 0).fill_null(True), (wall - offset).fill_null(wall))
-    return clocks.days_in(wall, "UTC")
+        as_written = (wall % clocks.DAY == 0) & (rows.layout.kind == "social")
+        wall = wall.zip_with(as_written.fill_null(True), (wall - offset).fill_null(wall))
+    return clocks.days_in(wall - int(rows.layout.stamped_at_close), "UTC")
 
 
 def repeated_days(table: pl.DataFrame) -> pl.Series:

@@ -36,6 +36,7 @@ class Layout:
     one_sided: bool = False  # a row changes one side of the best quote
     hex_conditions: bool = False
     shared_sequence: bool = False  # one number covers a packet of events, so it does not mark a repeat
+    stamped_at_close: bool = False  # a price at 00:00 closes the day before
     trailer: bool = False  # the last line is `END|date|count`
     sides: Mapping[str, int] = field(default_factory=dict)
 

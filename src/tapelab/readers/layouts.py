@@ -43,7 +43,7 @@ TRANSFERS = {
     "log_index": "log_index",
 }
 CANDLES = {
-    "date": "date datetime open_time time_open timestamp time day snapped_at",
+    "date": "date datetime open_time time_open timestamp time day",
     "close": "close price close_last last adj_close",
     "volume": "volume vol total_volume",
 } | {role: role for role in ("open", "high", "low")}
@@ -164,6 +164,7 @@ LAYOUTS = [
         pattern=rf"\w[\w.]*\t[\w.]*\t\d{{9,13}}(\.\d+)?(\t{N})?",
         fields="sender receiver time",
     ),
+    Layout("CoinGecko", "prices", CANDLES | {"date": "snapped_at"}, marks="snapped_at", stamped_at_close=True),
     Layout("yfinance", "prices", CANDLES | {"date": "price"}, pattern=r"price\t(adj close\t)?close\t.*"),
     Layout("Google Trends", "social", {"date": "1", "google_trends": "2"}, pattern=r"[^\t]+\t[^\t]+: ?\([^\t]+\)"),
     Layout("a table of stock trades", "trades", TRADES),

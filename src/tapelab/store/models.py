@@ -52,7 +52,9 @@ class Models:
     def add(self, folder: Path) -> Model:
         """Copy a finished run's model into the store."""
         summary, files = read_model(folder, self.study)
-        if summary.model not in self._standing().models:
+        known = self._standing().models.get(str(summary.model))
+        # The same model can be judged again, on more days.
+        if not known or (known.summary.verdict, known.summary.data_end) != (summary.verdict, summary.data_end):
             refs = {name: self.store.put("cache/models", "", data) for name, data in files.items()}
             self._note("add", str(summary.model), refs, summary=summary.model_dump(mode="json"))
         return self.find(str(summary.model))

@@ -20,7 +20,13 @@ def read(store: Store, study: str) -> pl.DataFrame:
 
 
 def append(
-    store: Store, study: str, predictions: pl.DataFrame, model: str, verdict: str, outcomes: pl.DataFrame | None = None
+    store: Store,
+    study: str,
+    predictions: pl.DataFrame,
+    model: str,
+    verdict: str,
+    outcomes: pl.DataFrame | None = None,
+    simulated: bool = False,
 ) -> pl.DataFrame:
     """Add the predictions that are new, and return the whole record.
 
@@ -32,6 +38,7 @@ def append(
             model=pl.lit(model),
             model_verdict=pl.lit(verdict),
             live=pl.col("as_of") >= now - LIVE_WITHIN,
+            simulated=pl.lit(simulated),
             recorded_at=pl.lit(now),
         )
     )
