@@ -1,6 +1,7 @@
 """The quick preset on real BAC, testing from 2013-10-10, over five seeds. TAPELAB_REAL_DATA names the data."""
 
 import argparse
+import logging
 import os
 import statistics
 import tempfile
@@ -21,6 +22,7 @@ def main() -> None:
     bac = Path(os.environ["TAPELAB_REAL_DATA"], "equities/lean/bac")
     inputs = {"trades": bac / "*_trade.zip", "quotes": bac / "*_quote.zip", "test_from": date(2013, 10, 10)}
     accuracies = []
+    logging.disable(logging.INFO)
     print("| seed |", " | ".join(SHOWN), "| verdict |")
     with tempfile.TemporaryDirectory() as folder:
         for seed in seeds:

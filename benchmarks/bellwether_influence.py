@@ -1,7 +1,7 @@
 """Influence by the paper's network: tapelab against Captum, from windows on the host to scores on the host.
 
 Captum is handed its dense, standardised input ready made, and the best of three batch sizes. tapelab starts from the
-windows table's own columns. Whether a GPU may use float16 depends on the weights, so several networks are scored.
+windows table's own columns. The error depends on the weights, so several networks may be scored.
 """
 
 import argparse
@@ -26,7 +26,7 @@ from tapelab.bellwether.learning.shards import Labelled, Sample, write_shards
 from tapelab.bellwether.learning.training import train_network
 
 GPU = torch.cuda.is_available()
-CHECKED = 16_384 if GPU else 512  # windows compared with float64
+CHECKED = 8192 if GPU else 512  # windows compared with float64
 
 
 def trained_model(seed: int = 0) -> bytes:
@@ -50,8 +50,8 @@ def captum_seconds(network: nn.Module, dense: Tensor) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--windows", type=int, default=200_000 if GPU else 4_000)
-    parser.add_argument("--networks", type=int, default=5 if GPU else 1)
+    parser.add_argument("--windows", type=int, default=100_000 if GPU else 4_000)
+    parser.add_argument("--networks", type=int, default=3 if GPU else 1)
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     windows, theirs = random_windows(args.windows)[0], None
@@ -67,7 +67,7 @@ def main() -> None:
         reference = captum_scores(plain.double(), dense_channels(card, checked, torch.float64), 512)
         error = (influence.scores[:CHECKED] - reference).norm() / reference.norm()
         print(
-            f"{hardware.device_name(scorer.device)}, {scorer.stem_for(windows, 'gradient').dtype}: "
+            f"{hardware.device_name(scorer.device)}: "
             f"{args.windows / ours:,.0f} windows a second against {args.windows / theirs:,.0f}; "
             f"{error:.2%} from float64 (relative L2, at most 2%)"
         )

@@ -90,7 +90,7 @@ def our_epochs(
         started = time.perf_counter()
         fit = train_network(PAPER, Sample(card.window_size, card.scaling, *shards), schedule, 0, Path(folder)).fit
         ends[-1] = time.perf_counter()
-    print(f"{fit.device}: validation accuracy {fit.validation_accuracy:.1%}")
+    print(f"{fit.device}: {ends[-1] - started:.1f} s, validation accuracy {fit.validation_accuracy:.1%}", flush=True)
     return [end - started for end in ends]
 
 

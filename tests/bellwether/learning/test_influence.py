@@ -7,15 +7,16 @@ import torch
 from captum.attr import InputXGradient, IntegratedGradients, Saliency
 
 from benchmarks.bellwether_plain import dense_channels, plain_grid, random_windows
-from tapelab.bellwether.learning import hardware, influence
+from tapelab.bellwether.learning import hardware
 from tapelab.bellwether.learning.architecture import PAPER, PER_TRADE
 from tapelab.bellwether.learning.attribution import INTEGRATION_STEPS
-from tapelab.bellwether.learning.channels import Compact, fit_scaling
+from tapelab.bellwether.learning.channels import Compact, Encoder, fit_scaling
 from tapelab.bellwether.learning.fitting import train, untrain
 from tapelab.bellwether.learning.influence import Scorer
 from tapelab.bellwether.learning.model_file import Card, dump_model, load_model, read_card
 from tapelab.bellwether.learning.scoring import delete_trades, predict, score_trades
 from tapelab.bellwether.learning.settings import SearchSettings
+from tapelab.bellwether.learning.stems import SplitStem
 from tapelab.errors import InputError
 from tapelab.schemas.bellwether_learning import DeletionShifts, Predictions, TradeScores
 from tests.bellwether.learning import toy
@@ -81,16 +82,16 @@ def test_on_the_best_device_influence_is_within_two_percent_over_many_batches(na
     )
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("score", CAPTUM)
-def test_float16_is_used_only_where_it_agrees_with_float32(score, monkeypatch):
-    monkeypatch.setattr(influence, "PROBED_WINDOWS", 64)
-    model, windows = model_and_windows("odd side, even kernel", 512)
-    scorer = Scorer(model)
-    assert scorer.stem_for(windows, score) is scorer.half
-    half = scorer.influence(windows, score).scores
-    monkeypatch.setattr(influence, "PROBE_TOLERANCE", 0)
-    assert 0 < relative_error(half, scorer.influence(windows, score).scores) < 0.02
+@pytest.mark.parametrize("name", ["paper", "odd side, even kernel", "odd side, odd kernel"])
+def test_the_gpus_split_convolution_keeps_the_precision_of_float32(name):
+    model, windows = model_and_windows(name, 64)
+    (card, network), device = load_model(model), hardware.best_device()
+    expected = plain_grid(card, network).double()[:2](dense_channels(card, windows, torch.float64))
+    encoder = Encoder(card.scaling, device)
+    standardised = encoder.standardise(Compact(*(part.to(device) for part in windows)), torch.float32)
+    ours = SplitStem(network.to(device), encoder).convolve(standardised).cpu()[:, : expected.shape[1]]
+    side = ours.shape[-1]
+    assert relative_error(ours + network.first.bias.cpu().view(-1, 1, 1), expected[..., :side, :side]) < 2e-5
 
 
 @pytest.mark.parametrize("name", ["paper", "sequence"])
@@ -99,13 +100,13 @@ def test_a_masked_trade_is_one_with_all_channels_zero(name):
     card, network = load_model(model)
     masked = windows.values[..., 0] > 0.5
     expected = network(dense_channels(card, windows).mT * ~masked.unsqueeze(2)).sigmoid()
-    torch.testing.assert_close(Scorer(model).predict(windows, masked), expected, atol=2e-3, rtol=0)
+    torch.testing.assert_close(Scorer(model).predict(windows, masked), expected, atol=1e-4, rtol=0)
 
 
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
     given = {"architecture": PER_TRADE, "settings": SearchSettings(), "workspace": tmp_path_factory.mktemp("train")}
-    return train(**toy.study(1280), **given, seed=0).model
+    return train(**toy.study(3840), **given, seed=0).model
 
 
 def test_influence_falls_on_the_planted_venue_only_after_training(model):

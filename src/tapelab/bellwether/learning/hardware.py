@@ -39,12 +39,15 @@ def memory_budget(device: torch.device, gigabytes: float | None) -> int:
 
 
 @contextmanager
-def repeatable() -> Iterator[None]:
-    """Keep other threads away from torch's global random state, and cuDNN to deterministic, unrounded kernels."""
-    with _turn, torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True, allow_tf32=False):
+def repeatable(tf32: bool = False) -> Iterator[None]:
+    """Keep other threads away from torch's global random state, and cuDNN to its deterministic kernels.
+
+    With `tf32`, a GPU's float32 convolutions round their operands to 11 bits, and run on tensor cores.
+    """
+    with _turn, torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True, allow_tf32=tf32):
         yield
 
 
 def windows_at_once(device: torch.device, window_size: int) -> int:
     """A batch for scoring: enough to fill a GPU, or few enough to stay in a CPU's cache."""
-    return max((2_400_000 if device.type == "cuda" else 20_000) // window_size, 1)
+    return max((1_200_000 if device.type == "cuda" else 20_000) // window_size, 1)

@@ -63,13 +63,14 @@ class PooledConvolution(nn.Conv2d):
         spare = round_up(self.out_channels, 16) - self.out_channels
         return functional.pad(self.weight, (0, 0, 0, 0, 0, channels - self.in_channels, 0, spare))
 
-    def convolve(self, grid: Tensor) -> Tensor:
+    def convolve(self, grid: Tensor, weight: Tensor | None = None) -> Tensor:
+        weight = self.padded_weight(grid.shape[1]) if weight is None else weight
         kernel, side = self.kernel_size[0], grid.shape[-1]
         # An even kernel has one more cell of padding after the grid. Pooling drops an odd side's last row and
         # column, which alone would read it.
         if kernel % 2 == 0 and (side % 2 == 0 or side == 1):
             grid = functional.pad(grid, (0, 1, 0, 1))
-        return functional.conv2d(grid, self.padded_weight(grid.shape[1]), padding=(kernel - 1) // 2)
+        return functional.conv2d(grid, weight, padding=(kernel - 1) // 2)
 
     def activate(self, pooled: Tensor) -> Tensor:
         """The bias and ReLU commute with the maximum, and after it they touch a quarter of the cells."""
