@@ -83,7 +83,7 @@ class Labels(Table):
     up: pl.Int8 = pa.Field(nullable=True, isin=[0, 1])
     midpoint_gap: pl.Float64  # midpoint minus last price, in cents
     imbalance: pl.Float64  # (bid size - ask size) / their sum, at the NBBO
-    mean_gap_4: pl.Float64  # with no NBBO, the mean of the last 4 prices minus the last, in cents; otherwise 0
+    mean_gap_4: pl.Float64  # with no live NBBO, the mean of the last 4 prices minus the last, in cents; otherwise 0
     mean_gap_16: pl.Float64
     mean_gap_64: pl.Float64
     mean_gap_256: pl.Float64

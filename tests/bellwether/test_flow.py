@@ -194,3 +194,15 @@ def test_trades_that_never_vary_give_a_report(tmp_path):
     assert set(kept["term"]) <= {"Constant", "Time of day", "Predicted up"}
     score.fn(Score(model=tmp_path / "run", out=tmp_path / "scored", trades=tmp_path / "flat.csv", min_trades=1))
     assert table(tmp_path / "scored", "influence")["etf"].all()
+
+
+def test_venue_coefficients_stand_beside_the_papers_only_when_nyse_is_their_reference(five_years, tmp_path):
+    headline = "Coefficient of “FINRA (D)”"
+    assert headline in (five_years[0].out / "report.html").read_text()
+    rows = (f"20180102,{36_000 + n},A,{'DPQ'[n % 3]},100,{10 + n * n % 7}\n" for n in range(16 * 60))
+    (tmp_path / "nasdaq.csv").write_text("DATE,TIME_M,SYM_ROOT,EX,SIZE,PRICE\n" + "".join(rows))
+    options = SMALL | {"window_sizes": [16], "min_trades": 1}
+    study.fn(Params(out=tmp_path / "run", trades=tmp_path / "nasdaq.csv", **options))
+    page = (tmp_path / "run/report.html").read_text()
+    assert "Median influence" in page
+    assert headline not in page

@@ -105,6 +105,16 @@ def test_robustness_checks_agree_with_the_exact_fit(days, estimates):
     assert ((venues["coefficient"] - venues["coefficient_right"]).abs() < 4 * venues["window_error"]).all()
 
 
+@pytest.mark.filterwarnings("ignore::linearmodels.panel.utility.AbsorbingEffectWarning")
+def test_fixed_effects_drop_a_price_that_only_follows_the_clock():
+    trade = np.arange(60 * 16)
+    steady = {"price": 10 + trade / 100, "time_of_day": ((1800 + trade) / 23_400).astype(np.float32)}
+    days = {"A": scored_day(np.random.default_rng(0), "A", 2018, 0, 60, 16, "ND").with_columns(**steady)}
+    terms = set(check_robustness(days, {}, days, len(trade), seed=0).filter(check="window fixed effects")["term"])
+    assert "Log gap" in terms
+    assert len(terms & {"Price", "Time of day"}) == 1
+
+
 def test_seeds_give_a_range_and_a_rank_correlation(estimates):
     doubled, opposite = (estimates.with_columns(pl.col("coefficient") * factor) for factor in (2, -1))
     table, agreement = compare_networks(estimates, {"1": doubled}, opposite)

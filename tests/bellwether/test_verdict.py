@@ -111,3 +111,23 @@ def test_baselines_learn_each_symbols_mechanics_from_the_fitting_windows_only():
         calls = call_windows(name, windows, {"test": (201, 199)}, predictions, None, baselines)
         assert calls.height == 199
         assert (calls["symbol_logistic"] == calls["up"]).mean() < 0.05
+
+
+@pytest.mark.parametrize("other_gaps", [[-1e7], np.linspace(-20, 20, 300)], ids=["stub quote", "dear stock"])
+def test_wide_quotes_elsewhere_do_not_weaken_the_pooled_logistic_baseline(other_gaps):
+    rng = np.random.default_rng(0)
+
+    def day(gap, up):
+        inputs = {"window": np.arange(len(gap)), "up": up, "midpoint_gap": gap, "end": datetime(2018, 1, 2, 15)}
+        return pl.DataFrame(inputs | dict.fromkeys(MEAN_GAPS, 0.0) | {"imbalance": rng.uniform(-1, 1, len(gap))})
+
+    penny = day(rng.choice([-0.5, 0.5], 1000), False)
+    penny = penny.with_columns(up=4 * pl.col("midpoint_gap") + 3 * pl.col("imbalance") > rng.logistic(size=1000))
+    labels = {"A/2018-01-02": penny, "B/2018-01-02": day(other_gaps, np.arange(len(other_gaps)) % 2 == 0)}
+    spans = Spans.build(
+        [{"stock_day": name, "split": "train", "first": 0, "windows": one.height} for name, one in labels.items()]
+    )
+    predictions = pl.DataFrame({"probability": np.ones(1000), "predicted": True})
+    calls = call_windows("A/2018-01-02", penny, {"test": (0, 1000)}, predictions, None, fit_baselines(labels, spans))
+    pooled, own = ((calls[name] == calls["up"]).mean() for name in ("logistic", "symbol_logistic"))
+    assert pooled > own - 0.03  # the other symbol's labels are noise, which costs a pooled fit a little

@@ -91,6 +91,14 @@ def test_without_quotes_the_last_price_change_stands_for_the_bounce():
     assert not quoted["mean_gap_4"].to_numpy().any()
 
 
+def test_quotes_that_stop_early_give_way_to_the_tick_test():
+    trades, quotes, _ = simulate_day(np.random.default_rng(0), date(2018, 1, 2), 20, 0.0)
+    early = quotes.filter(pl.col("time") < trades["time"][5 * 289])
+    stopped, whole, alone = (cut(trades, given, 289).labels for given in (early, quotes, None))
+    assert_frame_equal(stopped.head(4), whole.head(4))
+    assert_frame_equal(stopped.slice(6), alone.slice(6))
+
+
 def labelled(days, symbols="A", windows=10):
     markets = {f"{symbol}/{day}": market(ord(symbol), day, windows) for day in days for symbol in symbols}
     return {name: cut(one.trades, one.quotes).labels for name, one in markets.items()}

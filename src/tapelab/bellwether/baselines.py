@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from itertools import groupby
 
+import numpy as np
 import polars as pl
 from sklearn.linear_model import LogisticRegression
 
@@ -12,6 +13,9 @@ from tapelab.bellwether.spans import spans_by_stock_day
 from tapelab.bellwether.stock_days import day_of, symbol_of, within
 
 QUOTE_INPUTS = ["midpoint_gap", "imbalance", *MEAN_GAPS]
+# The gap's sign is the same for cheap and dear stocks, so a pooled fit keeps the bounce when their spreads differ.
+REGRESSORS = {name: pl.col(name) for name in QUOTE_INPUTS} | {"midpoint_side": pl.col("midpoint_gap").sign()}
+OUTLIERS = 0.005  # of each tail, pulled in for the fit: one stub quote or bad print would flatten a weight
 POOLED_WINDOWS = 2_000_000  # at most; ample for a few weights, and it bounds memory
 NO_PENALTY = 1e6  # all but none, so that separable windows still give finite weights
 SYMBOL_WINDOWS = 100  # a symbol with fewer takes the pooled rules
@@ -35,6 +39,8 @@ def _fit(windows: pl.DataFrame) -> Rules:
     majority = bool(up.mean() > 0.5)
     if up.min() == up.max():
         return Rules(majority=majority, intercept=1 if majority else -1, weights={})
-    logistic = LogisticRegression(C=NO_PENALTY, max_iter=1000).fit(windows.select(QUOTE_INPUTS).to_numpy(), up)
-    weights = dict(zip(QUOTE_INPUTS, logistic.coef_[0], strict=True))
+    inputs = windows.select(**REGRESSORS).to_numpy()
+    least, most = np.quantile(inputs, [OUTLIERS, 1 - OUTLIERS], axis=0, method="nearest")
+    logistic = LogisticRegression(C=NO_PENALTY, max_iter=1000).fit(inputs.clip(least, most), up)
+    weights = dict(zip(REGRESSORS, logistic.coef_[0], strict=True))
     return Rules(majority=majority, intercept=logistic.intercept_[0], weights=weights)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
+from tapelab.bellwether.baselines import REGRESSORS
 from tapelab.bellwether.card import Baselines, Rules
 from tapelab.bellwether.stock_days import DaySpans, day_of, symbol_of, within
 from tapelab.schemas.bellwether import Calls
@@ -39,7 +40,7 @@ def call_windows(
 
 
 def _logistic(rules: Rules) -> pl.Expr:
-    return sum((weight * pl.col(name) for name, weight in rules.weights.items()), pl.lit(rules.intercept)) > 0
+    return sum((weight * REGRESSORS[name] for name, weight in rules.weights.items()), pl.lit(rules.intercept)) > 0
 
 
 def calls_to_record(calls: Mapping[str, pl.DataFrame]) -> pl.DataFrame:

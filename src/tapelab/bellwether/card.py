@@ -14,7 +14,7 @@ class Rules(BaseModel):
 
     majority: bool
     intercept: float
-    weights: dict[str, float]  # by column of Labels
+    weights: dict[str, float]  # by name in baselines.REGRESSORS
 
 
 class Baselines(BaseModel):

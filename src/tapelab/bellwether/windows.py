@@ -8,12 +8,14 @@ import polars as pl
 
 from tapelab.bellwether.attributes import MEAN_GAPS
 from tapelab.bellwether.card import Label
+from tapelab.bellwether.matching import NBBO
 from tapelab.schemas.bellwether import Labels, Windows
 from tapelab.schemas.inputs import EQUITY_PRICE_UNITS
 
 SESSION_NS = 23_400 * 10**9  # 09:30 to 16:00
 CENT = EQUITY_PRICE_UNITS // 100
 FIRST_YEAR = 2017  # of the paper's sample
+STALE_TRADES = 256  # an NBBO that outlasts so many trades, sizes and all, is from a feed that has stopped
 _SIDES = ("bid", "ask", "national_bid", "national_ask")
 
 
@@ -74,20 +76,27 @@ def _next_is_higher(grid: dict[str, np.ndarray], label: Label) -> np.ndarray:
 def _last_quote(grid: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """Midpoint minus last price, and queue imbalance, at each window's last trade.
 
-    With no NBBO, the window's last different price stands for the other side of the quote (the tick test),
-    and the means of its latest prices are further guesses at the midpoint.
+    With no NBBO or a stale one, the window's last different price stands for the other side of the quote
+    (the tick test), and the means of its latest prices are further guesses at the midpoint.
     """
     price = grid["price"]
     last = {name: values[:, -1] for name, values in grid.items()}
     earlier = price[:, ::-1] - price[:, -1:]
     other_side = earlier[np.arange(len(price)), (earlier != 0).argmax(axis=1)]
-    quoted = _two_sided(last)
+    quoted = _two_sided(last) & (_quote_age(grid)[:, -1] < STALE_TRADES)
     twice_gap = np.where(quoted, last["national_bid"] + last["national_ask"] - 2 * last["price"], other_side)
     bid_size, ask_size = last["national_bid_size"], last["national_ask_size"]
     return {
         "midpoint_gap": twice_gap / 2 / CENT,
         "imbalance": quoted * (bid_size - ask_size) / np.maximum(bid_size + ask_size, 1),
     } | {name: ~quoted * earlier[:, :trades].mean(axis=1) / CENT for name, trades in MEAN_GAPS.items()}
+
+
+def _quote_age(grid: dict[str, np.ndarray]) -> np.ndarray:
+    """For each trade, the number of earlier ones since the NBBO last changed."""
+    changed = np.any([np.diff(grid[name].ravel(), prepend=0) != 0 for name in NBBO], axis=0)
+    trade = np.arange(len(changed))
+    return (trade - np.maximum.accumulate(trade * changed)).reshape(grid["price"].shape)
 
 
 def _two_sided(quotes: dict[str, np.ndarray]) -> np.ndarray:

@@ -89,7 +89,7 @@ def _within_windows(design: pd.DataFrame, outcome: pd.Series) -> pl.DataFrame:
     varying = design.columns[(by_window.max() > by_window.min()).any()]
     within = (design - by_window.transform("mean"))[varying]
     kept = varying[independent_columns((within.T @ within).to_numpy())]
-    model = PanelOLS(outcome, design[kept], entity_effects=True, check_rank=False)
+    model = PanelOLS(outcome, design[kept], entity_effects=True, check_rank=False, drop_absorbed=True)
     fitted = model.fit(cov_type="clustered", cluster_entity=True, debiased=True)
     return _table(fitted.params, fitted.std_errors, len(outcome))
 

@@ -140,7 +140,10 @@ def _influence_lines(summary: pl.DataFrame, coefficients: pl.DataFrame) -> list[
     overall = summary.row(0, named=True)
     if not overall["mean"]:
         return []
-    full = dict(coefficients.filter(model="full", sample="all").select("term", "coefficient").drop_nulls().iter_rows())
+    terms = coefficients.filter(model="full", sample="all")
+    # A collinear size or venue stands in for a reference with no trade, and its group is then not the paper's.
+    rebased = pl.col("dropped").eq_missing("collinear").any().over("group") & pl.col("group").is_in(["size", "venue"])
+    full = dict(terms.filter(~rebased).select("term", "coefficient").drop_nulls().iter_rows())
     lines = [("Median influence, as a share of the mean", PAPER_MEDIAN, overall["median"], ".0%")]
     lines += [
         (f"Coefficient of “{term}”, as a share of mean influence", paper, full[term], "+z.0%")

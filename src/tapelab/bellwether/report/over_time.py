@@ -30,7 +30,11 @@ def over_time_section(over_time: pl.DataFrame) -> Section:
         title="Influence over time",
         text="Mean influence in each period that has scored trades; the time between such periods is left out. "
         f"A mean of fewer than {FEWEST_TRADES} trades is left blank.",
-        items=[_venues(wide["venue"].sort("start"), periods), _sizes(wide["size"].sort("start"), periods)],
+        items=[
+            chart(wide[group].sort("start"), periods)
+            for group, chart in {"venue": _venues, "size": _sizes}.items()
+            if means.filter(group=group)["influence"].count()
+        ],
     )
 
 

@@ -24,9 +24,9 @@ def prediction_section(accuracy: pl.DataFrame, window_sizes: pl.DataFrame, searc
         title="Prediction",
         text="A window is labelled up when the next window's mean is above its last price. Bid-ask bounce alone "
         "foretells much of that, so the network is judged against simple rules. The bounce rule calls up when the last "
-        "trade is below the midpoint (without quotes: after a downtick). The logistic baseline uses that distance and "
-        "the queue imbalance (without quotes: the distances to the means of the latest prices). Validation windows "
-        "chose the network; test windows chose nothing.",
+        "trade is below the midpoint (without live quotes: after a downtick). The logistic baseline uses that "
+        "distance, its sign and the queue imbalance (without live quotes: the distances to the means of the latest "
+        "prices). Validation windows chose the network; test windows chose nothing.",
         items=[
             *baseline_tables(accuracy),
             Table.of(sizes, f"Accuracy by window size (the paper's Table 2). {how}", percent),
