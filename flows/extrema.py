@@ -9,7 +9,7 @@ from tapelab.extrema.fills import default_fills, ladder
 from tapelab.extrema.instruments import Instrument, Sessions
 from tapelab.extrema.params import Params, Score, group
 from tapelab.extrema.resume import Scope, piece_name
-from tapelab.extrema.rolls import Calendar, Front, contract_of, one_product
+from tapelab.extrema.rolls import Calendar, Front, contract_of, one_product, root_of
 from tapelab.extrema.rules import CHART_FILE, FeatureRules, FillModel, LevelRules, RollRules, Terms
 from tapelab.extrema.walk import Plan, Split, Training
 from tapelab.flows.study_flow import study_flow
@@ -84,6 +84,8 @@ def score(run: Run, params: Score) -> Summary:
     """Apply a saved model to new ticks, going on from the days scored before, and record its decisions."""
     saved = run.saved_model(params.model)
     card = read_card(run.load(saved[CARD_FILE], bytes))
+    if params.instrument == card.preset:  # naming it again must not undo the fee or hours that the model was given
+        params = params.model_copy(update={"instrument": None})
     instrument = params.product(card.instrument)
     if not (params.instrument or params.root):
         params = params.model_copy(update={"instrument": card.preset, "root": card.root})
@@ -92,7 +94,8 @@ def score(run: Run, params: Score) -> Summary:
         (piece_name(part, run.load(out["activity"])), out) for part, out in days.items() if out["activity"].rows
     )
 
-    memory = digest_of(f"{saved[CARD_FILE].digest} {group(Sessions, instrument)}".encode())[:16]
+    product = sorted({root_of(contract_of(part)) or "" for part in days})
+    memory = digest_of(f"{saved[CARD_FILE].digest} {group(Sessions, instrument)} {product}".encode())[:16]
     given = {name: days.each(name) for name in ("ticks", "activity")}
     kept = {name: _recall(run, f"{memory}/{name}/") if params.resume else {} for name in given}
     asked = {"card": card, "instrument": instrument, "start": params.start, "end": params.end}
@@ -281,7 +284,7 @@ def _save(study: Study, models: Mapping[str, Models]) -> Refs:
         fit=best,
         instrument=terms.instrument,
         preset=params.instrument,
-        root=params.root,
+        root=params.root or (None if params.instrument else root_of(calendar.fronts[-1].contract)),
         rolls=group(RollRules, params),
         levels=terms.levels.model_copy(update={"rebound_sizes": (best.rebound_size,)}),
         features=group(FeatureRules, params),

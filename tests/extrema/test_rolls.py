@@ -43,6 +43,11 @@ def test_contracts_that_do_not_overlap_lose_no_day():
     assert fronts(activity(b=[5, 5], a=[0, 0, 5, 5])) == {"b": [11, 12], "a": [13, 14]}
 
 
+def test_a_day_with_only_a_stray_trade_of_a_back_month_is_no_roll():
+    assert fronts(activity(ESH4=[9, 0, 9, 9], ESZ4=[1, 1, 1, 1])) == {"ESH4": [11, 13, 14]}
+    assert fronts(activity(ESH4=[9, 0, 0, 0], ESM4=[1, 9, 9, 9])) == {"ESH4": [11], "ESM4": [13, 14]}
+
+
 def test_the_calendar_rolls_on_the_second_thursday():
     parts = activity(ESH4=[1, 1, 1, 9, 9], ESM4=[9, 9, 9, 1, 1])
     assert fronts(parts, roll="calendar") == {"ESH4": [11, 12, 13], "ESM4": [14, 15]}

@@ -177,6 +177,32 @@ def test_scoring_day_by_day_equals_scoring_it_whole(trained, market, tmp_path):
     assert score("after a gap", market[-1])[0].counts["days_resumed"] == 0
 
 
+def test_what_the_store_remembers_never_changes_a_score_silently(trained, market, tmp_path):
+    def score(ticks, **options):
+        return flow.score.fn(Score(model=trained[0].out, ticks=ticks, out=tmp_path / "scores", **options)).counts
+
+    score(market[0])
+    (tmp_path / "nq.csv").write_text(market[1].read_text().replace("SIMG24", "NQH4"))
+    assert score(tmp_path / "nq.csv", instrument="NQ")["days_resumed"] == 0
+    assert score(market[2])["days_resumed"] == 1
+    assert "has no ticks of 2024-01-03." in (tmp_path / "scores/report.html").read_text()
+    pl.read_csv(market[2], infer_schema=False).tail(5000).write_csv(tmp_path / "late.csv")
+    with pytest.raises(InputError, match="inside ticks that were scored before"):
+        score(tmp_path / "late.csv")
+
+
+def test_a_model_keeps_its_own_fee_and_product(market, tmp_path):
+    def model(name, **options):
+        flow.study.fn(Params(ticks=market[0], out=tmp_path / name, fee=1, **SMALL, **options))
+        return {"model": tmp_path / name, "out": tmp_path / "scores", "resume": False}
+
+    flow.score.fn(Score(**model("preset", instrument="ES"), ticks=market[1], instrument="ES"))
+    assert set((table(tmp_path / "scores", "trades")["profit"] + 1) % 12.5) == {0}
+    (tmp_path / "nq.csv").write_text(market[1].read_text().replace("SIMG24", "NQH4"))
+    with pytest.raises(InputError, match="holds contracts of NQ"):
+        flow.score.fn(Score(**model("plain", tick_size=0.25, point_value=50), ticks=tmp_path / "nq.csv"))
+
+
 def test_scoring_refuses_input_that_the_model_does_not_fit(trained, market, tmp_path):
     given = {"model": trained[0].out, "ticks": market[0], "out": tmp_path / "scores"}
     with pytest.raises(InputError, match=r"tick size of 0\.25, not 0\.01"):

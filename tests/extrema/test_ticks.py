@@ -106,3 +106,9 @@ def test_databentos_book_and_trades_give_the_same_ticks(real_data):
     assert_frame_equal(found["mbp-1"].select(traded), found["trades"].select(traded))
     assert found["trades"].select("ask_trades", "bid_trades").sum().row(0) == (66, 54)
     assert found["mbp-1"]["bid_max_size"].null_count() == found["trades"]["bid_max_size"].count() == 0
+
+
+def test_a_book_whose_sizes_are_all_zero_is_no_book():
+    day = day_ticks(events({"price": 100, "bid": 99.75, "ask": 100, "bid_size": 0, "ask_size": 0}), "ESH4", ES)
+    assert day.activity["with_book"].to_list() == [0]
+    assert day.ticks.select("bid_size", "ask_size").row(0) == (None, None)

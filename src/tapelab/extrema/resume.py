@@ -25,6 +25,7 @@ class Scope(BaseModel):
     contracts: list[Scored]
     days: list[date]
     resumed: list[date]  # the trading days that came from the store, not from the input
+    skipped: list[date]  # weekdays with no ticks, from the first of those to the first day scored
     book: bool
     trades_read: int
 
@@ -45,7 +46,7 @@ def scope(
     """`given` and `remembered` hold the `Activity` of each partition."""
     asked = front_contracts(given, card.rolls, start, end)
     _require_like_training(card, instrument, asked.book)
-    history = {name: remembered[name] for name in _leading_up_to(activity_rows(given)["first"].sort()[0], remembered)}
+    history = {name: remembered[name] for name in _leading_up_to(activity_rows(given), remembered)}
     activity = {**history, **given}
     fronts = front_contracts(activity, card.rolls, end=end).fronts
     rows = activity_rows(activity).with_columns(
@@ -59,10 +60,14 @@ def scope(
     ]
     if not contracts:
         raise InputError("--ticks has no trades of the front contract on the days to score.")
+    days = pl.concat(own).filter("new")["day"].unique().sort().to_list()
+    resumed = rows.filter(pl.col("part").is_in(list(history)))["day"].unique().sort().to_list()
+    span = pl.date_range((resumed or days)[0], days[0], eager=True)
     return Scope(
         contracts=contracts,
-        days=pl.concat(own).filter("new")["day"].unique().sort().to_list(),
-        resumed=rows.filter(pl.col("part").is_in(list(history)))["day"].unique().sort().to_list(),
+        days=days,
+        resumed=resumed,
+        skipped=span.filter((span.dt.weekday() <= 5) & ~span.is_in(rows["day"].to_list())).to_list(),
         book=asked.book,
         trades_read=asked.trades_read,
     )
@@ -77,11 +82,19 @@ def _require_like_training(card: Card, instrument: Instrument, book: bool) -> No
         raise InputError(f"The model uses {', '.join(missing)}, which need the book's sizes, and --ticks has none.")
 
 
-def _leading_up_to(opening: datetime, remembered: Mapping[str, pl.DataFrame]) -> list[str]:
-    """The partitions that run up to `opening` with no long break. Of any that overlap, the latest is kept."""
+def _leading_up_to(given: pl.DataFrame, remembered: Mapping[str, pl.DataFrame]) -> list[str]:
+    """The partitions that run up to `given` with no long break. Of any that overlap, the latest is kept."""
     if not remembered:
         return []
     parts = activity_rows(remembered).group_by("part", "contract").agg(pl.col("first").min(), pl.col("last").max())
+    opening = given["first"].sort()[0]
+    # Ticks cannot be cut, and leaving such a partition out would leave a hole before the input.
+    cut = parts.filter(pl.col("contract").is_in(given["contract"].to_list()), pl.col("first") < opening)
+    if (cut := cut.filter(pl.col("last") >= opening).sort("first")).height:
+        raise InputError(
+            f"--ticks starts at {opening:%Y-%m-%d %H:%M:%S} UTC, inside ticks that were scored before. Give the input "
+            f"from {cut['first'][0]:%Y-%m-%d %H:%M:%S} or after {cut['last'][0]:%Y-%m-%d %H:%M:%S}, or add --no-resume."
+        )
     chain, reached, earliest = [], opening, dict[str, datetime]()
     for part, contract, first, last in parts.sort("last", "first", "part", descending=[True, False, False]).iter_rows():
         if last < reached - LONGEST_BREAK:

@@ -47,9 +47,13 @@ def parse_name(contract: str) -> Name | None:
     return Name(found["root"], MONTH_CODES.index(found["month"]) + 1, found["year"]) if found else None
 
 
+def root_of(contract: str) -> str | None:
+    return name.root if (name := parse_name(contract)) else None
+
+
 def one_product(parts: Collection[str], root: str | None, instrument: str | None) -> list[str]:
     """The partitions of the product to study. A contract whose name shows no product is kept."""
-    roots = {part: name.root if (name := parse_name(contract_of(part))) else None for part in parts}
+    roots = {part: root_of(contract_of(part)) for part in parts}
     found = sorted({one for one in roots.values() if one})
     wanted = (root or instrument or "").upper()
     if wanted in found:
@@ -98,7 +102,9 @@ def front_contracts(
         raise InputError("--ticks holds changes of the book, but no trades.")
     chosen = pl.col("day").is_between(start or date.min, end or date.max)
     if rows.filter(chosen).is_empty():
-        raise InputError(f"--ticks runs from {rows['day'][0]} to {rows['day'][-1]}, outside --start and --end.")
+        raise InputError(
+            f"The nearest days of --ticks, {rows['day'][0]} to {rows['day'][-1]}, are outside --start and --end."
+        )
     front_on = _front_by_day(rows, rules)
     is_front = pl.col("contract").eq_missing(pl.col("day").replace_strict(front_on, return_dtype=pl.String))
     contracts = (
@@ -129,10 +135,17 @@ def _front_by_day(rows: pl.DataFrame, rules: RollRules) -> dict[date, str | None
         raise InputError(f"--roll calendar needs contracts named like ESH24, but --ticks has {unnamed}.")
     fronts: dict[date, str | None] = {}
     front, left, before = None, set[str | None](), dict[str, float]()
+    first_day, excused = dict(first_seen), False
+
+    def behind(contract: str, day: date) -> bool:
+        return first_day[contract] < day and before.get(contract, 0) < before.get(front or "", 0)
+
     for (day,), today in rows.group_by("day", maintain_order=True):
         volumes = dict(today.group_by("contract").agg(pl.col("volume").sum()).rows())
         nearest = sorted(set(volumes) - left, key=lambda contract: (expiry[contract] or date.max, contract))
-        if not nearest:
+        # A front contract that is missing for a day, as when a Saturday has one stray trade, keeps its place.
+        excused = not excused and front not in volumes and all(behind(one, day) for one in nearest)
+        if excused or not nearest:
             fronts[day] = None
             continue
         if rules.roll == "calendar":

@@ -33,6 +33,8 @@ def day_ticks(events: pl.DataFrame, contract: str, sessions: Sessions) -> Day:
     """One partition's ticks. It needs no other partition, so an added day costs only itself."""
     step = round(sessions.tick_size * FUTURES_PRICE_UNITS)
     _require_whole_steps(events, contract, step)
+    # Some exports write a size of 0 where they have none. As an empty queue it would fill every order on touch.
+    events = events.with_columns(pl.when(pl.col(name) > 0).then(name) for name in ("bid_size", "ask_size"))
     rows = _as_ticks(events, sessions, step)
     activity = (
         rows.with_columns(size=events["size"])

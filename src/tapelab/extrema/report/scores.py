@@ -65,6 +65,11 @@ def _notes(card: Card, scope: Scope, fills: str) -> list[str]:
         )
     elif scope.contracts[0].after is None:
         notes.append(f"No earlier ticks were at hand, so there are no levels before tick {card.levels.window:,}.")
+    if scope.skipped:
+        notes.append(
+            f"The store has no ticks of {', '.join(map(str, scope.skipped))}. If the market was open, levels and "
+            "positions were carried over the hole, and these results differ from those of the whole input."
+        )
     if seen := [day for day in scope.days if day <= card.data_end]:
         notes.append(
             f"{len(seen):,} of these days are not after the model’s own data, which ends on {card.data_end}. "
