@@ -194,3 +194,13 @@ def test_ten_levels_of_dbn_give_their_best(tmp_path):
     ten = dbn.MBP10Msg(**{name: getattr(one, name) for name in names}, levels=[*one.levels, *[dbn.BidAskPair()] * 9])
     deep = table("ticks", dbn_file(tmp_path / "ten.dbn", [ten], {1: "ESU4"}, schema="mbp-10"))
     assert deep.equals(table("ticks", dbn_file(tmp_path / "one.dbn", [one], {1: "ESU4"})))
+
+
+def test_unnamed_files_may_follow_each_other_but_never_interleave(tmp_path):
+    header = "time,price,size"
+    write(tmp_path / "march.csv", header, "2024-01-02 10:00:00,4700,1", "2024-01-02 10:00:02,4700,1")
+    write(tmp_path / "more.csv", header, "2024-01-02 10:00:02,4700,1", "2024-01-02 10:00:03,4700,1")
+    assert table("ticks", tmp_path, timezone="UTC").height == 4
+    write(tmp_path / "june.csv", header, "2024-01-02 10:00:01,4750,1")
+    with pytest.raises(InputError, match=r"march\.csv and june\.csv hold different trades of the same time"):
+        table("ticks", tmp_path, timezone="UTC")

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
+from itertools import pairwise
 from typing import NamedTuple
 
 import polars as pl
@@ -123,5 +124,18 @@ def merge(kind: str, pieces: Mapping[str, pl.DataFrame], order: list[str]) -> Me
         repeated = KINDS[kind].repeated(rows)
     except InputError as error:
         raise InputError(f"{', '.join(order)}: {error}") from error
+    if kind == "ticks":
+        _require_apart(rows.filter(~repeated, pl.col("price").is_not_null()))
     repeats = dict(rows[FILE].filter(repeated).value_counts().sort(FILE).rows())
     return Merged(KINDS[kind].arrange(rows.filter(~repeated)).drop(FILE).rechunk(), repeats)
+
+
+def _require_apart(trades: pl.DataFrame) -> None:
+    """Two contracts' trades in one series jump between their prices, and every jump looks like a rebound."""
+    spans = trades.group_by(FILE).agg(first=pl.col("time").min(), last=pl.col("time").max()).sort("first", "last", FILE)
+    for (earlier, _, last), (later, first, _) in pairwise(spans.rows()):
+        if first < last:
+            raise InputError(
+                f"{earlier} and {later} hold different trades of the same time, from {first:%Y-%m-%d %H:%M:%S} UTC. "
+                "If they are two contracts, name each file like ESH24.csv. If they are one, remove the overlap."
+            )
