@@ -63,9 +63,10 @@ def main() -> None:
         ours, influence = best_of(partial(scorer.influence, windows, "gradient"))
         show(f"Influence of {args.windows:,} windows, seed {seed}", ours, "Captum's Saliency", theirs, 10 if GPU else 2)
 
-        checked = Compact(*(part[:CHECKED] for part in windows))
+        every = max(args.windows // CHECKED, 1)
+        checked = Compact(*(part[::every] for part in windows))
         reference = captum_scores(plain.double(), dense_channels(card, checked, torch.float64), 512)
-        error = (influence.scores[:CHECKED] - reference).norm() / reference.norm()
+        error = (influence.scores[::every] - reference).norm() / reference.norm()
         print(
             f"{hardware.device_name(scorer.device)}: "
             f"{args.windows / ours:,.0f} windows a second against {args.windows / theirs:,.0f}; "

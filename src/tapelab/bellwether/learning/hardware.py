@@ -50,4 +50,4 @@ def repeatable(tf32: bool = False) -> Iterator[None]:
 
 def windows_at_once(device: torch.device, window_size: int) -> int:
     """A batch for scoring: enough to fill a GPU, or few enough to stay in a CPU's cache."""
-    return max((1_200_000 if device.type == "cuda" else 20_000) // window_size, 1)
+    return max((2_400_000 if device.type == "cuda" else 20_000) // window_size, 1)

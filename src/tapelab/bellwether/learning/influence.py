@@ -1,6 +1,7 @@
 """A trained network's predictions, and how much each trade matters to them."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import torch
 from torch import Tensor
@@ -54,19 +55,29 @@ class Scorer:
         return results
 
     def _batches(self, windows: Compact) -> Iterator[tuple[slice, Compact]]:
-        """On a GPU, the host stages a batch and a second stream copies it while the one before is being scored."""
         size = hardware.windows_at_once(self.device, self.card.window_size)
-        copying = torch.cuda.Stream(self.device) if self.device.type == "cuda" else None
-        for start in range(0, len(windows.venue), size):
-            rows = slice(start, start + size)
-            batch = Compact(windows.values[rows], windows.venue[rows])
-            if copying is not None:
-                scoring = torch.cuda.current_stream(self.device)
-                staged = [torch.empty_like(part, pin_memory=True).copy_(part) for part in batch]
-                with torch.cuda.stream(copying):
-                    batch = Compact(*(part.to(self.device, non_blocking=True) for part in staged))
-                    copying.wait_stream(scoring)  # the next copy waits for the last batch, which bounds the memory
-                scoring.wait_stream(copying)
-                for part in batch:
-                    part.record_stream(scoring)
-            yield rows, batch
+        slices = [slice(start, start + size) for start in range(0, len(windows.venue), size)]
+        batches = (Compact(windows.values[rows], windows.venue[rows]) for rows in slices)
+        return zip(slices, _uploaded(batches, self.device) if self.device.type == "cuda" else batches, strict=True)
+
+
+def _uploaded(batches: Iterator[Compact], device: torch.device) -> Iterator[Compact]:
+    """While a batch is being scored, a second stream copies the next, and a thread pins the one after."""
+
+    def pin_next() -> list[Tensor]:
+        return [torch.empty_like(part, pin_memory=True).copy_(part) for part in next(batches, ())]
+
+    scoring, copying = torch.cuda.current_stream(device), torch.cuda.Stream(device)
+    pinned = pin_next()
+    with ThreadPoolExecutor(1) as thread:
+        while pinned:
+            coming = thread.submit(pin_next)
+            copying.synchronize()  # or the host would run ahead, and pin everything
+            with torch.cuda.stream(copying):
+                batch = Compact(*(part.to(device, non_blocking=True) for part in pinned))
+            copying.wait_stream(scoring)
+            scoring.wait_stream(copying)
+            for part in batch:
+                part.record_stream(scoring)
+            yield batch
+            pinned = coming.result()
