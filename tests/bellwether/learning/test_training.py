@@ -1,3 +1,4 @@
+import signal
 from dataclasses import replace
 
 import numpy as np
@@ -77,6 +78,15 @@ def test_a_resumed_training_ends_with_the_same_bytes(sample, family, tmp_path):
     assert epochs == [0, 1, 2, 2, 3]
     assert resumed == train_network(architecture, sample, schedule, 0, tmp_path / "b")
     assert resumed.model != train_network(architecture, sample, schedule, 1, tmp_path / "c").model
+
+
+def test_a_terminated_training_does_not_exit_as_a_success(sample, tmp_path):
+    def terminate(epoch, accuracy):
+        signal.raise_signal(signal.SIGTERM)
+        return False
+
+    with pytest.raises(SystemExit, match="143"):
+        train_network(PER_TRADE, sample, replace(SCHEDULE, prune=terminate), 0, tmp_path)
 
 
 def test_training_stops_early_on_labels_that_mean_nothing(tmp_path):

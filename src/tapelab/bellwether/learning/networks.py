@@ -47,6 +47,7 @@ class Head(nn.Sequential):
     def layers(self) -> Iterator[Layer]:
         *hidden, last = self
         for dense, dropout in zip(hidden[::3], hidden[2::3], strict=True):
+            assert isinstance(dense, nn.Linear)
             detail = f"{dense.out_features} units, ReLU, dropout {dropout.p:.3g}"
             yield Layer("dense", detail, (dense.out_features,), count_parameters(dense))
         yield Layer("output", "sigmoid", (1,), count_parameters(last))
@@ -168,6 +169,7 @@ class SequenceNetwork(Network):
 
     def layers(self) -> Iterator[Layer]:
         for convolution in self.convolutions:
+            assert isinstance(convolution, GatedConvolution)
             filters = convolution.filters
             detail = f"{filters} gated filters of length {convolution.kernel}"
             yield Layer("convolution", detail, (self.spans[-1], filters), count_parameters(convolution))

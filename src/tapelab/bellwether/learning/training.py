@@ -1,6 +1,7 @@
 """Train one network under Lightning, on the CPU or on every GPU."""
 
 import logging
+import signal
 import warnings
 from pathlib import Path
 from typing import NamedTuple
@@ -8,6 +9,7 @@ from typing import NamedTuple
 import lightning
 import torch
 from lightning.pytorch.plugins.environments import LightningEnvironment
+from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from tapelab.bellwether.learning import hardware
 from tapelab.bellwether.learning.architecture import Architecture, Fit
@@ -35,7 +37,10 @@ def train_network(architecture: Architecture, sample: Sample, schedule: Schedule
     with hardware.repeatable(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="lightning")
         if read_checkpoint(path)[0].train_accuracy is None:
-            _trainer(devices, folder).fit(Learner(card, sample, schedule, seed, path))
+            try:
+                _trainer(devices, folder).fit(Learner(card, sample, schedule, seed, path))
+            except SIGTERMException:  # Lightning would exit with status 0
+                raise SystemExit(128 + signal.SIGTERM) from None
         network = card.build(seed)
     history, groups = read_checkpoint(path)
     assert history.train_accuracy is not None

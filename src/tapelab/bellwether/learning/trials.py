@@ -86,9 +86,11 @@ class Worker:
                 number = self._claim(running, held)
             if number is not None:
                 self._run(self.trial(number), devices)
-            elif running:
-                held.enter_context(self.ledger.lock(f"trial-{running[0]}"))
-        return number is not None or bool(running)
+                return True
+        if running:
+            with self.ledger.lock(f"trial-{running[0]}"):  # ours once its worker has ended it, or died
+                pass
+        return bool(running)
 
     def _claim(self, running: list[int], held: ExitStack) -> int | None:
         for number in running:
@@ -105,7 +107,8 @@ class Worker:
 
     def _run(self, trial: optuna.Trial, devices: tuple[int, ...] | None) -> None:
         plan, settings, number = self.plan, self.plan.settings, trial.number
-        architecture, folder = suggest(trial, settings.families), plan.folder / f"trial-{number}"
+        architecture = suggest(trial, settings.families)
+        folder = plan.folder / f"trial-{number}-{derived_seed(architecture)}"  # no other network's checkpoint is in it
         with closing(Pruning(plan, number)) as prune:
             schedule = Schedule(
                 settings.max_epochs, settings.patience, settings.memory_gb, devices=devices, prune=prune
