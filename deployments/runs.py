@@ -1,7 +1,7 @@
 """What a deployed run does around a study's flow: it settles the day, the files, the folder and the model."""
 
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
@@ -77,10 +77,10 @@ class DeployedRun:
                 inputs = self._simulate()
                 model = self._simulated_model(inputs, Path(scratch, "study"))
                 inputs = {name: value for name, value in inputs.items() if name in self.study.score_params.model_fields}
-                fields = {"start": model.summary.data_end} | inputs | fields
+                fields = {"start": model.day_after(-7)} | inputs | fields
             else:
                 model = self._model(fields.get("start"))
-                fields = {"start": model.summary.data_end and model.summary.data_end + timedelta(days=1)} | fields
+                fields = {"start": model.day_after(1)} | fields
             log.info("scoring with the model %s", model.name)
             fields["model"] = self.models.check_out(model, Path(scratch, model.name))
             return self.study.flow("score").fn(self._ready(self.study.score_params, fields))

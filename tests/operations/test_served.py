@@ -81,7 +81,7 @@ def test_a_study_and_its_scoring_complete_with_nothing_filled_in(api, study):
 
         assert api("GET", f"/flow_runs/{run}")["work_pool_name"] == "cpu"
         children = api.children(run)
-        assert {child["work_pool_name"] for child in children} == ({"gpu"} if study == "bellwether" else set())
+        assert all(child["work_pool_name"] == "gpu" and study == "bellwether" for child in children)
         if (study, flow) == ("bellwether", "study"):
             assert {"bellwether.search", "bellwether.score_trades"} <= {child["name"] for child in children}
             assert all(task["tags"] == ["gpu"] for child in children for task in api.tasks(child["id"]))

@@ -1,7 +1,7 @@
 """Each study's saved models, and which of them its schedules use."""
 
 from dataclasses import dataclass, field
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
 from tapelab.errors import InputError
@@ -19,6 +19,10 @@ class Model:
     @property
     def name(self) -> str:
         return str(self.summary.model)
+
+    def day_after(self, days: int) -> date | None:
+        """So many days after the last of its data."""
+        return self.summary.data_end + timedelta(days) if self.summary.data_end else None
 
     def ends_before(self, day: date) -> bool:
         return self.summary.data_end is not None and self.summary.data_end < day
