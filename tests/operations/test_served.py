@@ -36,7 +36,8 @@ def api(tmp_path_factory):
         served.env = {"PREFECT_API_URL": served.url, "TAPELAB_HOME": str(home)}
         yield served
         parts = psutil.Process(process.pid).children(recursive=True)
-        listening = {c.laddr.ip for part in parts for c in part.net_connections() if c.status == "LISTEN"}
+        ours = {part.pid for part in parts}
+        listening = {one.laddr.ip for one in psutil.net_connections() if one.pid in ours and one.status == "LISTEN"}
         process.send_signal(signal.SIGINT)
         assert process.wait(120) == 0
         assert listening == {"127.0.0.1"}
