@@ -49,5 +49,5 @@ def repeatable(tf32: bool = False) -> Iterator[None]:
 
 
 def windows_at_once(device: torch.device, window_size: int) -> int:
-    """A batch for scoring: enough to fill a GPU, or few enough to stay in a CPU's cache."""
-    return max((2_400_000 if device.type == "cuda" else 20_000) // window_size, 1)
+    """A batch for scoring: enough to fill a GPU, or to make up for the cost of starting a CPU kernel."""
+    return max((2_400_000 if device.type == "cuda" else 80_000) // window_size, 1)
