@@ -22,8 +22,9 @@ def in_python(name: str, fields: dict[str, Any]) -> None:
     STUDIES[name].flow("study").fn(STUDIES[name].params(**fields))
 
 
-def command(*words: str) -> float:
-    run = partial(subprocess.run, [sys.executable, "-m", *words], capture_output=True, check=True)
+def command(*words: str, server: str = "") -> float:
+    environment = os.environ | {"PREFECT_API_URL": server}
+    run = partial(subprocess.run, [sys.executable, "-m", *words], env=environment, capture_output=True, check=True)
     return best_of(run, repeats=1, warm_up=False)[0]
 
 
@@ -40,9 +41,9 @@ def time_study(name: str, folder: Path) -> list[str]:
         lambda: in_own_process(in_python, name, fields("python"))[0],
         partial(command, "tapelab", "run", name, "--config", str(config)),
     ]
-    if os.environ.get("PREFECT_API_URL"):
+    if server := os.environ.get("PREFECT_API_URL"):
         deployed = ["--params", json.dumps(fields("deployed")), "--watch"]
-        ways.append(partial(command, "prefect", "deployment", "run", f"{name}/study", *deployed))
+        ways.append(partial(command, "prefect", "deployment", "run", f"{name}/study", *deployed, server=server))
     return [f"{way():.0f} s, then {way():.1f} s" for way in ways]
 
 

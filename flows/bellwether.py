@@ -1,6 +1,6 @@
 """Ramdas and Wells, "Bellwether Trades": trades → windows → network → each trade's influence → regressions."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -19,7 +19,7 @@ from tapelab.tasks import bellwether as steps
 from tapelab.tasks import bellwether_learning as learning
 from tapelab.tasks.reading import read
 from tapelab.tasks.run import Run
-from tapelab.tasks.step import Outputs
+from tapelab.tasks.step import Outputs, Step
 
 NETWORK_FILE, CARD_FILE = "network.safetensors", "card.json"
 Parts = dict[str, Ref]  # by stock-day
@@ -110,7 +110,7 @@ def score(run: Run, params: Score) -> Summary:
     calls = _call(run, windows, spans, card.baselines, model[NETWORK_FILE])
     accuracy = steps.measure_accuracy(run, calls=calls, seed=0)["accuracy"]
     if spans:
-        scores = _score(run, params, windows, spans, model[NETWORK_FILE])
+        (scores,) = _score(run, params, windows, spans, model[NETWORK_FILE])
         _describe(run, params, _attach(run, sample, scores, spans), results)
         results.tables["predictions"] = calls
     record = run.record(steps.calls_to_record(run, calls=calls)["predictions"])
@@ -179,7 +179,7 @@ def _evaluate(run: Run, params: Params, trained: Trained, results: Results) -> N
 def _explain(run: Run, params: Params, trained: Trained, chosen: Spans, results: Results) -> None:
     """Sections 2.5 to 3: every trade's influence, its regressions, and their controls."""
     windows, spans, _, winner = trained
-    scores = _score(run, params, windows, spans_by_stock_day(spans, "all"), winner["model"])
+    (scores,) = _score(run, params, windows, spans_by_stock_day(spans, "all"), winner["model"])
     influence = _attach(run, windows.sample, scores, chosen)
     _describe(run, params, influence, results)
     regressed = steps.regress(run, influence=influence)
@@ -216,9 +216,10 @@ def _regress_other_networks(
     settings = params.search_settings(params.preset)
     networks = learning.train.map(run, seeds, architecture=winner["architecture"], settings=settings, **training)
     networks["untrained"] = learning.untrain(run, model=winner["model"], seed=params.seed)
+    scores = _score(run, params, windows, chosen, *networks.each("model").values())
     scored = {
-        name: {"influence": _attach(run, windows.sample, _score(run, params, windows, chosen, model), chosen)}
-        for name, model in networks.each("model").items()
+        name: {"influence": _attach(run, windows.sample, parts, chosen)}
+        for name, parts in zip(networks, scores, strict=True)
     }
     regressed = steps.regress.map(run, scored, errors=False)
     return _only(regressed.each("estimates"), seeds), regressed["untrained"]
@@ -248,24 +249,29 @@ def _describe(run: Run, params: Params | Score, influence: Parts, results: Resul
     }
 
 
-def _call(
-    run: Run, windows: Windows, spans: Spans, baselines: Baselines, model: Ref, paper_model: Ref | None = None
-) -> Parts:
-    days = {name: {"windows": windows.inputs[name]} for name in spans}
-    predictions = learning.predict.map(run, days, model=model).each("predictions")
-    papers = learning.predict.map(run, days, model=paper_model).each("predictions") if paper_model else {}
+def _call(run: Run, windows: Windows, spans: Spans, baselines: Baselines, *models: Ref) -> Parts:
+    """`models` are the network, and the paper's if it is to be shown beside it."""
+    predictions, *papers = _apply(run, learning.predict, "predictions", windows, spans, models)
     calls = {
         name: {"stock_day": name, "labels": windows.labels[name], "spans": spans[name]}
-        | {"predictions": predictions[name], "paper_predictions": papers.get(name)}
+        | {"predictions": predictions[name], "paper_predictions": papers[0][name] if papers else None}
         | {"baselines": baselines.only(symbol_of(name))}
         for name in spans
     }
     return steps.call_windows.map(run, calls).each("calls")
 
 
-def _score(run: Run, params: Params | Score, windows: Windows, spans: Spans, model: Ref) -> Parts:
-    days = {name: {"windows": windows.inputs[name]} for name in spans}
-    return learning.score_trades.map(run, days, model=model, score=params.influence_score).each("scores")
+def _score(run: Run, params: Params | Score, windows: Windows, spans: Spans, *models: Ref) -> list[Parts]:
+    return _apply(run, learning.score_trades, "scores", windows, spans, models, score=params.influence_score)
+
+
+def _apply(
+    run: Run, step: Step, output: str, windows: Windows, spans: Spans, models: Sequence[Ref], **shared: Any
+) -> list[Parts]:
+    """Every model on every stock-day, in one trip to the GPU pool."""
+    calls = {(model, name): {"model": model, "windows": windows.inputs[name]} for model in models for name in spans}
+    done = step.map(run, calls, **shared).each(output)
+    return [{name: done[model, name] for name in spans} for model in models]
 
 
 def _attach(run: Run, sample: Sample, scores: Parts, spans: Spans) -> Parts:

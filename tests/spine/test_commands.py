@@ -9,6 +9,7 @@ import pytest
 
 from tapelab.cli.main import main
 from tapelab.flows.catalogue import STUDIES
+from tapelab.tasks import keys
 from tapelab.tasks.step import Step
 
 PRICES = "date,open,high,low,close,volume\n" + "".join(f"2020-01-{d:02},10,12,9,{10 + d % 3},5\n" for d in range(1, 29))
@@ -114,3 +115,13 @@ def test_every_step_names_a_function():
     ours = [step for step in Step.declared.values() if step.function.startswith("tapelab.")]
     assert len(ours) > 30
     assert all(callable(pkgutil.resolve_name(step.function)) for step in ours)
+
+
+def test_a_changed_figure_redoes_only_the_report_and_its_exports():
+    for study in STUDIES.values():
+        study.flow("study")
+    ours = [step for step in Step.declared.values() if step.function.startswith("tapelab.")]
+    drawing = [step for step in ours if "matplotlib" in keys.versions(step.modules)]
+    assert drawing
+    others = {step.name for step in drawing if set(step.kinds) - {"report", "section"}}
+    assert others <= {"bellwether.export_tables", "bellwether.empty_tables"}
