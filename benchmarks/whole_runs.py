@@ -1,6 +1,6 @@
 """Each study on its default simulation, from start to report, through each way of starting it.
 
-python -m benchmarks.whole_runs
+python -m benchmarks.whole_runs [STUDY ...]
 
 Every first run has an empty store, and the unchanged run follows it. Numba's kernels are compiled beforehand.
 """
@@ -49,6 +49,6 @@ def time_study(name: str, folder: Path) -> list[str]:
 
 if __name__ == "__main__":
     print(f"--help: {command('tapelab', 'run', 'bellwether', '--help'):.2f} s")
-    for study in STUDIES:
+    for study in sys.argv[1:] or STUDIES:
         with tempfile.TemporaryDirectory() as scratch:
             print(f"| {study} | {' | '.join(time_study(study, Path(scratch)))} |", flush=True)
