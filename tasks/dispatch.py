@@ -31,10 +31,13 @@ class Batch:
 
     def __init__(self, step: "Step", store: Store, calls: list[Call]) -> None:
         self.step, self.store_root, self.calls = step, store.root, calls
+        self.abandoned = False
 
     def execute(self) -> None:
         store = Store(self.store_root)
         for call in track(self.calls, self.step.name):
+            if self.abandoned:
+                raise RuntimeError("stopped, because the run has ended")
             self.step.execute(store, call)
 
     def execute_on_gpu_pool(self) -> None:
@@ -65,9 +68,14 @@ def fan_out(step: "Step", store: Store, calls: list[Call]) -> None:
     from tapelab.tasks.artifacts import with_progress_bar
 
     count = min(len(calls), max(CORES * BATCHES_A_CORE, len(calls) // LARGEST_BATCH))
-    futures = [task.submit(Batch(step, store, calls[first::count])) for first in range(count)]
-    for future in track(with_progress_bar(futures, step.name), f"{step.name}, batches", count):
-        future.result()
+    batches = [Batch(step, store, calls[first::count]) for first in range(count)]
+    try:
+        futures = [task.submit(batch) for batch in batches]
+        for future in track(with_progress_bar(futures, step.name), f"{step.name}, batches", count):
+            future.result()
+    finally:  # after a failure or Ctrl-C, Prefect waits for its threads
+        for batch in batches:
+            batch.abandoned = True
 
 
 def task_of(step: "Step", **options: Any) -> "Task[..., None]":

@@ -19,6 +19,6 @@ def track(items: Iterable[T], label: str, total: int | None = None) -> Iterator[
     last = time.monotonic()
     for done, item in enumerate(items, 1):
         yield item
-        if time.monotonic() - last >= SECONDS_BETWEEN_LINES:
+        if done != total and time.monotonic() - last >= SECONDS_BETWEEN_LINES:
             log.info("%s: %s%s", label, f"{done:,}", f" of {total:,}" if total else "")
             last = time.monotonic()

@@ -197,6 +197,16 @@ def test_a_step_run_in_another_process_is_found_here():
     assert run._steps["toy.scaled"] == {"run": 0, "cached": 1}
 
 
+def test_an_abandoned_batch_starts_no_further_call(store_home):
+    run = new_run()
+    given = {"part": first_part(run)}
+    batch = dispatch.Batch(scaled, run.store, [dispatch.Call(scaled._folder(given), arguments.encode(given))])
+    batch.abandoned = True
+    with pytest.raises(RuntimeError, match="the run has ended"):
+        batch.execute()
+    assert not list(store_home.glob("cache/toy.scaled/*"))
+
+
 def test_a_store_may_be_a_url(monkeypatch, tmp_path):
     monkeypatch.setenv("TAPELAB_HOME", f"memory://{tmp_path.name}")
     assert [study(), study()] == [(6, [1, 2, 1]), (6, [0, 0, 0])]
