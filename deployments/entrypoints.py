@@ -16,7 +16,7 @@ from tapelab.deployments.schedules import TIMETABLES
 from tapelab.errors import InputError, explain
 from tapelab.fetch.params import EthereumNode, Fetch
 from tapelab.fetch.sources import SOURCES, Source
-from tapelab.flows import fetch, gpu_steps
+from tapelab.flows import gpu_steps
 from tapelab.flows.catalogue import STUDIES, Study
 from tapelab.flows.study_flow import task_runner
 from tapelab.tasks.children import run_children
@@ -88,7 +88,7 @@ def _of_study(study: Study) -> list[Deployment]:
 def _of_source(source: Source) -> Deployment:
     def run(params: Fetch) -> Any:
         require_absolute(str(params.out))
-        return getattr(fetch, source.name.replace("-", "_")).fn(params)
+        return source.fetch(params)
 
     deployment = _deployment("fetch", source.name, source.params, run, source.summary)
     if source.params is EthereumNode:  # a node's address often holds a key, and parameters are on show

@@ -3,6 +3,7 @@
 import time
 import uuid
 from collections.abc import Iterator, Mapping
+from pathlib import PurePosixPath
 from typing import Any
 
 from pydantic import BaseModel, TypeAdapter
@@ -47,5 +48,4 @@ class Journal:
         return {name: ref for entry in self for name, ref in entry.files.items()}
 
     def _keep(self, ref: Ref) -> Ref:
-        suffix = "." + ref.path.rpartition(".")[2] if "." in ref.path else ""
-        return self.store.put(self.folder, suffix, self.store.read(ref), ref.rows)
+        return self.store.put(self.folder, PurePosixPath(ref.path).suffix, self.store.read(ref), ref.rows)
