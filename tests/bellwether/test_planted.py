@@ -1,4 +1,4 @@
-"""Small versions of benchmarks/bellwether_planted.py: fewer windows, and one network in place of the search."""
+"""Small versions of benchmarks/checks/bellwether_planted.py: fewer windows, and one network in place of the search."""
 
 from datetime import date
 
@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from benchmarks.bellwether_planted import null, planted
+from benchmarks.checks.bellwether_planted import null, planted
 from tapelab.bellwether.market import INFORMED_VENUE, simulate_day
 from tapelab.bellwether.sample import sample_day
 from tapelab.bellwether.windows import cut_windows

@@ -3,7 +3,7 @@
 import polars as pl
 import pytest
 
-from benchmarks.chain_verdicts import simulated_indicators
+from benchmarks.checks.chain_verdicts import simulated_indicators
 from tapelab.chain.boosting import fit
 from tapelab.chain.card import write_card
 from tapelab.chain.forecast import forecast

@@ -9,7 +9,7 @@ import pytest
 from polars.testing import assert_frame_equal
 from sklearn import metrics as reference
 
-from benchmarks.chain_verdicts import verdict_of
+from benchmarks.checks.chain_verdicts import verdict_of
 from tapelab.chain.boosting import fit, grow_seeds, load, probabilities
 from tapelab.chain.features import FAMILY_OF, OFFERED
 from tapelab.chain.importance import explain

@@ -5,7 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from benchmarks.extrema_peers import plain_backtest
+from benchmarks.extrema.peers import plain_backtest
 from tapelab.extrema.backtest import as_numbers, statistics
 from tapelab.extrema.fills import one_position, work_orders
 from tapelab.extrema.judgement import judge_profits

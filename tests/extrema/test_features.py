@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from polars.testing import assert_frame_equal
 
-from benchmarks.extrema_peers import looped_features
+from benchmarks.extrema.peers import looped_features
 from tapelab.extrema.features import level_features
 from tapelab.extrema.levels import find_levels
 from tapelab.extrema.rules import FeatureRules, LevelRules

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from benchmarks.extrema_peers import LEVEL_COLUMNS, sliding_levels
+from benchmarks.extrema.peers import LEVEL_COLUMNS, sliding_levels
 from tapelab.extrema.levels import find_levels
 from tapelab.extrema.rules import LevelRules
 from tapelab.extrema.simulate import random_walk

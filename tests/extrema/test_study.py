@@ -12,7 +12,7 @@ from catboost import CatBoostClassifier
 from polars.testing import assert_frame_equal
 from pydantic import ValidationError
 
-from benchmarks.extrema_controls import trial
+from benchmarks.checks.extrema_controls import trial
 from tapelab.errors import InputError
 from tapelab.extrema.card import read_card
 from tapelab.extrema.params import Params, Score, Simulation

@@ -5,7 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from benchmarks.extrema_peers import grid_search, rfecv
+from benchmarks.extrema.peers import grid_search, rfecv
 from tapelab.extrema.card import Candidate
 from tapelab.extrema.rolls import Calendar, Front
 from tapelab.extrema.rules import SEARCHES

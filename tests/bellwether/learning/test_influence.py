@@ -6,7 +6,7 @@ import pytest
 import torch
 from captum.attr import InputXGradient, IntegratedGradients, Saliency
 
-from benchmarks.bellwether_plain import dense_channels, plain_grid, random_windows
+from benchmarks.bellwether.plain_network import dense_channels, plain_grid, random_windows
 from tapelab.bellwether.learning import hardware
 from tapelab.bellwether.learning.architecture import PAPER, PER_TRADE
 from tapelab.bellwether.learning.attribution import INTEGRATION_STEPS

@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch.nn import functional
 
-from benchmarks.bellwether_plain import dense_channels, plain_grid, random_windows
+from benchmarks.bellwether.plain_network import dense_channels, plain_grid, random_windows
 from tapelab.bellwether.attributes import INPUTS
 from tapelab.bellwether.learning.architecture import PAPER, PER_TRADE
 from tapelab.bellwether.learning.channels import Compact, Encoder, fit_scaling

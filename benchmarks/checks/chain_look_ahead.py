@@ -1,6 +1,6 @@
 """Run the chain study on simulated files cut off at earlier days, and check that no earlier row differs.
 
-python -m benchmarks.chain_look_ahead [--days 300]
+python -m benchmarks.checks.chain_look_ahead [--days 300]
 """
 
 import argparse

@@ -1,7 +1,7 @@
 """Does the study find informed trades that were planted, and keep quiet when none were?
 
-python -m benchmarks.bellwether_planted planted [--windows 20000] [--seeds 1]
-python -m benchmarks.bellwether_planted null [--windows 4000] [--seeds 20] [--jobs 1]
+python -m benchmarks.checks.bellwether_planted planted [--windows 20000] [--seeds 1]
+python -m benchmarks.checks.bellwether_planted null [--windows 4000] [--seeds 20] [--jobs 1]
 
 Both run the study's own steps in memory, with the quick preset's search. `--no-search` trains only the first
 `sequence` network of that search.

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.bellwether_influence import GPU, trained_model
+from benchmarks.bellwether.influence import GPU, trained_model
 from benchmarks.timing import best_of
 from tapelab.bellwether.market import simulate_day
 from tapelab.bellwether.params import Params

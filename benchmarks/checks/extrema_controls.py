@@ -1,6 +1,6 @@
 """Does the extrema study find a planted signal, and nothing on random walks? Not a timing.
 
-    python -m benchmarks.extrema_controls [--seeds 20]
+    python -m benchmarks.checks.extrema_controls [--seeds 20]
 
 Each seed simulates two contracts, trains on the first under the quick preset and tests on the second.
 """

@@ -17,7 +17,7 @@ from lightning.pytorch.plugins.environments import LightningEnvironment
 from torch.nn import functional
 from torch.utils.data import DataLoader, TensorDataset
 
-from benchmarks.bellwether_plain import dense_channels, plain_grid, random_windows
+from benchmarks.bellwether.plain_network import dense_channels, plain_grid, random_windows
 from benchmarks.timing import show
 from tapelab.bellwether.learning import hardware
 from tapelab.bellwether.learning.architecture import PAPER

@@ -1,6 +1,6 @@
 """All network properties of an Ethereum-sized day, beside an igraph script and a NetworKit script, on one thread.
 
-OMP_NUM_THREADS=1 POLARS_MAX_THREADS=1 python -m benchmarks.chain_graphs [--transactions 1000000]
+OMP_NUM_THREADS=1 POLARS_MAX_THREADS=1 python -m benchmarks.chain.graphs [--transactions 1000000]
 
 All three start from the same frame of hex addresses. Ours also makes the keys for slicing and for addresses seen.
 """

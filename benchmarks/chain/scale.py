@@ -1,6 +1,6 @@
 """Memory and time of the chain study's graph steps, slicing included, as Ethereum-sized days are added.
 
-OMP_NUM_THREADS=1 POLARS_MAX_THREADS=1 python -m benchmarks.chain_scale [--transactions 1000000] [--days 30]
+OMP_NUM_THREADS=1 POLARS_MAX_THREADS=1 python -m benchmarks.chain.scale [--transactions 1000000] [--days 30]
 
 The steps run with the store, from the readers' daily partitions on; reading the files is not timed.
 """
@@ -11,7 +11,7 @@ import time
 from datetime import date, timedelta
 from pathlib import Path
 
-from benchmarks.chain_graphs import PAPER_DAYS, ethereum_like_day
+from benchmarks.chain.graphs import PAPER_DAYS, ethereum_like_day
 from benchmarks.timing import in_own_process
 from tapelab.chain.blocks import into_blocks
 from tapelab.chain.graph import describe_day

@@ -1,6 +1,6 @@
 """The extrema study beside the usual tools, on one simulated contract, with equal results checked.
 
-    python -m benchmarks.extrema_speed [levels] [backtest] [search] [--ticks 2500000] [--scipy-ticks 250000]
+    python -m benchmarks.extrema.speed [levels] [backtest] [search] [--ticks 2500000] [--scipy-ticks 250000]
 
 Both sides run on one thread, ours after a warm-up call. Sliding SciPy costs the same at every tick, so by default it
 is timed on the first tenth and scaled; --scipy-ticks 2500000 runs it all.

@@ -1,6 +1,6 @@
 """Venue quotes and the NBBO for every trade: the compiled pass against Polars' as-of joins, on all cores.
 
-python -m benchmarks.bellwether_matching [--trades 400000] [--quotes 4000000]
+python -m benchmarks.bellwether.matching [--trades 400000] [--quotes 4000000]
 
 With TAPELAB_REAL_DATA set, it also runs on the real stock-days of `wrds-2018`.
 """

@@ -1,6 +1,6 @@
 """The paper's full model with clustered errors: against three libraries, and at the paper's 28.9M rows from disk.
 
-python -m benchmarks.bellwether_regression [--rows 1000000] [--paper-rows 28900000]
+python -m benchmarks.bellwether.regression [--rows 1000000] [--paper-rows 28900000]
 
 Needs statsmodels and pyfixest. The libraries get their design matrix ready-made and cluster only by window; ours
 starts from the table of scored trades and also clusters by stock-day.

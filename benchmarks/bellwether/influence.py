@@ -14,7 +14,7 @@ import torch
 from captum.attr import Saliency
 from torch import Tensor, nn
 
-from benchmarks.bellwether_plain import dense_channels, plain_grid, random_windows
+from benchmarks.bellwether.plain_network import dense_channels, plain_grid, random_windows
 from benchmarks.timing import best_of, show
 from tapelab.bellwether.learning import hardware
 from tapelab.bellwether.learning.architecture import PAPER

@@ -1,6 +1,6 @@
 """How often the chain study says `signal` on simulated markets, with nothing planted and with a planted signal.
 
-python -m benchmarks.chain_verdicts [--seeds 20] [--signals 0 1]
+python -m benchmarks.checks.chain_verdicts [--seeds 20] [--signals 0 1]
 
 Each seed runs the study's own functions under the quick preset, in memory, from the transactions to the verdict.
 """

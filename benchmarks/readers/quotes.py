@@ -1,6 +1,6 @@
 """Reading a gzipped Daily TAQ quote file into the store, against Polars merely scanning it into Parquet.
 
-python -m benchmarks.reading [ROWS]
+python -m benchmarks.readers.quotes [ROWS]
 """
 
 import sys

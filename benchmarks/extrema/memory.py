@@ -1,6 +1,6 @@
 """Peak memory of the whole extrema study against the number of contracts, a step at a time.
 
-python -m benchmarks.extrema_memory [--ticks 1000000] [--contracts 2 6]
+python -m benchmarks.extrema.memory [--ticks 1000000] [--contracts 2 6]
 """
 
 import argparse
