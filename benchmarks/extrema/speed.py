@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 from polars.testing import assert_frame_equal
 
-from benchmarks import extrema_peers as peers
+from benchmarks.extrema import peers
 from benchmarks.timing import best_of, show
 from tapelab.extrema import backtest, search
 from tapelab.extrema.boosting import varying
