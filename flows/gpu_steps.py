@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+from typing import Any
 
 from prefect import flow
 
@@ -20,6 +21,6 @@ def run(store: str, work: Ref) -> None:
     shared = Store(store)
     if not shared.holds(work):
         raise RuntimeError(f"This worker does not see the study's store at {store}. All workers must share it.")
-    signature, calls = shared.load(work, tuple[str, list[Call]])
+    signature, calls, common = shared.load(work, tuple[str, list[Call], dict[str, Any]])
     step = Step.declared[signature]
-    task_of(step, persist_result=False)(Batch(step, shared, calls))
+    task_of(step, persist_result=False)(Batch(step, shared, calls, common))

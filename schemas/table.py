@@ -8,6 +8,7 @@ import polars as pl
 
 NewYorkTime = Annotated[pl.Datetime, "ns", "America/New_York"]
 UtcTime = Annotated[pl.Datetime, "ns", "UTC"]
+ROW_RULES = {"finite", "isin", "greater_than", "greater_than_or_equal_to", "less_than", "less_than_or_equal_to"}
 
 
 class Table(pa.DataFrameModel):
@@ -20,6 +21,14 @@ class Table(pa.DataFrameModel):
     @classmethod
     def finite(cls, data: pa.PolarsData) -> pl.LazyFrame:
         return data.lazyframe.select(pl.all_horizontal(pl.lit(True), pl.selectors.float().is_finite().all()))
+
+    @classmethod
+    def judges_rows_alone(cls) -> bool:
+        """If so, partitions pass exactly when their concatenation does."""
+        schema = cls.to_schema()
+        columns = schema.columns.values()
+        rules = {check.name for holder in (schema, *columns) for check in holder.checks}
+        return rules <= ROW_RULES and not schema.unique and not any(column.unique for column in columns)
 
     @classmethod
     def dtypes(cls) -> dict[str, pl.DataType]:

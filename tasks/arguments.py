@@ -1,5 +1,6 @@
 """A step's arguments on their way through JSON, so that the function sees nothing that its key does not."""
 
+import json
 from collections.abc import Callable, Iterator, Mapping
 from types import NoneType, UnionType
 from typing import Any, Union, get_args, get_origin
@@ -8,7 +9,7 @@ from pydantic import TypeAdapter
 from pydantic_core import to_jsonable_python
 
 from tapelab.sources import SourceFile
-from tapelab.store.files import Store
+from tapelab.store.files import Store, digest_of
 from tapelab.store.refs import Ref
 
 REF, FILE = "$ref", "$file"
@@ -33,13 +34,16 @@ class Parts(Mapping[Any, Any]):
         return len(self._refs)
 
 
-def content(value: Any) -> Any:
-    """For the key: data by what it holds, wherever it lies."""
-    return _to_json(value, lambda ref: ref.digest, lambda file: file.identity)
+def digests(given: Mapping[str, Any]) -> dict[str, str]:
+    """For the key: data counts by what it holds, wherever it lies."""
+    return {
+        name: digest_of(json.dumps(_to_json(value, lambda ref: ref.digest, lambda file: file.identity)).encode())
+        for name, value in given.items()
+    }
 
 
 def encode(value: Any) -> Any:
-    return _to_json(value, Ref.model_dump, SourceFile.model_dump)
+    return _to_json(value, to_jsonable_python, SourceFile.model_dump)
 
 
 def decode(value: Any, hint: Any, store: Store, files: list[SourceFile]) -> Any:

@@ -2,12 +2,16 @@
 
 import os
 import sys
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pydantic_core import to_json
 
 from tapelab.progress import track
 from tapelab.store.files import Store
+from tapelab.tasks import arguments
 
 if TYPE_CHECKING:
     from prefect import Task
@@ -23,33 +27,37 @@ GPU_DEPLOYMENT = "gpu-steps/run"
 
 class Call(NamedTuple):
     folder: str  # of the result, within the store; its name is the key
-    arguments: dict[str, Any]
+    arguments: Mapping[str, Any]
 
 
 class Batch:
     """Calls of one step. Not a dataclass, which Prefect would search for futures, value by value."""
 
-    def __init__(self, step: "Step", store: Store, calls: list[Call]) -> None:
-        self.step, self.store_root, self.calls = step, store.root, calls
+    def __init__(self, step: "Step", store: Store, calls: list[Call], shared: Mapping[str, Any]) -> None:
+        self.step, self.store_root, self.calls, self.shared = step, store.root, calls, shared
         self.abandoned = False
 
     def execute(self) -> None:
-        store = Store(self.store_root)
-        for call in track(self.calls, self.step.name):
-            if self.abandoned:
-                raise RuntimeError("stopped, because the run has ended")
-            self.step.execute(store, call)
+        if self.calls:
+            self.step.execute(Store(self.store_root), self._while_wanted(), self.shared)
 
     def execute_on_gpu_pool(self) -> None:
         """A task's tag routes nothing in Prefect, so the work goes to a deployment on that pool, through the store."""
         from tapelab.tasks.children import run_children
 
-        work = Store(self.store_root).put("cache/batches", ".json", to_json([self.step.signature, self.calls]))
-        run_children({GPU_DEPLOYMENT: {"store": self.store_root, "work": work.model_dump()}}, name=self.step.name)
+        work = to_json(arguments.encode([self.step.signature, self.calls, self.shared]))
+        stored = asdict(Store(self.store_root).put("cache/batches", ".json", work))
+        run_children({GPU_DEPLOYMENT: {"store": self.store_root, "work": stored}}, name=self.step.name)
+
+    def _while_wanted(self) -> Iterator[Call]:
+        for call in track(self.calls, self.step.name):
+            if self.abandoned:
+                raise RuntimeError("stopped, because the run has ended")
+            yield call
 
 
 def whole(step: "Step", store: Store, call: Call, stored: bool) -> None:
-    batch = Batch(step, store, [call])
+    batch = Batch(step, store, [] if stored else [call], {})
     if not in_flow_run():
         return batch.execute()
     key = call.folder.rpartition("/")[2]
@@ -57,25 +65,28 @@ def whole(step: "Step", store: Store, call: Call, stored: bool) -> None:
     task_of(step, persist_result=True, **cache)(batch, step.gpu and not stored and _deployed())
 
 
-def fan_out(step: "Step", store: Store, calls: list[Call]) -> None:
+def fan_out(step: "Step", store: Store, calls: list[Call], shared: Mapping[str, Any]) -> None:
     """A task costs far more than a small partition's work, so each takes a batch."""
-    if not in_flow_run():
-        return Batch(step, store, calls).execute()
-    task = task_of(step, persist_result=False)
-    if step.gpu:  # one device, and a network uses every core anyway
-        return task(Batch(step, store, calls), _deployed())
+    if step.gpu or (len(calls) == 1 and not in_flow_run()):  # one device, and a network uses every core anyway
+        batch = Batch(step, store, calls, shared)
+        return task_of(step, persist_result=False)(batch, _deployed()) if in_flow_run() else batch.execute()
+    count = min(len(calls), max(CORES * BATCHES_A_CORE, len(calls) // LARGEST_BATCH))
+    batches = [Batch(step, store, calls[first::count], shared) for first in range(count)]
+    with ThreadPoolExecutor(CORES) as threads:
+        try:
+            futures = _as_tasks(step, batches) if in_flow_run() else [threads.submit(b.execute) for b in batches]
+            for future in track(futures, f"{step.name}, batches", count):
+                future.result()
+        finally:  # after a failure or Ctrl-C, the threads are waited for
+            for batch in batches:
+                batch.abandoned = True
 
+
+def _as_tasks(step: "Step", batches: list[Batch]) -> Iterable[Any]:
     from tapelab.tasks.artifacts import with_progress_bar
 
-    count = min(len(calls), max(CORES * BATCHES_A_CORE, len(calls) // LARGEST_BATCH))
-    batches = [Batch(step, store, calls[first::count]) for first in range(count)]
-    try:
-        futures = [task.submit(batch) for batch in batches]
-        for future in track(with_progress_bar(futures, step.name), f"{step.name}, batches", count):
-            future.result()
-    finally:  # after a failure or Ctrl-C, Prefect waits for its threads
-        for batch in batches:
-            batch.abandoned = True
+    task = task_of(step, persist_result=False)
+    return with_progress_bar([task.submit(batch) for batch in batches], step.name)
 
 
 def task_of(step: "Step", **options: Any) -> "Task[..., None]":

@@ -13,9 +13,9 @@ from tapelab.store.files import digest_of
 CACHE_FORMAT = 1
 
 
-def key(name: str, modules: tuple[str, ...], arguments: object) -> str:
-    """`modules` hold the step's function and schemas; in `arguments`, data stands as its digest."""
-    return digest_of(json.dumps([CACHE_FORMAT, name, code_digest(modules), arguments]).encode())[:40]
+def key(name: str, modules: tuple[str, ...], arguments: dict[str, str]) -> str:
+    """`modules` hold the step's function and schemas; `arguments` are digests."""
+    return digest_of(json.dumps([CACHE_FORMAT, name, code_digest(modules), arguments], sort_keys=True).encode())[:40]
 
 
 @cache

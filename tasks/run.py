@@ -37,6 +37,7 @@ class Run:
         self.pages: list[str] = []  # the report and the files beside it that it may link to
         self._files: dict[str, SourceFile] = {}
         self._steps: dict[str, Counter[str]] = defaultdict(Counter)
+        self._seconds: dict[str, float] = defaultdict(float)
         self._modules: set[str] = set()
         self._model: Summary | None = None
 
@@ -49,7 +50,8 @@ class Run:
         """A small output, for the flow to decide on."""
         return self.store.load(ref, kind)
 
-    def count(self, step: "Step", ran: int, cached: int) -> None:
+    def count(self, step: "Step", ran: int, cached: int, seconds: float) -> None:
+        self._seconds[step.name] += seconds
         self._steps[step.name].update(run=ran, cached=cached)
         self._modules.update(step.modules)
 
@@ -138,5 +140,6 @@ class Run:
             steps_run=sum(counts["run"] for counts in self._steps.values()),
             steps_cached=sum(counts["cached"] for counts in self._steps.values()),
             steps={name: dict(counts) for name, counts in self._steps.items()},
+            seconds={name: round(seconds, 3) for name, seconds in self._seconds.items()},
             finished=datetime.now(UTC),
         )

@@ -2,7 +2,7 @@
 
 import pkgutil
 import time
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, get_type_hints
 
 from tapelab.progress import log
@@ -46,52 +46,63 @@ class Step:
 
     def __call__(self, run: "Run", /, **given: Any) -> Outputs:
         """A step of the whole study. Prefect shows it as cached when the store has its result."""
-        folder = self._folder(given)
+        started, folder = time.monotonic(), self._folder(arguments.digests(given))
         found = outputs.look_up(run.store, folder)
         if found is None:
             log.info("%s", self.name)
-        run.count(self, ran=int(found is None), cached=int(found is not None))
-        dispatch.whole(self, run.store, Call(folder, arguments.encode(given)), stored=found is not None)
+        dispatch.whole(self, run.store, Call(folder, given), stored=found is not None)
+        run.count(self, int(found is None), int(found is not None), time.monotonic() - started)
         return found or self._stored(run.store, folder)
 
     def map(self, run: "Run", calls: Mapping[K, Mapping[str, Any]], /, **shared: Any) -> Mapped[K]:
-        """A step for each partition, with `shared` arguments added to each. Only the misses become tasks."""
-        given = {name: {**shared, **own} for name, own in calls.items()}
-        folders = {name: self._folder(one) for name, one in given.items()}
+        """A step for each partition. Only the misses become tasks, and each task loads `shared` arguments once."""
+        started, common = time.monotonic(), arguments.digests(shared)
+        folders = {name: self._folder(common | arguments.digests(own)) for name, own in calls.items()}
         found = {folder: outputs.look_up(run.store, folder) for folder in folders.values()}
-        misses = {folder: given[name] for name, folder in folders.items() if found[folder] is None}
-        run.count(self, ran=len(misses), cached=len(found) - len(misses))
+        misses = {folder: Call(folder, calls[name]) for name, folder in folders.items() if found[folder] is None}
         if misses:
             log.info("%s: %s to do, %s cached", self.name, f"{len(misses):,}", f"{len(found) - len(misses):,}")
-            dispatch.fan_out(self, run.store, [Call(folder, arguments.encode(one)) for folder, one in misses.items()])
-        return Mapped({name: found[key] or self._stored(run.store, key) for name, key in folders.items()})
+            dispatch.fan_out(self, run.store, list(misses.values()), shared)
+        done = Mapped({name: found[key] or self._stored(run.store, key) for name, key in folders.items()})
+        run.count(self, len(misses), len(found) - len(misses), time.monotonic() - started)
+        return done
 
-    def execute(self, store: Store, call: Call) -> None:
-        """Do the work, in whichever process this is. It needs only the store and the call, which is plain JSON."""
-        if outputs.look_up(store, call.folder):
-            return
+    def execute(self, store: Store, calls: Iterable[Call], shared: Mapping[str, Any]) -> None:
+        """Do the work, in whichever process this is."""
         function = pkgutil.resolve_name(self.function)
         hints = get_type_hints(function)
-        files: list[SourceFile] = []
-        given = {
-            name: arguments.decode(one, hints.get(name, Any), store, files) for name, one in call.arguments.items()
-        }
-        if "workspace" in hints:
-            given["workspace"] = store.workspace(call.folder)
-        result = function(**given)
-        written = {}
-        for name, kind in self.kinds.items():
-            value = (
-                result if len(self.kinds) == 1 and name not in getattr(result, "_fields", ()) else getattr(result, name)
-            )
-            written[name] = outputs.write(store, call.folder, kind, value() if callable(value) else value)
-        for file in files:
-            file.require_unchanged()
-        outputs.commit(store, call.folder, written)
 
-    def _folder(self, given: Mapping[str, Any]) -> str:
-        content = arguments.content(dict(sorted(given.items())))
-        return f"cache/{self.name}/{keys.key(self.signature, self.modules, content)}"
+        def loaded(given: Mapping[str, Any], files: list[SourceFile]) -> dict[str, Any]:
+            encoded = arguments.encode(given)
+            return {name: arguments.decode(one, hints.get(name, Any), store, files) for name, one in encoded.items()}
+
+        def execute_one(call: Call) -> None:
+            files = [*shared_files]
+            workspace = {"workspace": store.workspace(call.folder)} if "workspace" in hints else {}
+            result = function(**common | loaded(call.arguments, files) | workspace)
+            written = {
+                name: writer.write(call.folder, kind, self._output(result, name)) for name, kind in self.kinds.items()
+            }
+            for file in files:
+                file.require_unchanged()
+            writer.finish(call.folder, written)
+
+        shared_files: list[SourceFile] = []
+        common, writer = loaded(shared, shared_files), outputs.Writer(store)
+        try:
+            for call in calls:
+                if outputs.look_up(store, call.folder) is None:
+                    execute_one(call)
+        finally:
+            writer.commit()
+
+    def _output(self, result: Any, name: str) -> Any:
+        bare = len(self.kinds) == 1 and name not in getattr(result, "_fields", ())
+        value = result if bare else getattr(result, name)
+        return value() if callable(value) else value
+
+    def _folder(self, digests: dict[str, str]) -> str:
+        return f"cache/{self.name}/{keys.key(self.signature, self.modules, digests)}"
 
     def _stored(self, store: Store, folder: str) -> Outputs:
         for pause in (0, 0.1, 2):  # another run may be writing the same manifest

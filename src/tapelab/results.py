@@ -26,6 +26,7 @@ class Provenance(BaseModel):
     steps_run: int
     steps_cached: int
     steps: dict[str, dict[str, int]]  # the same two numbers for each step
+    seconds: dict[str, float] = {}  # that the flow waited for each step
     finished: datetime
 
 

@@ -11,7 +11,7 @@ import pytest
 
 from tapelab.errors import InputError
 from tapelab.params import RunParams
-from tapelab.schemas.inputs import RowCounts
+from tapelab.schemas.inputs import RowCounts, Securities
 from tapelab.tasks import arguments, dispatch, keys
 from tapelab.tasks.run import Run
 from tapelab.tasks.step import Partitioned, Step
@@ -21,7 +21,7 @@ from collections.abc import Mapping
 from datetime import date
 from pathlib import Path
 import polars as pl
-from tapelab.schemas.inputs import RowCounts
+from tapelab.schemas.inputs import RowCounts, Securities
 from tapelab.sources import SourceFile
 from toy.scale import scale
 
@@ -42,6 +42,12 @@ def same(part: pl.DataFrame) -> pl.DataFrame:
 
 def widened(part: pl.DataFrame) -> pl.DataFrame:
     return part.with_columns(extra=1)
+
+def counted(rows: int) -> pl.DataFrame:
+    return RowCounts.build([dict(file="a", layout="toy", outcome="kept", rows=rows)])
+
+def listed(symbols: list[str]) -> pl.DataFrame:
+    return Securities.build([dict(symbol=symbol, kind="etf", test=False) for symbol in symbols])
 
 def total(parts: Mapping[str, pl.DataFrame], since: date | None = None) -> list[int]:
     return [sum(part["rows"].sum() for part in parts.values()), since.year if since else 0]
@@ -174,6 +180,27 @@ def test_a_table_off_its_schema_is_never_committed(store_home):
     assert not list(store_home.glob("cache/toy.widened/*/manifest.json"))
 
 
+def test_one_bad_partition_among_many_is_never_committed(store_home):
+    with pytest.raises(pandera.errors.SchemaError, match="greater_than_or_equal_to"):
+        Step("toy.work:counted", part=RowCounts).map(new_run(), {rows: {"rows": rows} for rows in [*range(99), -1]})
+    committed = [next(path.parent.glob("*.parquet")) for path in store_home.glob("cache/toy.counted/*/manifest.json")]
+    assert committed
+    assert pl.read_parquet(committed)["rows"].min() >= 0
+
+
+def test_a_unique_column_is_unique_within_each_partition_alone():
+    listed, run = Step("toy.work:listed", part=Securities), new_run()
+    assert len(listed.map(run, {n: {"symbols": ["A", f"B{n}"]} for n in range(40)})) == 40
+    with pytest.raises(pandera.errors.SchemaError, match="unique"):
+        listed.map(run, {0: {"symbols": ["A", "A"]}})
+
+
+def test_a_shared_argument_has_the_key_of_an_own_one():
+    run, since = new_run(), date(2020, 1, 1)
+    assert total.map(run, {0: {"parts": {}}}, since=since)[0] == total(run, since=since, parts={})
+    assert run._steps["toy.total"] == {"run": 1, "cached": 1}
+
+
 def test_a_file_that_grows_while_it_is_read_is_refused():
     run = new_run()
     with pytest.raises(InputError, match=r"days\.txt changed while"):
@@ -190,9 +217,9 @@ def test_a_workspace_outlives_an_interrupted_step():
 def test_a_step_run_in_another_process_is_found_here():
     run = new_run()
     given = {"part": first_part(run)}
-    call = dispatch.Call(scaled._folder(given), json.loads(json.dumps(arguments.encode(given))))
+    call = dispatch.Call(scaled._folder(arguments.digests(given)), json.loads(json.dumps(arguments.encode(given))))
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        pool.submit(dispatch.Batch(scaled, run.store, [call]).execute).result()
+        pool.submit(dispatch.Batch(scaled, run.store, [call], {}).execute).result()
     assert run.load(scaled(run, **given)["part"])["rows"].item() == 2
     assert run._steps["toy.scaled"] == {"run": 0, "cached": 1}
 
@@ -200,7 +227,7 @@ def test_a_step_run_in_another_process_is_found_here():
 def test_an_abandoned_batch_starts_no_further_call(store_home):
     run = new_run()
     given = {"part": first_part(run)}
-    batch = dispatch.Batch(scaled, run.store, [dispatch.Call(scaled._folder(given), arguments.encode(given))])
+    batch = dispatch.Batch(scaled, run.store, [dispatch.Call(scaled._folder(arguments.digests(given)), given)], {})
     batch.abandoned = True
     with pytest.raises(RuntimeError, match="the run has ended"):
         batch.execute()

@@ -1,12 +1,11 @@
 """What tasks hand to each other in place of data."""
 
-from pydantic import BaseModel, ConfigDict
+from dataclasses import dataclass
 
 
-class Ref(BaseModel):
+@dataclass(frozen=True, slots=True)  # a flow holds millions
+class Ref:
     """A file in the store."""
-
-    model_config = ConfigDict(frozen=True)
 
     path: str  # within the store
     digest: str
