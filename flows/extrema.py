@@ -206,7 +206,7 @@ def _contracts(
 ) -> Contracts:
     spans = {
         front.contract: {"days": {part: days[part] for part in front.parts}}
-        | {"first": front.days[0], "last": front.days[-1]}
+        | {"contract": front.contract, "first": front.days[0], "last": front.days[-1]}
         for front in fronts
     }
     ticks = steps.contract_ticks.map(run, spans)

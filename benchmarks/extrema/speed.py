@@ -39,7 +39,7 @@ PAPER_SHAPED = SEARCHES["quick"].model_copy(update={"depths": (5, 6, 10), "itera
 def simulated_ticks(count: int, reversal: float = 0.88, seed: int = 0) -> pl.DataFrame:
     simulation = Simulation(contracts=1, days=DAYS, ticks_per_day=count // DAYS, reversal=reversal, seed=seed)
     ((contract, events),) = contracts(simulation)
-    return contract_ticks({contract: day_ticks(events, contract, ES).ticks}, date.min, date.max)
+    return contract_ticks({contract: day_ticks(events, contract, ES).ticks}, contract, date.min, date.max)
 
 
 def levels_and_features(ticks: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:

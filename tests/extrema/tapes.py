@@ -41,7 +41,7 @@ def events(*rows):
 
 def to_ticks(*pieces):
     days = {str(number): day_ticks(piece, "ESH4", ES).ticks for number, piece in enumerate(pieces)}
-    return contract_ticks(days, date.min, date.max)
+    return contract_ticks(days, "ESH4", date.min, date.max)
 
 
 def ticks(prices, milliseconds=None, **fields):

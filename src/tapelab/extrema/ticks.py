@@ -9,6 +9,7 @@ import polars as pl
 
 from tapelab.errors import InputError
 from tapelab.extrema.instruments import Sessions
+from tapelab.extrema.mixing import require_one_contract
 from tapelab.schemas.extrema import Activity, DayTicks, Ticks
 from tapelab.schemas.inputs import FUTURES_PRICE_UNITS
 
@@ -53,13 +54,14 @@ def day_ticks(events: pl.DataFrame, contract: str, sessions: Sessions) -> Day:
     return Day(DayTicks.build(_merge(rows, opens)), Activity.build(activity))
 
 
-def contract_ticks(days: Mapping[str, pl.DataFrame], first: date, last: date) -> pl.DataFrame:
+def contract_ticks(days: Mapping[str, pl.DataFrame], contract: str, first: date, last: date) -> pl.DataFrame:
     """Join `days`, which are in time order, from trading day `first` to `last`, and apply the tick rule."""
     rows = pl.concat([part.filter(pl.col("day").is_between(first, last)) for part in days.values()], rechunk=True)
     rows = rows.with_columns(
         pl.col("price").forward_fill(), end=pl.when(pl.col("price").is_not_null()).then("end").forward_fill()
     )
     ticks = _merge(rows.drop_nulls("price"), _differs(pl.col("price")))
+    require_one_contract(ticks, contract)
     # An unchanged price keeps the last sign, so the rule has one answer for a whole tick. The first is a buy.
     ruled = pl.col("price").diff().sign().fill_null(1)
     for side, sign in SIDES.items():
