@@ -2,14 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import metadata
+from pathlib import Path
 from typing import Any
 
 from tapelab.deployments import embedded
 from tapelab.errors import InputError
 
+_embedded: embedded.Embedded | None = None  # one for the process
+
 
 @contextmanager
-def prefect_server() -> Iterator[None]:
+def prefect_server(store: str | None = None) -> Iterator[None]:
     """The configured server, or else an embedded one."""
     from prefect import settings
 
@@ -17,7 +21,8 @@ def prefect_server() -> Iterator[None]:
         require_reachable()
         yield
         return
-    server = embedded.start()
+    global _embedded
+    server = _embedded = _embedded or embedded.start(_workspace(store))
     own: dict[Any, Any] = {
         settings.PREFECT_API_URL: server.api_url,
         settings.PREFECT_API_AUTH_STRING: server.auth_string,
@@ -26,6 +31,14 @@ def prefect_server() -> Iterator[None]:
     }
     with settings.temporary_settings(own):
         yield
+
+
+def _workspace(root: str | None) -> Path:
+    from tapelab.store.files import Store, digest_of
+
+    store = Store(root)
+    store.open()
+    return store.workspace(f"cache/prefect/{digest_of(metadata.version('prefect').encode())}")
 
 
 def require_reachable() -> None:
