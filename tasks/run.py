@@ -13,8 +13,10 @@ from tapelab import folders, sources
 from tapelab.params import FlowParams
 from tapelab.report import page
 from tapelab.report.model import Report
+from tapelab.report.record import record_section
 from tapelab.results import Provenance, Summary, name_model, read_model
 from tapelab.schemas.inputs import RowCounts
+from tapelab.schemas.table import Table
 from tapelab.sources import SourceFile
 from tapelab.store import records
 from tapelab.store.files import Store
@@ -40,6 +42,7 @@ class Run:
         self._seconds: dict[str, float] = defaultdict(float)
         self._modules: set[str] = set()
         self._model: Summary | None = None
+        self._record: Ref | None = None
 
     def sources(self, paths: Iterable[str]) -> list[SourceFile]:
         files = [self.store.source(path) for path in sources.find(paths)]
@@ -61,12 +64,20 @@ class Run:
         return {name: self.store.put("cache/models", Path(name).suffix, data) for name, data in files.items()}
 
     def record(self, predictions: Ref, outcomes: Ref | None = None) -> Ref:
-        """Add the saved model's `Predictions` and any `Outcomes` to the study's record, and return all of it."""
+        """Add the saved model's `Predictions` and any `Outcomes` to the study's record, and return all of it.
+
+        The run's report and tables then show it.
+        """
         assert self._model is not None, "record() follows saved_model()"
         name, verdict = str(self._model.model), self._model.verdict
         known = self.load(outcomes) if outcomes else None
         record = records.append(self.store, self.study, self.load(predictions), name, verdict, known, self._simulated())
-        return self.store.put_table("cache/records", record)
+        self._record = self.store.put_table("cache/records", record)
+        return self._record
+
+    def empty(self, schema: type[Table]) -> Ref:
+        """A table with no rows, so that a run with too little data leaves the same files as any other."""
+        return self.store.put_table("cache/empty", schema.build([]))
 
     def remember(self, files: Mapping[str, Ref]) -> None:
         """Keep small outputs for later runs of the study, in place of any of the same names."""
@@ -87,6 +98,9 @@ class Run:
     ) -> Summary:
         """Leave the run folder. `files` are further files, by their path in it."""
         self.report = shown = self.store.load(report, Report)
+        if self._record:
+            shown.sections.append(record_section(self.load(self._record)))
+            tables = {**tables, "record": self._record}
         self.pages = ["report.html", *(files or {})]
         summary = self._summary(shown, model or {})
         copies = {f"model/{name}": ref for name, ref in (model or {}).items()} | dict(files or {})
