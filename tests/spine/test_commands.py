@@ -1,6 +1,7 @@
 import gzip
 import json
 import pkgutil
+import re
 import shlex
 import subprocess
 import sys
@@ -8,7 +9,9 @@ import sys
 import pytest
 
 from tapelab.cli.main import main
+from tapelab.cli.terminal import live_line, log_to_terminal
 from tapelab.flows.catalogue import STUDIES
+from tapelab.progress import log
 from tapelab.tasks import keys
 from tapelab.tasks.step import Step
 
@@ -26,7 +29,7 @@ def test_help_and_bad_parameters_import_nothing_heavy():
     code = (
         "import sys; from tapelab.cli.main import main;"
         "main(['run', 'bellwether', '--help']); main(['run', 'chain', '--prices', 'none', '--out', 'x']);"
-        "print({'prefect', 'pandera', 'torch', 'numba', 'matplotlib'} & set(sys.modules))"
+        "print({'prefect', 'pandera', 'polars', 'numpy', 'torch', 'numba', 'matplotlib'} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.endswith("set()\n")
 
@@ -37,6 +40,7 @@ def test_help_and_bad_parameters_import_nothing_heavy():
         ("--prices missing.csv", "missing.csv: no such file"),
         ("", "--prices"),
         ("--prices prices.csv --seed -1", "--seed"),
+        ("--prices prices.csv --end 1/2/2020", "--end: should be a date such as"),
         ("--prices prices.csv --preset huge", "quick"),
         ("--prices prices.csv --start 2021-01-01 --end 2020-01-01", "is after end"),
         ("--prices prices.csv --config missing.toml", "missing.toml"),
@@ -125,3 +129,23 @@ def test_a_changed_figure_redoes_only_the_report_and_its_exports():
     assert drawing
     others = {step.name for step in drawing if set(step.kinds) - {"report", "section"}}
     assert others <= {"bellwether.export_tables", "bellwether.empty_tables"}
+
+
+def test_help_starts_with_the_inputs_and_shows_every_option(capsys):
+    assert main(["run", "extrema", "--help"]) == 0
+    text = capsys.readouterr().out.partition("Input and output")[2]
+    places = {name: text.index(f"--{name.replace('_', '-')} ") for name in STUDIES["extrema"].params.model_fields}
+    assert sorted(places, key=places.get)[:2] == ["ticks", "out"]
+
+
+@pytest.mark.parametrize(("terminal", "lines_left"), [("1", 1), ("0", 2)])
+def test_only_warnings_stay_on_a_terminal_and_a_file_gets_every_line(terminal, lines_left, monkeypatch, capsys):
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("TTY_COMPATIBLE", terminal)
+    log_to_terminal()
+    with live_line("chain"):
+        log.info("chain.split")
+        log.warning("a [bold] row is left out")
+    shown = capsys.readouterr().err
+    assert "a [bold] row is left out" in shown
+    assert len(re.findall(r"\d\d:\d\d:\d\d (?:chain\.|a )", shown)) == lines_left

@@ -1,18 +1,17 @@
 """The `tapelab` command. Bad input or parameters exit with status 2, a message and no traceback."""
 
-import logging
 import os
 import sys
 from collections.abc import Sequence
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, MissingArgumentError, Parameter
 from pydantic import ValidationError
 
+from tapelab.cli.terminal import log_to_terminal
 from tapelab.errors import InputError, explain
-from tapelab.progress import log
 
 COMMANDS = {
-    "demo": ("studies:demo", "Run the studies on simulated data."),
+    "demo": ("studies:demo", "Run the studies on simulated data. Start here."),
     "run": ("studies:run", "Run a study on your files."),
     "score": ("studies:score", "Apply a finished run's model to new data."),
     "simulate": ("studies:simulate", "Write simulated input, with a planted signal or none."),
@@ -22,7 +21,7 @@ COMMANDS = {
     "deploy": ("operate:deploy", "Register the pools and deployments on an existing Prefect server."),
     "reports": ("operate:reports", "Serve the reports that the Prefect UI links to."),
     "models": ("models:models", "List, promote, pin and roll back the models that schedules use."),
-    "store": ("store:store", "Show what the store holds, and remove cached data."),
+    "store": ("store:store", "Show what the store (TAPELAB_HOME, or ~/.tapelab) holds, and remove cached data."),
 }
 
 app = App(
@@ -36,12 +35,11 @@ for place, (name, (target, summary)) in enumerate(COMMANDS.items()):
 
 
 def main(tokens: Sequence[str] | None = None) -> int:
-    _log_to_terminal()
+    log_to_terminal()
     try:
         app(tokens, exit_on_error=False, print_error=False)
     except CycloptsError as error:
-        cause = error.__cause__ or error.__context__
-        return _fail(explain(cause) if isinstance(cause, ValidationError) else str(error), 2)
+        return _fail(_cause(error), 2)
     except InputError as error:
         return _fail(str(error), 2)
     except OSError as error:
@@ -49,15 +47,17 @@ def main(tokens: Sequence[str] | None = None) -> int:
     return 0
 
 
+def _cause(error: CycloptsError) -> str:
+    if isinstance(invalid := error.__cause__ or error.__context__, ValidationError):
+        return explain(invalid)
+    if isinstance(error, MissingArgumentError) and error.argument and not error.keyword:
+        return f"{error.argument.name} is required; see `tapelab {' '.join(error.command_chain or ())} --help`"
+    return str(error)
+
+
 def _fail(message: str, status: int) -> int:
     print(f"tapelab: {message}", file=sys.stderr)
     return status
-
-
-def _log_to_terminal() -> None:
-    handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
-    log.handlers = [other for other in log.handlers if type(other) is not logging.StreamHandler] + [handler]
 
 
 def script() -> int:

@@ -1,18 +1,22 @@
 """`tapelab models`. The store is the one that TAPELAB_HOME names."""
 
-from cyclopts import App
+from typing import Annotated
 
-from tapelab.flows.catalogue import STUDIES, StudyName
+from cyclopts import App, Parameter
+
+from tapelab.cli.options import StudyName
+from tapelab.flows.catalogue import STUDIES
 from tapelab.store.files import Store
 from tapelab.store.models import Models
 
 models = App(name="models")
+ModelName = Annotated[str, Parameter(help="A name from `tapelab models list`, or a run folder.")]
 
 
 @models.command(name="list")
 def show(study: StudyName | None = None, /) -> None:
     """Each saved model, its verdict and the last day of its data."""
-    print(f"{'study':12}{'model':14}{'verdict':17}{'data to':12}{'trained':12}")
+    print(f"{'study':12}{'model':14}{'verdict':17}{'data to':12}trained")
     for name in [study] if study else STUDIES:
         saved = Models(Store(), name)
         in_use = saved.in_use
@@ -24,15 +28,15 @@ def show(study: StudyName | None = None, /) -> None:
 
 
 @models.command
-def promote(study: StudyName, model: str, /) -> None:
-    """Put MODEL, a name or a run folder, into use until a retrained model earns its place. This ends a pin."""
+def promote(study: StudyName, model: ModelName, /) -> None:
+    """Put MODEL into use until a retrained model earns its place. This ends a pin."""
     saved = Models(Store(), study)
     saved.promote(saved.find(model))
     show(study)
 
 
 @models.command
-def pin(study: StudyName, model: str, /) -> None:
+def pin(study: StudyName, model: ModelName, /) -> None:
     """Put MODEL into use and keep it there: no retrained model replaces it."""
     saved = Models(Store(), study)
     saved.promote(saved.find(model), pin=True)
