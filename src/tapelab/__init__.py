@@ -1,4 +1,21 @@
+"""Three published market studies, with the controls that their papers lack.
+
+`read` gives files as a frame, `simulate` writes some, `run` and `score` run a study, and `load_run` opens its results.
+"""
+
 import os
+import pkgutil
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tapelab.notebook import run, score, simulate
+    from tapelab.readers.frames import read
+    from tapelab.results import load_run
+
+__all__ = ["load_run", "read", "run", "score", "simulate"]
+
+# Each is imported on first use. No step may use them by these names, or its cache key would cover all of them.
+_MODULES = {"load_run": "results", "read": "readers.frames"} | dict.fromkeys(["run", "score", "simulate"], "notebook")
 
 # Prefect reads these as it is imported. Its analytics are on by default, and its embedded server
 # can need longer to start than the 20 s that it allows itself.
@@ -8,3 +25,13 @@ os.environ.setdefault("PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY", "false")
 os.environ.setdefault("PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS", "300")
 os.environ.setdefault("PREFECT_LOGGING_EXTRA_LOGGERS", "tapelab")
 os.environ.setdefault("PREFECT_LOGGING_TO_API_WHEN_MISSING_FLOW", "ignore")
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'tapelab' has no attribute {name!r}")
+    return pkgutil.resolve_name(f"tapelab.{_MODULES[name]}:{name}")
+
+
+def __dir__() -> list[str]:
+    return __all__

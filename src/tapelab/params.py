@@ -4,7 +4,7 @@ from datetime import date
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from tapelab.readers.options import ReadOptions
 from tapelab.sources import NO_SECRETS, SECRET_IN_URL
@@ -17,6 +17,7 @@ def _as_list(value: object) -> object:
 
 _ONE_OR_MANY = BeforeValidator(_as_list)
 Paths = Annotated[list[str], _ONE_OR_MANY]  # files, folders or globs
+Folder = Annotated[Path, AfterValidator(Path.expanduser)]  # no shell expands the ~ in a TOML file or in Python
 
 
 class Settings(BaseModel):
@@ -28,7 +29,7 @@ class Settings(BaseModel):
 class FlowParams(ReadOptions):
     model_config = ConfigDict(hide_input_in_errors=True)
 
-    out: Path = Field(description="The folder for the results. It must be new, empty, or one that tapelab wrote.")
+    out: Folder = Field(description="The folder for the results. It must be new, empty, or one that tapelab wrote.")
     start: date | None = Field(None, description="The first day to use.")
     end: date | None = Field(None, description="The last day to use.")
     store: str | None = Field(None, description="The store's folder or URL. Default: TAPELAB_HOME, or ~/.tapelab.")
@@ -73,7 +74,7 @@ class RunParams(FlowParams):
 
 
 class ScoreParams(FlowParams):
-    model: Path = Field(description="The run folder whose model scores the input.")
+    model: Folder = Field(description="The run folder whose model scores the input.")
 
     def result_of(self, study: str) -> str:
         return f"the {study} scores"

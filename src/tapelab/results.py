@@ -2,13 +2,17 @@
 
 import hashlib
 import json
+import pkgutil
 from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import date, datetime
+from functools import cached_property
 from pathlib import Path
+from textwrap import fill
 from typing import Any
 
 import polars as pl
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from tapelab import folders
 from tapelab.errors import InputError
@@ -43,7 +47,51 @@ class Summary(BaseModel):
     data_end: date | None  # the last day of data behind the model and its verdict
     counts: dict[str, int]
     metrics: dict[str, float | None]
-    provenance: Provenance
+    provenance: Provenance = Field(repr=False)
+
+
+@dataclass(frozen=True, repr=False)
+class FinishedRun:
+    """A run folder. It needs neither the store nor the input."""
+
+    folder: Path
+    summary: Summary
+
+    @property
+    def report(self) -> Path:
+        return self.folder / "report.html"
+
+    @property
+    def tables(self) -> list[str]:
+        return _table_names(self.folder)
+
+    def table(self, name: str) -> pl.DataFrame:
+        return self.scan(name).collect()
+
+    def scan(self, name: str) -> pl.LazyFrame:
+        """For a table that is too large for memory."""
+        return scan_table(self.folder, name)
+
+    @cached_property
+    def model(self) -> Any:
+        """The study's card and its library's own model objects, as `score` loads them."""
+        _, files = read_model(self.folder, self.summary.study)
+        return pkgutil.resolve_name(f"tapelab.{self.summary.study}.saved:load")(files)
+
+    def __repr__(self) -> str:
+        about, marks = self.summary, {True: "passed", False: "failed", None: "untested"}
+        lines = [
+            f"{about.study}{' (simulated)' * about.simulated}: {about.verdict}. {about.reason}",
+            *(f"  {marks[check.passed]}: {check.claim}" for check in about.checks),
+            f"tables: {', '.join(self.tables)}",
+        ]
+        return "\n".join([*(fill(line, 100, subsequent_indent="    ") for line in lines), f"report: {self.report}"])
+
+
+def load_run(folder: Path | str) -> FinishedRun:
+    """The folder that `run` or `score` left."""
+    path = Path(folder).expanduser().absolute()
+    return FinishedRun(path, read_summary(path))
 
 
 def read_summary(folder: Path | str) -> Summary:
@@ -72,6 +120,8 @@ def read_model(folder: Path, study: str) -> tuple[Summary, dict[str, bytes]]:
     paths = [path for path in sorted((folder / "model").glob("[!.]*")) if path.is_file()]
     files = {path.name: path.read_bytes() for path in paths if not marker or f"model/{path.name}" in marker.files}
     if not files:
+        if "model" in summary.provenance.parameters:
+            raise InputError(f"{folder} holds scores; their model is in {summary.provenance.parameters['model']}")
         raise InputError(f"{folder} holds no model. Its verdict: {summary.verdict}. {summary.reason}")
     if name_model({name: hashlib.sha256(data).hexdigest() for name, data in files.items()}) != summary.model:
         raise InputError(f"{folder / 'model'} is not as its run left it: a file is missing or has changed")
@@ -82,6 +132,9 @@ def scan_table(folder: Path | str, name: str) -> pl.LazyFrame:
     """A run's table, whether it is one file or a folder of parts."""
     path = Path(folder, "tables", f"{name}.parquet")
     if not path.exists():
-        names = ", ".join(sorted(table.stem for table in path.parent.glob("*.parquet")))
-        raise InputError(f"{folder} has no table {name!r}; it has: {names or 'none'}")
+        raise InputError(f"{folder} has no table {name!r}; it has: {', '.join(_table_names(folder)) or 'none'}")
     return pl.scan_parquet(sorted(path.glob("*.parquet")) if path.is_dir() else path, glob=False)
+
+
+def _table_names(folder: Path | str) -> list[str]:
+    return sorted(table.stem for table in Path(folder, "tables").glob("*.parquet"))
