@@ -28,6 +28,11 @@ def figure(work: str, ours: float, unit: str, under: float | None = None) -> Row
     return Row(work, _amount(ours, unit), target=_target(f"< {_amount(under, unit)}", ours < under) if under else "")
 
 
+def through_each(work: str, seconds: tuple[float, float, float], megabytes: float) -> Row:
+    """A whole run from Python, by the command, and deployed."""
+    return Row(work, f"{' / '.join(map(_number, seconds))} s, {_amount(megabytes, 'MB')}")
+
+
 def _target(text: str, met: bool) -> str:
     return text if met else f"{text}, **missed**"
 

@@ -1,13 +1,18 @@
-"""Timing side by side, and the rows that the benchmarks print. Run one as `python -m benchmarks.NAME`."""
+"""Measuring time and memory. Memory is read from /proc, so it needs Linux."""
 
 import multiprocessing
+import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+import psutil
+
 T = TypeVar("T")
+SECONDS_BETWEEN_SAMPLES = 0.5
 
 
 def best_of(work: Callable[[], T], repeats: int = 3, warm_up: bool = True) -> tuple[float, T]:
@@ -23,21 +28,23 @@ def best_of(work: Callable[[], T], repeats: int = 3, warm_up: bool = True) -> tu
 
 
 def in_own_process(work: Callable[..., T], *arguments: Any) -> tuple[float, float, T]:
-    """Seconds, peak memory in MB (imports included; Linux only) and the result of a module-level function."""
+    """Seconds, peak memory in MB (imports and child processes included) and the result of a module-level function."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(_measured, work, *arguments).result()
 
 
-def show(task: str, ours: float, peer: str, theirs: float, target: float) -> None:
-    """One row of the table in docs/benchmarks.md, from seconds."""
-    missed = "" if theirs / ours >= target else " (missed)"
-    print(
-        f"| {task} | {ours:.3g} s | {peer} | {theirs:.3g} s | {theirs / ours:.1f}× | {target:g}×{missed} |", flush=True
-    )
-
-
 def _measured(work: Callable[..., T], *arguments: Any) -> tuple[float, float, T]:
+    together = [0.0]  # MB that this process and those below it hold, with shared pages counted once
+
+    def sample() -> None:
+        while True:
+            time.sleep(SECONDS_BETWEEN_SAMPLES)
+            if children := psutil.Process().children(recursive=True):
+                with suppress(psutil.Error):
+                    together.append(sum(one.memory_full_info().pss for one in (psutil.Process(), *children)) / 2**20)
+
+    threading.Thread(target=sample, daemon=True).start()
     seconds, result = best_of(lambda: work(*arguments), repeats=1, warm_up=False)
     # Unlike getrusage, this mark does not inherit the parent's.
-    peak_kb = Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]
-    return seconds, int(peak_kb) / 1024, result
+    own_kb = Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]
+    return seconds, max(int(own_kb) / 1024, *together), result

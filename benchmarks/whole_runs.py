@@ -1,54 +1,120 @@
-"""Each study on its default simulation, from start to report, through each way of starting it.
+"""Whole runs under the `quick` preset, each in a new process with an empty cache, on files written for it.
 
-python -m benchmarks.whole_runs [STUDY ...]
-
-Every first run has an empty store, and the unchanged run follows it. Numba's kernels are compiled beforehand.
+An untimed run on the `tiny` input first compiles Numba's kernels and migrates the embedded server's database, as a
+user's first run does. `small` uses that input throughout.
 """
 
-import json
-import os
-import subprocess
-import sys
+import pkgutil
+import shutil
 import tempfile
-from functools import partial
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-from benchmarks.timing import best_of, in_own_process
-from tapelab.flows.catalogue import STUDIES
+from benchmarks import interfaces
+from benchmarks.case import Case
+from benchmarks.interfaces import Fields, by_command, deployed, in_python, served
+from benchmarks.rows import Row, figure, share, speed_up, through_each
+from benchmarks.subjects import script
+from benchmarks.timing import in_own_process
+from tapelab.results import read_summary
 
-
-def in_python(name: str, fields: dict[str, Any]) -> None:
-    STUDIES[name].flow("study").fn(STUDIES[name].params(**fields))
-
-
-def command(*words: str, server: str = "") -> float:
-    environment = os.environ | {"PREFECT_API_URL": server}
-    run = partial(subprocess.run, [sys.executable, "-m", *words], env=environment, capture_output=True, check=True)
-    return best_of(run, repeats=1, warm_up=False)[0]
+ORDINARY = ("tiny", "usual", "tenfold")
+NOT_AWKWARD = (*ORDINARY, "large", "paper-sample")
 
 
-def time_study(name: str, folder: Path) -> list[str]:
-    inputs = STUDIES[name].simulate(STUDIES[name].simulation(), folder / "input")
+class Bench:
+    """A study's inputs in a scratch folder."""
 
-    def fields(way: str) -> dict[str, Any]:
-        return inputs | {"store": str(folder / f"{way}-store"), "out": str(folder / way)}
+    def __init__(self, study: str, folder: Path, small: bool) -> None:
+        cases: dict[str, Case] = pkgutil.resolve_name(f"benchmarks.{study}.cases:CASES")
+        self.cases = dict.fromkeys(cases, cases["tiny"]) if small else cases
+        self.folder, self._inputs = folder, dict[str, Fields]()
 
-    in_own_process(in_python, name, fields("warm-up"))
-    config = folder / "config.toml"
-    config.write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in fields("command").items()))
-    ways = [
-        lambda: in_own_process(in_python, name, fields("python"))[0],
-        partial(command, "tapelab", "run", name, "--config", str(config)),
-    ]
-    if server := os.environ.get("PREFECT_API_URL"):
-        deployed = ["--params", json.dumps(fields("deployed")), "--watch"]
-        ways.append(partial(command, "prefect", "deployment", "run", f"{name}/study", *deployed, server=server))
-    return [f"{way():.0f} s, then {way():.1f} s" for way in ways]
+    def inputs(self, case: str) -> Fields:
+        if case not in self._inputs:
+            (self.folder / case).mkdir()
+            self._inputs[case] = self.cases[case].write(self.folder / case)
+        return self._inputs[case]
+
+    def fresh(self, case: str) -> Fields:
+        """With an empty cache and no run folder."""
+        for left in [self.folder / "run/out", self.folder / "run/store/state", *self.folder.glob("run/store/cache/*/")]:
+            if left.name != "prefect":
+                shutil.rmtree(left, ignore_errors=True)
+        (self.folder / "run").mkdir(exist_ok=True)
+        return self.inputs(case) | {"store": str(self.folder / "run/store"), "out": str(self.folder / "run/out")}
 
 
-if __name__ == "__main__":
-    print(f"--help: {command('tapelab', 'run', 'bellwether', '--help'):.2f} s")
-    for study in sys.argv[1:] or STUDIES:
-        with tempfile.TemporaryDirectory() as scratch:
-            print(f"| {study} | {' | '.join(time_study(study, Path(scratch)))} |", flush=True)
+def ordinary(study: str, small: bool) -> Iterator[Row]:
+    """Tiny, usual and ten times usual; how time and memory grow; and what is not the study's own work."""
+    with _bench(study, small) as bench:
+        python = {case: in_python(study, fields := bench.fresh(case)) for case in ORDINARY}
+        unchanged = in_python(study, fields)
+        command = {case: by_command(study, bench.fresh(case)) for case in ORDINARY}
+        with served(bench.folder / "served") as server:
+            for case in ORDINARY:
+                seconds = python[case].seconds, command[case], deployed(study, fields := bench.fresh(case), server)
+                yield through_each(bench.cases[case].description, seconds, python[case].megabytes)
+            again = "The last, unchanged, with a server up"
+            yield figure(f"{again}: `tapelab run`", by_command(study, fields, server), "s", under=10)
+            yield figure(f"{again}: `prefect deployment run`", deployed(study, fields, server), "s", under=10)
+    usual, tenfold = python["usual"], python["tenfold"]
+    yield share("Ten times the partitions: time", tenfold.seconds, "the usual input", usual.seconds, "s", 11)
+    yield share("Ten times the partitions: memory", tenfold.megabytes, "the usual input", usual.megabytes, "MB", 1.3)
+    prefect = max(command["tenfold"] - tenfold.seconds, 0)
+    parts = f"Prefect {prefect:.1f} s, imports and keys {unchanged.seconds:.1f} s, pandera {tenfold.validating:.1f} s"
+    spent = prefect + unchanged.seconds + tenfold.validating
+    yield figure(f"Orchestration and validation in that run: {parts}", 100 * spent / command["tenfold"], "%", under=10)
+
+
+def awkward(study: str, small: bool) -> Iterator[Row]:
+    with _bench(study, small) as bench:
+        cases = [case for case in bench.cases if case not in NOT_AWKWARD]
+        python = {case: in_python(study, bench.fresh(case)) for case in cases}
+        command = {case: by_command(study, bench.fresh(case)) for case in cases}
+        with served(bench.folder / "served") as server:
+            for case in cases:
+                seconds = python[case].seconds, command[case], deployed(study, bench.fresh(case), server)
+                yield through_each(bench.cases[case].description, seconds, python[case].megabytes)
+
+
+def against_plain(study: str, small: bool) -> Iterator[Row]:
+    """The study's `method.py` and `plain.py`, neither with controls. Their results must agree."""
+    with _bench(study, small) as bench:
+        fields, work = bench.fresh("large"), bench.cases["large"].description
+        seconds, megabytes, ours = in_own_process(script, study, "method", fields, Path(fields["out"]))
+        (out := bench.folder / "plain").mkdir()
+        plain_seconds, plain_megabytes, theirs = in_own_process(script, study, "plain", bench.inputs("large"), out)
+    yield speed_up(f"{work}, without controls", seconds, "the plain script", plain_seconds, at_least=5)
+    yield share("Its memory", megabytes, "the plain script", plain_megabytes, "MB", at_most=0.5)
+    pkgutil.resolve_name(f"benchmarks.{study}.method:agree")(ours, theirs)
+
+
+def paper_sample(small: bool) -> Iterator[Row]:
+    """The bellwether study, controls included, on as many trades as its paper's regressions."""
+    with _bench("bellwether", small) as bench:
+        fields = bench.fresh("paper-sample")
+        run = in_python("bellwether", fields)
+        steps = read_summary(fields["out"]).provenance.seconds
+        slowest = sorted(steps, key=steps.__getitem__, reverse=True)[:6]
+        yield figure(bench.cases["paper-sample"].description, run.seconds, "s")
+        yield figure("Its memory", run.megabytes, "MB", under=4096)
+        yield from (figure(f"Its step `{name}`", steps[name], "s") for name in slowest)
+        for name, folder in {"input": "paper-sample", "store": "run/store", "run folder": "run/out"}.items():
+            stored = sum(path.stat().st_size for path in (bench.folder / folder).rglob("*") if path.is_file())
+            yield figure(f"Its {name} on disk", stored / 2**20, "MB")
+
+
+def start_up(small: bool) -> Iterator[Row]:
+    for words, status in ("--help", 0), ("run bellwether --help", 0), ("run chain --prices a --out b --preset no", 2):
+        seconds = min(interfaces.command("tapelab", *words.split(), status=status) for _ in range(1 if small else 3))
+        yield figure(f"`tapelab {words}`", seconds, "s", under=1)
+
+
+@contextmanager
+def _bench(study: str, small: bool) -> Iterator[Bench]:
+    with tempfile.TemporaryDirectory(prefix="tapelab-benchmark-") as folder:
+        bench = Bench(study, Path(folder), small)
+        by_command(study, bench.fresh("tiny"))
+        yield bench
