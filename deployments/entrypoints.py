@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from tapelab.deployments.forms import ScoreForm, StudyForm, form_of, form_of_all, schema_of
 from tapelab.deployments.runs import DeployedRun, MarketClosed, Trigger, require_absolute
-from tapelab.deployments.schedules import TIMETABLES
+from tapelab.deployments.schedules import timetable_of
 from tapelab.errors import InputError, explain
 from tapelab.fetch.params import EthereumNode, Fetch
 from tapelab.fetch.sources import SOURCES, Source
@@ -75,7 +75,7 @@ def _of_study(study: Study) -> list[Deployment]:
     def score(form: BaseModel) -> Any:
         return _deployed(study, form).score()
 
-    times = TIMETABLES[study.name]
+    times = timetable_of(study.name)
     study_form, score_form = form_of(study.params, StudyForm), form_of(study.score_params, ScoreForm)
     retrain = {"cron": times.retrain, "timezone": times.timezone, "parameters": {"promote": True}}
     return [
@@ -98,13 +98,13 @@ def _of_source(source: Source) -> Deployment:
 
 def _run_all(form: BaseModel) -> None:
     given = form.model_dump(mode="json", exclude_defaults=True)
-    run_children({f"{name}/study": given.get(name, {}) for name in STUDIES})
+    run_children([(f"{name}/study", given.get(name, {})) for name in STUDIES])
 
 
 DEPLOYMENTS = [
     *(deployment for study in STUDIES.values() for deployment in _of_study(study)),
     *map(_of_source, SOURCES.values()),
-    _deployment("all", "study", form_of_all(), _run_all, "The three studies, side by side."),
+    _deployment("all", "study", form_of_all(), _run_all, "All the studies, side by side."),
     Deployment(
         gpu_steps.run, "run", gpu_steps.run.description or "", gpu_steps.run.parameters.model_dump_for_openapi(), "gpu"
     ),

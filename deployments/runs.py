@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from tapelab.deployments import arrival
 from tapelab.deployments.forms import DatedForm, ScoreForm, StudyForm
-from tapelab.deployments.schedules import TIMETABLES
+from tapelab.deployments.schedules import timetable_of
 from tapelab.errors import InputError, explain
 from tapelab.flows.catalogue import Study
 from tapelab.params import FlowParams
@@ -51,7 +51,7 @@ class DeployedRun:
         for path in filter(None, [*paths, self.form.out, self.fields.get("store")]):
             require_absolute(path)
 
-        due = TIMETABLES[study.name].day_of(trigger.time)
+        due = timetable_of(study.name).day_of(trigger.time)
         dated = trigger.scheduled or any(map(arrival.DATE.search, paths))
         self.day: date | None = self.form.date or (due if dated else None)
         self.fields |= {name: [arrival.fill(path, self.day or due) for path in some] for name, some in inputs.items()}
@@ -69,7 +69,7 @@ class DeployedRun:
         return summary
 
     def score(self) -> Summary:
-        if self.day and self.trigger.scheduled and not TIMETABLES[self.study.name].is_open(self.day):
+        if self.day and self.trigger.scheduled and not timetable_of(self.study.name).is_open(self.day):
             raise MarketClosed(f"{self.day} was not a trading day.")
         fields = self.fields | self._span("start", "end")
         with TemporaryDirectory(prefix="tapelab-") as scratch:
@@ -104,7 +104,7 @@ class DeployedRun:
 
     def _span(self, *bounds: str) -> dict[str, date]:
         """A schedule vouches for the day's end only if the day has a file of its own; else the data must show it."""
-        stream = self.given.get(TIMETABLES[self.study.name].open_ended, [])
+        stream = self.given.get(timetable_of(self.study.name).open_ended, [])
         vouched = not (self.trigger.scheduled and stream) or any(map(arrival.DATE.search, stream))
         return {
             bound: self.day for bound in bounds if self.day and bound not in self.fields and (vouched or bound != "end")

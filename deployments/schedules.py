@@ -7,10 +7,10 @@ from zoneinfo import ZoneInfo
 
 @dataclass(frozen=True)
 class Timetable:
-    score: str  # cron
-    retrain: str  # cron
-    timezone: str
-    day_ends: timedelta  # after local midnight
+    score: str | None = None  # cron
+    retrain: str | None = None  # cron
+    timezone: str = "UTC"
+    day_ends: timedelta = timedelta(hours=24)  # after local midnight
     calendar: str | None = None  # of exchange_calendars
     open_ended: str = ""  # the input whose last day counts as whole if `end` names it
 
@@ -30,5 +30,10 @@ class Timetable:
 TIMETABLES = {
     "bellwether": Timetable("0 22 * * 1-5", "0 6 1 * *", "America/New_York", timedelta(hours=16), "XNYS"),
     "extrema": Timetable("30 16 * * 1-5", "0 6 * * 6", "America/Chicago", timedelta(hours=16)),
-    "chain": Timetable("30 0 * * *", "0 6 * * 1", "UTC", timedelta(hours=24), open_ended="transactions"),
+    "chain": Timetable("30 0 * * *", "0 6 * * 1", open_ended="transactions"),
 }
+
+
+def timetable_of(study: str) -> Timetable:
+    """A study without one is deployed with no schedules."""
+    return TIMETABLES.get(study, Timetable())

@@ -5,7 +5,7 @@ Prefect's own `run_deployment` does not raise when a child fails, and waits for 
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable
 from typing import Any
 from uuid import UUID
 
@@ -23,12 +23,12 @@ class ChildError(RuntimeError):
     """A child run did not complete."""
 
 
-def run_children(parameters: Mapping[str, dict[str, Any]], name: str | None = None) -> None:
-    """Run these deployments side by side. However this ends, no child is left running or waiting."""
+def run_children(runs: Iterable[tuple[str, dict[str, Any]]], name: str | None = None) -> None:
+    """Run each deployment with its parameters, side by side. However this ends, no child is left running or waiting."""
     waiting: list[UUID] = []
     with get_client(sync_client=True) as client:
         try:
-            for deployment, given in parameters.items():
+            for deployment, given in runs:
                 started: Any = run_deployment(deployment, parameters=given, flow_run_name=name, timeout=0)
                 waiting.append(started.id)
             _wait(client, waiting)

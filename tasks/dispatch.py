@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
+from math import ceil
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pydantic_core import to_json
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 CORES = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 BATCHES_A_CORE = 4
 LARGEST_BATCH = 500
+LARGEST_GPU_BATCH = 20_000  # minutes of work, against the seconds that a child run takes to start
 RETRY_SECONDS = [5.0, 30.0]
 GPU_DEPLOYMENT = "gpu-steps/run"
 
@@ -45,9 +47,13 @@ class Batch:
         """A task's tag routes nothing in Prefect, so the work goes to a deployment on that pool, through the store."""
         from tapelab.tasks.children import run_children
 
-        work = to_json(arguments.encode([self.step.signature, self.calls, self.shared]))
-        stored = asdict(Store(self.store_root).put("cache/batches", ".json", work))
-        run_children({GPU_DEPLOYMENT: {"store": self.store_root, "work": stored}}, name=self.step.name)
+        def child(calls: list[Call]) -> tuple[str, dict[str, Any]]:
+            work = to_json(arguments.encode([self.step.signature, calls, self.shared]))
+            stored = Store(self.store_root).put("cache/batches", ".json", work)
+            return GPU_DEPLOYMENT, {"store": self.store_root, "work": asdict(stored)}
+
+        count = ceil(len(self.calls) / LARGEST_GPU_BATCH)
+        run_children((child(self.calls[first::count]) for first in range(count)), name=self.step.name)
 
     def _while_wanted(self) -> Iterator[Call]:
         for call in track(self.calls, self.step.name):

@@ -3,6 +3,7 @@
 import pkgutil
 import time
 from collections.abc import Hashable, Iterable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, get_type_hints
 
 from tapelab.progress import log
@@ -58,14 +59,15 @@ class Step:
         """A step for each partition. Only the misses become tasks, and each task loads `shared` arguments once."""
         started, common = time.monotonic(), arguments.digests(shared)
         folders = {name: self._folder(common | arguments.digests(own)) for name, own in calls.items()}
-        found = {folder: outputs.look_up(run.store, folder) for folder in folders.values()}
+        looked_up = run.store.for_each(partial(outputs.look_up, run.store), folders.values())
+        found = dict(zip(folders.values(), looked_up, strict=True))
         misses = {folder: Call(folder, calls[name]) for name, folder in folders.items() if found[folder] is None}
         if misses:
             log.info("%s: %s to do, %s cached", self.name, f"{len(misses):,}", f"{len(found) - len(misses):,}")
             dispatch.fan_out(self, run.store, list(misses.values()), shared)
-        done = Mapped({name: found[key] or self._stored(run.store, key) for name, key in folders.items()})
+            found |= zip(misses, run.store.for_each(partial(self._stored, run.store), misses), strict=True)
         run.count(self, len(misses), len(found) - len(misses), time.monotonic() - started)
-        return done
+        return Mapped({name: found[folder] or {} for name, folder in folders.items()})
 
     def execute(self, store: Store, calls: Iterable[Call], shared: Mapping[str, Any]) -> None:
         """Do the work, in whichever process this is."""

@@ -9,6 +9,8 @@ import io
 import os
 import tempfile
 import uuid
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,7 +23,9 @@ from tapelab.sources import SourceFile, describe, locate, stamp_of
 from tapelab.store.refs import Ref
 
 T = TypeVar("T")
+Item = TypeVar("Item")
 DEFAULT_ROOT = "~/.tapelab"
+REMOTE_REQUESTS = 10  # as many connections as botocore keeps open
 
 
 def digest_of(data: bytes) -> str:
@@ -65,6 +69,13 @@ class Store:
         if kind is bytes or not ref.path.endswith((".parquet", ".json")):
             return data
         return pl.read_parquet(data) if ref.path.endswith(".parquet") else TypeAdapter(kind).validate_json(data)
+
+    def for_each(self, work: Callable[[Item], T], items: Iterable[Item]) -> list[T]:
+        """For work that waits on the store: a remote one answers many requests at once."""
+        if not self._root.protocol:
+            return list(map(work, items))
+        with ThreadPoolExecutor(REMOTE_REQUESTS) as threads:
+            return list(threads.map(work, items))
 
     def commit(self, path: str, shape: TypeAdapter[T], manifest: T) -> None:
         self.write(path, shape.dump_json(manifest))
