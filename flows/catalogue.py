@@ -8,8 +8,6 @@ from typing import Any, Literal
 from tapelab import folders
 from tapelab.params import RunParams, ScoreParams, SimulationParams
 
-StudyName = Literal["bellwether", "extrema", "chain"]
-
 
 @dataclass(frozen=True)
 class Study:
