@@ -11,8 +11,12 @@ from tapelab.progress import log
 class _Lines(logging.Handler):
     """To whatever standard error is now: while a live line shows, rich puts its own there, which prints above it."""
 
+    last = ""
+
     def emit(self, record: logging.LogRecord) -> None:
-        print(self.format(record), file=sys.stderr, flush=True)
+        if record.getMessage() != self.last:  # a step in a loop is named once
+            print(self.format(record), file=sys.stderr, flush=True)
+        self.last = record.getMessage()
 
 
 _lines = _Lines()
@@ -20,6 +24,7 @@ _lines.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
 
 
 def log_to_terminal() -> None:
+    _lines.last = ""
     log.addHandler(_lines)
 
 
