@@ -7,10 +7,17 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from tapelab.progress import log
 from tapelab.readers import combine
 from tapelab.readers.files import contents, read_file
 from tapelab.readers.options import KindName, ReadOptions
+from tapelab.schemas.inputs import EQUITY_PRICE_UNITS, FUTURES_PRICE_UNITS
 from tapelab.sources import expand
+
+Paths = str | Path | Sequence[str | Path]
+PRICE_UNITS = {"trades": EQUITY_PRICE_UNITS, "quotes": EQUITY_PRICE_UNITS, "ticks": FUTURES_PRICE_UNITS}
+NAMED_BY = {"trades": ["symbol", "day"], "quotes": ["symbol", "day"], "ticks": ["contract", "day"]}
+NAMED_BY |= {"transactions": ["day"]}
 
 
 class Frames(NamedTuple):
@@ -18,14 +25,39 @@ class Frames(NamedTuple):
     rows: pl.DataFrame  # RowCounts
 
 
+def read(
+    kind: KindName, paths: Paths, *, start: date | str | None = None, end: date | str | None = None, **options: Any
+) -> pl.DataFrame:
+    """Files, folders or globs of one kind as one frame, with prices in dollars or points.
+
+    `options` are those of `ReadOptions`, such as `timezone`, `symbols` and `columns`. Rows left out are logged.
+    """
+    first, last = (date.fromisoformat(str(day)) if day else None for day in (start, end))
+    parts, rows = read_frames(kind, paths, first, last, **options)
+    for reason, count in rows.group_by("outcome", maintain_order=True).agg(pl.sum("rows")).rows():
+        if reason != combine.KEPT and count:
+            log.warning("%s of %s rows left out: %s", f"{count:,}", f"{rows['rows'].sum():,}", reason)
+    table = pl.concat(_with_name(part, kind, name) for name, part in parts.items())
+    if "date" in table.columns:
+        table = table.filter(pl.col("date").is_between(first or date.min, last or date.max))
+    return with_plain_prices(table, kind)
+
+
+def with_plain_prices(table: pl.DataFrame, kind: str) -> pl.DataFrame:
+    """NumPy divides exactly, where Polars multiplies by the inverse and gives 13.939999999999998."""
+    names = [name for name in ("price", "bid", "ask") if name in table.columns]
+    return table.with_columns(pl.Series(n, table[n].to_numpy() / PRICE_UNITS[kind], nan_to_null=True) for n in names)
+
+
+def _with_name(part: pl.DataFrame, kind: str, name: str) -> pl.DataFrame:
+    values = zip(NAMED_BY.get(kind, []), name.split("/"), strict=False)
+    return part.select(*(pl.lit(date.fromisoformat(v) if c == "day" else v).alias(c) for c, v in values), pl.all())
+
+
 def read_frames(
-    kind: KindName,
-    paths: str | Path | Sequence[str | Path],
-    start: date | None = None,
-    end: date | None = None,
-    **options: Any,
+    kind: KindName, paths: Paths, start: date | None = None, end: date | None = None, **options: Any
 ) -> Frames:
-    """What a flow would read. `options` are those of `ReadOptions`."""
+    """The partitions as the steps get them, and what became of each file's rows."""
     settings = ReadOptions(**options)
     files = combine.labelled(expand([str(paths)] if isinstance(paths, str | Path) else list(map(str, paths))))
     held = {label: contents(file, kind, settings) for label, file in files.items() if kind == "transactions"}
