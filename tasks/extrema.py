@@ -23,20 +23,15 @@ train = Step("tapelab.extrema.training:train", model=bytes, fit=Fit | None, sele
 write_card = Step("tapelab.extrema.card:write_card", card=bytes)
 
 predict = Step("tapelab.extrema.decisions:predict", predictions=tables.Predictions)
-shuffled_labels = Step("tapelab.extrema.decisions:shuffled_labels", shuffled=tables.Shuffled)
 explain = Step("tapelab.extrema.explain:explain", shap=tables.Shap)
 trade = Step("tapelab.extrema.strategies:trade", trades=tables.Trades, profits=tables.Profits)
-conclude = Step("tapelab.extrema.conclusion:conclude", verdict=Verdict)
-
 backtest = Step("tapelab.extrema.backtest:backtest", statistics=tables.Statistics, bars=tables.Bars)
 chart = Step("tapelab.extrema.backtest:chart", chart=bytes)
-pool_statistics = Step("tapelab.extrema.conclusion:pool_statistics", statistics=tables.Statistics)
-nothing_learned = Step(
-    "tapelab.extrema.conclusion:nothing_learned",
-    predictions=tables.Predictions,
-    selection=tables.Selection,
-    shap=tables.Shap,
-)
+pool_statistics = Step("tapelab.extrema.performance:pool_statistics", statistics=tables.Statistics)
+
+shuffled_labels = Step("tapelab.extrema.decisions:shuffled_labels", shuffled=tables.Shuffled)
+trade_baselines = Step("tapelab.extrema.strategies:trade_baselines", profits=tables.Profits)
+conclude = Step("tapelab.extrema.judgement:conclude", verdict=Verdict)
 study_report = Step("tapelab.extrema.report.study:study_report", report=Report)
 
 scope = Step("tapelab.extrema.resume:scope", scope=Scope)

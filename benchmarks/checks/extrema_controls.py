@@ -19,9 +19,9 @@ from tapelab.extrema.simulate import PLANTED_FEATURE, simulate
 from tapelab.extrema.strategies import EVERY, MODEL, daily_profit
 from tapelab.extrema.walk import TOUCHED
 from tapelab.flows import extrema as flow
+from tapelab.flows import extrema_stages as stages
 from tapelab.progress import log
 from tapelab.tasks.run import Run
-from tapelab.verdict import Verdict
 
 
 class Trial(NamedTuple):
@@ -44,13 +44,20 @@ def trial(simulation: Simulation, **options: Any) -> Trial:
         )
         run = Run("extrema", params)
         study = flow.prepare(run, params)
-        tested = flow.test(study, flow.fit(study, [split.training for split in study.plan.splits]))
+        tests = stages.predict(study, stages.train(study, [split.training for split in study.plan.splits]))
+        traded = stages.trade(study, tests)
+        baselines = stages.trade_baselines(study, tests, stages.shuffle_labels(study, tests))
         profits, levels, shap = (
-            pl.concat(map(run.load, parts.values())) for parts in (tested.profits, study.contracts.levels, tested.shap)
+            pl.concat(map(run.load, parts))
+            for parts in (
+                [*traded.each("profits").values(), *baselines.values()],
+                study.contracts.levels.values(),
+                stages.explain(study, tests).values(),
+            )
         )
         rates = levels.filter(TOUCHED).group_by("rebound_size").agg((pl.col("outcome") == "rebound").mean())
         return Trial(
-            run.load(tested.verdict, Verdict).result,
+            stages.conclude(study, tests, traded, baselines).result,
             ranking(shap)[0],
             *(float(daily_profit(profits, name, study.terms.fills)["profit"].sum()) for name in (MODEL, EVERY)),
             dict(sorted(rates.rows())),

@@ -67,6 +67,16 @@ def test_a_late_order_cannot_dodge_a_crossing(kind):
     assert fate(kind, "through", [101, 104, 105, 104], [0, 1000, 2000, 2010, 2020, 2060, 3000]) == ("stop", 4, 5, -2)
 
 
+def test_a_marketable_order_takes_the_books_far_quote_or_else_rests(kind):
+    def entered(bid):
+        # It arrives with price at 102; then price falls to the target.
+        return fate(kind, "through", [102, 99, 94], [0, 1000, 2000, 2010, 3000, 4000], bid=[90, 90, 90, bid, 90, 90])
+
+    assert [entered(bid)[-1] for bid in (100, 101, 102, 103)] == [5, 6, 7, 7]
+    assert entered(None)[-1] == 6  # no book: a spread of one step
+    assert entered(99) is None
+
+
 def test_the_queue_fills_once_the_size_ahead_has_traded(kind):
     path = [99, 100, 99, 100, 99, 95, 96, 95, 96]
     book = {

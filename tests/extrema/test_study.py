@@ -1,6 +1,5 @@
 """The flows, from files to the run folder."""
 
-import json
 import re
 import shutil
 from datetime import date
@@ -14,12 +13,14 @@ from pydantic import ValidationError
 
 from benchmarks.checks.extrema_controls import trial
 from tapelab.errors import InputError
-from tapelab.extrema.card import read_card
+from tapelab.extrema.card import Card
 from tapelab.extrema.params import Params, Score, Simulation
 from tapelab.extrema.resume import scope
+from tapelab.extrema.saved import load
 from tapelab.extrema.simulate import PLANTED_FEATURE, simulate
 from tapelab.extrema.ticks import day_ticks
 from tapelab.flows import extrema as flow
+from tapelab.flows import extrema_stages as stages
 from tapelab.results import scan_table
 from tapelab.tasks.run import Run
 from tests.extrema.tapes import ES, SMALL, events
@@ -86,11 +87,18 @@ def test_the_report_has_the_papers_tables_and_figures_and_the_chart_needs_no_net
 
 def test_the_saved_model_opens_in_catboost_alone(trained):
     folder = trained[0].out / "model"
-    card = read_card((folder / "model.json").read_bytes())
+    card = Card.from_bytes((folder / "model.json").read_bytes())
     assert CatBoostClassifier().load_model(folder / "model.cbm").feature_names_ == card.fit.features
     assert (card.trained_on, card.data_end) == ("SIMH24", date(2024, 1, 17))
-    with pytest.raises(InputError, match="format 2"):
-        read_card(json.dumps({"format": 2}).encode())
+
+
+def test_the_loaded_model_gives_the_probabilities_that_score_does(trained, market, tmp_path):
+    out = trained[0].out
+    model = load({path.name: path.read_bytes() for path in (out / "model").iterdir()})
+    flow.score.fn(Score(model=out, ticks=market[0], out=tmp_path / "scores"))
+    scored = table(tmp_path / "scores", "decisions").join(table(out, "features"), on=["contract", "peak"])
+    assert scored.height > 10
+    np.testing.assert_array_equal(model.probability(scored), scored["probability"])
 
 
 def test_a_second_run_does_nothing_and_an_added_day_redoes_only_what_depends_on_it(trained, tmp_path):
@@ -104,7 +112,7 @@ def test_a_second_run_does_nothing_and_an_added_day_redoes_only_what_depends_on_
     steps = flow.study.fn(params.model_copy(update={"ticks": [str(grown)]})).provenance.steps
     assert steps["readers.read_file"] == {"run": 1, "cached": 11}
     assert steps["extrema.day_ticks"] == {"run": 1, "cached": 12}
-    for name in ("contract_ticks", "find_levels", "level_features", "work_orders", "trade"):
+    for name in ("contract_ticks", "find_levels", "level_features", "work_orders", "trade_baselines"):
         assert steps[f"extrema.{name}"] == {"run": 1, "cached": 1}
     assert steps["extrema.train"] == {"run": 2, "cached": 2}  # the model to save; not the one that is tested
 
@@ -115,8 +123,10 @@ def test_any_prefix_gives_the_same_levels_features_and_decisions(market, tmp_pat
         params = Params(ticks=tmp_path / f"{rows.height}.csv", instrument="ES", out=tmp_path / "run", **SMALL)
         run = Run("extrema", params)
         study = flow.prepare(run, params)
-        tested = flow.test(study, flow.fit(study, [split.training for split in study.plan.splits]))
-        tables = (study.contracts.levels, study.contracts.features, tested.predictions, tested.trades)
+        tests = stages.predict(study, stages.train(study, [split.training for split in study.plan.splits]))
+        predictions = {name: test.predictions for name, test in tests.items()}
+        trades = stages.trade(study, tests).each("trades")
+        tables = (study.contracts.levels, study.contracts.features, predictions, trades)
         return run.load(study.contracts.ticks["SIMG24"]).height, *(
             pl.concat(map(run.load, one.values())) for one in tables
         )
@@ -215,7 +225,7 @@ def test_scoring_refuses_input_that_the_model_does_not_fit(trained, market, tmp_
 
 
 def test_scoring_refuses_input_without_a_book_that_the_model_uses(trained):
-    card = read_card((trained[0].out / "model/model.json").read_bytes())
+    card = Card.from_bytes((trained[0].out / "model/model.json").read_bytes())
     given = {"ESH4/day": day_ticks(events({"price": 100}), "ESH4", ES).activity}
     card.fit.features = ["PL1_0", "PL10_3"]
     with pytest.raises(InputError, match="uses PL10_3, which need the book"):

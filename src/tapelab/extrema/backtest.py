@@ -3,7 +3,7 @@
 import tempfile
 import threading
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import date
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +20,7 @@ from bokeh.resources import INLINE
 from numpy.typing import NDArray
 
 from tapelab.extrema.instruments import Instrument
+from tapelab.extrema.rules import Terms
 from tapelab.schemas.extrema import Bars, Statistics
 
 BARS = 2000  # a contract, in the chart
@@ -32,25 +33,19 @@ class Backtested(NamedTuple):
 
 
 def backtest(
-    ticks: pl.DataFrame,
-    trades: pl.DataFrame,
-    contract: str,
-    test_from: date,
-    instrument: Instrument,
-    capital: float,
-    fill_models: Sequence[str],
-    charted: str,
+    ticks: pl.DataFrame, trades: pl.DataFrame, contract: str, test_from: date, terms: Terms, capital: float
 ) -> Backtested:
     """One contract's statistics under each fill model, over its tested ticks, and the chart's candles."""
+    instrument = terms.instrument
     first = min(ticks["day"].search_sorted(test_from), ticks.height - 1)
     trades = trades.with_columns(pl.col("entry_tick", "exit_tick") - first)
     prices = ticks[first:].select(time="start", price=pl.col("price") * instrument.tick_size)
     rows = [
         {"source": "backtesting.py", "fills": fills, "scope": contract, "statistic": name, "value": value}
-        for fills in fill_models
+        for fills in terms.fill_models
         for name, value in as_numbers(statistics(prices, trades.filter(fills=fills), instrument, capital)).items()
     ]
-    profit = _profit_curve(prices["price"].to_numpy(), trades.filter(fills=charted), instrument)
+    profit = _profit_curve(prices["price"].to_numpy(), trades.filter(fills=terms.fills), instrument)
     return Backtested(Statistics.build(rows), _bars(prices.with_columns(profit=profit)))
 
 
@@ -64,26 +59,20 @@ def statistics(prices: pl.DataFrame, trades: pl.DataFrame, instrument: Instrumen
         return _compute(bars, equity, trades, entries, exits, instrument)
 
 
-def chart(
-    bars: Mapping[str, pl.DataFrame],
-    trades: Mapping[str, pl.DataFrame],
-    fills: str,
-    instrument: Instrument,
-    capital: float,
-) -> bytes:
+def chart(bars: Mapping[str, pl.DataFrame], trades: Mapping[str, pl.DataFrame], terms: Terms, capital: float) -> bytes:
     """A page that needs no network, with all tested contracts one after another."""
     parts, carried = [], 0.0
     for part in bars.values():
         parts.append(part.with_columns(pl.col("profit") + carried))
         carried = parts[-1]["profit"][-1]
     candles = pl.concat(parts)
-    made = pl.concat(part.filter(fills=fills) for part in trades.values())
+    made = pl.concat(part.filter(fills=terms.fills) for part in trades.values())
     table = candles.select("open", "high", "low", "close").rename(str.title).to_pandas().assign(Volume=np.nan)
     table.index = distinct_times(candles["time"])
     entries, exits = (candles["time"].search_sorted(made[name], "right") - 1 for name in ("entry_time", "exit_time"))
     equity = capital + candles["profit"].to_numpy()
     with _GLOBALS, tempfile.TemporaryDirectory() as folder:
-        results = _compute(table, equity, made, entries.to_numpy(), exits.to_numpy(), instrument)
+        results = _compute(table, equity, made, entries.to_numpy(), exits.to_numpy(), terms.instrument)
         # The file that `plot` writes loads Bokeh and a visit counter from the web, so only its layout is kept,
         # freed from the document that holds the counter.
         layout = plot(
@@ -98,7 +87,7 @@ def chart(
         )
         layout.document.remove_root(layout)
         curstate().reset()
-        return file_html(layout, INLINE, title=f"extrema: backtest with {fills} fills").encode()
+        return file_html(layout, INLINE, title=f"extrema: backtest with {terms.fills} fills").encode()
 
 
 def distinct_times(times: pl.Series) -> pd.DatetimeIndex:

@@ -4,13 +4,12 @@ from collections.abc import Iterable
 from datetime import date
 from typing import NamedTuple
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from tapelab.errors import InputError
+from tapelab.cards import ModelCard
 from tapelab.extrema.instruments import Instrument
 from tapelab.extrema.rules import FeatureRules, LevelRules, RealFills, RollRules
 
-FORMAT = 1
 MODEL_FILE, CARD_FILE = "model.cbm", "model.json"
 
 
@@ -35,8 +34,7 @@ class Fit(BaseModel):
     examples: int
 
 
-class Card(BaseModel):
-    format: int = FORMAT
+class Card(ModelCard):
     trained_on: str
     data_end: date
     fit: Fit
@@ -50,23 +48,10 @@ class Card(BaseModel):
     latency_ms: float
 
 
-class _Version(BaseModel):
-    format: int
-
-
 def headline(fits: Iterable[Fit]) -> Fit:
     """The rebound size that earned most in the training folds."""
     return max(fits, key=lambda fit: (fit.profit, fit.rebound_size))
 
 
 def write_card(card: Card) -> bytes:
-    return card.model_dump_json(indent=2).encode()
-
-
-def read_card(text: bytes) -> Card:
-    try:
-        if (version := _Version.model_validate_json(text).format) != FORMAT:
-            raise InputError(f"{CARD_FILE} has format {version}, and this tapelab reads {FORMAT}. Train it again.")
-        return Card.model_validate_json(text)
-    except ValidationError as error:
-        raise InputError(f"{CARD_FILE} is not a model of the extrema study: {error.errors()[0]['msg']}") from error
+    return card.to_bytes()

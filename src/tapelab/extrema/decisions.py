@@ -5,6 +5,7 @@ from datetime import date
 
 import numpy as np
 import polars as pl
+from catboost import CatBoostClassifier
 
 from tapelab.extrema.boosting import classifier, from_bytes, matrix, quantised, rebound_probability
 from tapelab.extrema.card import Fit, headline
@@ -14,10 +15,10 @@ from tapelab.progress import track
 from tapelab.schemas.extrema import Predictions, Shuffled
 
 
-def decide(model: bytes, fit: Fit, levels: pl.DataFrame, features: pl.DataFrame) -> pl.DataFrame:
+def decide(model: CatBoostClassifier, fit: Fit, levels: pl.DataFrame, features: pl.DataFrame) -> pl.DataFrame:
     """The approaches among `levels` at the model's rebound size, each with its decision."""
     approaches = levels.filter(rebound_size=fit.rebound_size).drop_nulls("approached").sort("approached", "peak")
-    probability = rebound_probability(from_bytes(model), matrix(with_features(approaches, features), fit.features))
+    probability = rebound_probability(model, matrix(with_features(approaches, features), fit.features))
     return approaches.with_columns(probability=probability, threshold=fit.threshold, take=probability > fit.threshold)
 
 
@@ -31,7 +32,7 @@ def predict(
     last: date,
 ) -> pl.DataFrame:
     tested = levels.filter(pl.col("day").is_between(first, last))
-    decided = pl.concat(decide(models[fit.rebound_size], fit, tested, features) for fit in fits)
+    decided = pl.concat(decide(from_bytes(models[fit.rebound_size]), fit, tested, features) for fit in fits)
     return Predictions.build(
         decided.with_columns(model=pl.lit(name), headline=pl.col("rebound_size") == headline(fits).rebound_size)
     )

@@ -170,11 +170,14 @@ def _work(
         return WORKING, last, 0, 0
     while tick < last and tape.start[tick + 1] < arrival:
         tick += 1
-    if sign * (price[tick] - limit) > 0:  # it arrives marketable and crosses a spread of one step
-        return FILLED, tick, arrival, price[tick] - sign
+    side = int(sign > 0)
+    if sign * (price[tick] - limit) > 0:  # price is past the limit: it takes the far quote, or the print if worse
+        far = tape.quote[1 - side, tick]
+        spread = 1 if np.isnan(far) else max(sign * (price[tick] - int(far)), 0)
+        if sign * (price[tick] - limit) >= spread:
+            return FILLED, tick, arrival, price[tick] - sign * spread
     if sign * (price[tick] - away) <= 0:
         return LEFT, tick, arrival, price[tick]
-    side = int(sign > 0)
     ahead = np.nan  # contracts before ours in the queue, unknown until its price is displayed
     for later in range(tick + 1, last + 1):
         beyond = sign * (price[later] - limit)

@@ -1,12 +1,26 @@
 """The verdict: do the model's trades make money, and more than taking every approach?"""
 
+from collections.abc import Mapping
+
 import numpy as np
+import polars as pl
 from numpy.typing import ArrayLike
 
 from tapelab.bootstrap import estimate
+from tapelab.extrema.strategies import EVERY, MODEL, daily_profit
+from tapelab.extrema.walk import TOUCHED
 from tapelab.verdict import Check, Verdict, judge
 
 TOUCHES_NEEDED = 200
+
+
+def conclude(
+    profits: Mapping[str, pl.DataFrame], predictions: Mapping[str, pl.DataFrame], fills: str, seed: int
+) -> Verdict:
+    pooled = pl.concat(profits.values())
+    model, every = (daily_profit(pooled, strategy, fills)["profit"] for strategy in (MODEL, EVERY))
+    touches = sum(part.filter("headline", TOUCHED).height for part in predictions.values())
+    return judge_profits(model, every, touches, fills, seed)
 
 
 def judge_profits(model: ArrayLike, every_approach: ArrayLike, touches: int, fills: str, seed: int) -> Verdict:

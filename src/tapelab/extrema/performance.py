@@ -1,15 +1,38 @@
 """The paper's Table 4, and Sharpe ratios of daily dollar profit."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
+from tapelab.extrema.rules import Terms
+from tapelab.extrema.strategies import MODEL, daily_profit
+from tapelab.schemas.extrema import Statistics
+
 TRADING_DAYS = 252
 HOUR = 3600
+
+
+def pool_statistics(
+    trades: Mapping[str, pl.DataFrame],
+    profits: Mapping[str, pl.DataFrame],
+    by_contract: Mapping[str, pl.DataFrame],
+    terms: Terms,
+) -> pl.DataFrame:
+    """The paper's Table 4 under each fill model, then backtesting.py's statistics of each contract."""
+    made, daily, backtests = (pl.concat(parts.values()) for parts in (trades, profits, by_contract))
+    hours = float(backtests.filter(fills=terms.fills, statistic="Duration [hours]")["value"].sum())
+    rows = [
+        {"source": "paper", "fills": fills, "scope": scope, "statistic": statistic, "value": value}
+        for fills in terms.fill_models
+        for scope, statistic, value in trade_statistics(
+            made.filter(fills=fills), daily_profit(daily, MODEL, fills)["profit"], hours, terms.instrument.fee
+        )
+    ]
+    return pl.concat([Statistics.build(rows), backtests])
 
 
 def sharpe(daily: ArrayLike) -> float | None:

@@ -11,6 +11,7 @@ from tapelab.extrema.card import Card
 from tapelab.extrema.features import needs_book
 from tapelab.extrema.instruments import Instrument
 from tapelab.extrema.rolls import Front, activity_rows, contract_of, front_contracts
+from tapelab.extrema.rules import RealFills
 
 LONGEST_BREAK = timedelta(days=4)  # a long weekend
 
@@ -27,6 +28,7 @@ class Scope(BaseModel):
     resumed: list[date]  # the trading days that came from the store, not from the input
     skipped: list[date]  # weekdays with no ticks, from the first of those to the first day scored
     book: bool
+    fills: RealFills
     trades_read: int
 
 
@@ -69,6 +71,7 @@ def scope(
         resumed=resumed,
         skipped=span.filter((span.dt.weekday() <= 5) & ~span.is_in(rows["day"].to_list())).to_list(),
         book=asked.book,
+        fills=card.fills if asked.book else "through",
         trades_read=asked.trades_read,
     )
 

@@ -1,6 +1,6 @@
 """The method's numbers, in the groups that its steps take. The defaults are the paper's."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, field_validator, model_validator
 
@@ -73,6 +73,10 @@ class Terms(Settings):
     @property
     def rebound_sizes(self) -> tuple[int, ...]:
         return self.levels.rebound_sizes
+
+    @property
+    def fill_models(self) -> list[str]:
+        return [fills for fills in self.ladder if fills in get_args(FillModel)]
 
     def random_walk(self, rebound_size: int) -> float:
         """The share of touches from which a random walk rebounds."""

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import polars as pl
 
-from tapelab.extrema.card import Fit
 from tapelab.extrema.decisions import decide
 from tapelab.extrema.resume import Scope
+from tapelab.extrema.saved import load
 from tapelab.extrema.strategies import take
 from tapelab.schemas.extrema import Decisions, Trades
 from tapelab.schemas.records import Predictions
@@ -21,18 +21,17 @@ class Scores(NamedTuple):
 
 
 def score_contracts(
-    model: bytes,
-    fit: Fit,
+    files: Mapping[str, bytes],
     scope: Scope,
     levels: Mapping[str, pl.DataFrame],
     features: Mapping[str, pl.DataFrame],
     orders: Mapping[str, pl.DataFrame],
 ) -> Scores:
     """Each contract is replayed from its first tick, so nothing depends on how its days were fed."""
-    parts = []
+    model, parts = load(files), []
     for scored in scope.contracts:
         contract = scored.front.contract
-        decided = decide(model, fit, levels[contract], features[contract])
+        decided = decide(model.classifier, model.card.fit, levels[contract], features[contract])
         trades = take(orders[contract], decided.filter("take"))
         new = {
             name: pl.col(name) > scored.after if scored.after else pl.col(name).is_not_null()

@@ -1,14 +1,15 @@
 """The trades and daily profits of the model and of its baselines, one contract at a time."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from tapelab.extrema.fills import filled, one_position
-from tapelab.extrema.rules import FillModel, Terms
-from tapelab.schemas.extrema import Predictions, Profits, Shuffled, Trades
+from tapelab.extrema.rules import Terms
+from tapelab.schemas.extrema import Profits
 
 MODEL = "model"
 EVERY = "every approach"
@@ -21,43 +22,42 @@ class Traded(NamedTuple):
     profits: pl.DataFrame
 
 
-class Strategy(NamedTuple):
-    name: str
-    rebound_size: int | None  # None: the headline's
-    taken: pl.DataFrame  # with `peak` and `rebound_size`
-    fills: Sequence[str]
+def trade(orders: pl.DataFrame, predictions: Mapping[str, pl.DataFrame], days: Sequence[date], terms: Terms) -> Traded:
+    """The model on the contract's test `days`: the headline under every assumption, then each rebound size."""
+    by_fills, taken = _by_fills(orders, terms), pl.concat(predictions.values()).filter("take")
+    trades = {fills: take(own, taken.filter("headline")) for fills, own in by_fills.items()}
+    profits = [_daily(made, days, MODEL, fills) for fills, made in trades.items()] + [
+        _daily(take(by_fills[fills], taken.filter(rebound_size=size)), days, MODEL, fills, size)
+        for size in terms.rebound_sizes
+        for fills in ("paper", terms.fills)
+    ]
+    return Traded(pl.concat(trades[fills] for fills in terms.fill_models), Profits.build(pl.concat(profits)))
 
 
-def trade(
+def trade_baselines(
     orders: pl.DataFrame,
     predictions: Mapping[str, pl.DataFrame],
     shuffled: Mapping[str, pl.DataFrame],
     days: Sequence[date],
-    test_from: date | None,
+    all_days: Sequence[date],
     terms: Terms,
     shuffles: int,
-) -> Traded:
-    """`test_from` is the contract's first tested day, if it has one."""
-    largest = max(terms.rebound_sizes)
-    strategies = [Strategy(WHOLE, largest, orders.filter(rebound_size=largest), terms.ladder)]
-    if test_from:
-        decided = pl.concat([Predictions.build([]), *predictions.values()])
-        at_random = pl.concat([Shuffled.build([]), *shuffled.values()])
-        strategies += _tested(decided, at_random, terms, shuffles)
-    by_fills = {name: orders.filter(fills=name) for name in terms.ladder}
-    trades, profits = [Trades.build([])], []
-    for strategy in strategies:
-        shown = [day for day in days if strategy.name == WHOLE or day >= (test_from or date.max)]
-        for name in strategy.fills:
-            made = (
-                filled(strategy.taken.filter(fills=name))
-                if strategy.name == WHOLE
-                else take(by_fills[name], strategy.taken)
-            )
-            profits.append(_daily(made, shown, strategy, name))
-            if (strategy.name, strategy.rebound_size) == (MODEL, None) and name in get_args(FillModel):
-                trades.append(made)
-    return Traded(pl.concat(trades), pl.concat(profits))
+) -> pl.DataFrame:
+    """`days` are the tested ones among the contract's `all_days`, if it has any."""
+    by_fills, largest = _by_fills(orders, terms), terms.rebound_sizes[-1]
+    profits = [
+        _daily(filled(own.filter(rebound_size=largest)), all_days, WHOLE, fills, largest)
+        for fills, own in by_fills.items()
+    ]
+    if predictions:
+        every, at_random, real = pl.concat(predictions.values()), pl.concat(shuffled.values()), by_fills[terms.fills]
+        for fills, own in by_fills.items():
+            profits.append(_daily(take(own, every.filter("headline")), days, EVERY, fills))
+        for size in terms.rebound_sizes:
+            profits.append(_daily(take(real, every.filter(rebound_size=size)), days, EVERY, terms.fills, size))
+        for one in range(1, shuffles + 1):
+            profits.append(_daily(take(real, at_random.filter(shuffle=one)), days, f"{SHUFFLED} {one}", terms.fills))
+    return Profits.build(pl.concat(profits))
 
 
 def take(orders: pl.DataFrame, approaches: pl.DataFrame) -> pl.DataFrame:
@@ -65,24 +65,16 @@ def take(orders: pl.DataFrame, approaches: pl.DataFrame) -> pl.DataFrame:
 
 
 def daily_profit(profits: pl.DataFrame, strategy: str, fills: str, rebound_size: int | None = None) -> pl.DataFrame:
+    """A `rebound_size` of None is the headline's."""
     return profits.filter(pl.col("rebound_size").eq_missing(rebound_size), strategy=strategy, fills=fills).sort("day")
 
 
-def _tested(decided: pl.DataFrame, shuffled: pl.DataFrame, terms: Terms, shuffles: int) -> Iterator[Strategy]:
-    yield Strategy(MODEL, None, decided.filter("headline", "take"), terms.ladder)
-    yield Strategy(EVERY, None, decided.filter("headline"), terms.ladder)
-    for size in terms.rebound_sizes:
-        yield Strategy(MODEL, size, decided.filter("take", rebound_size=size), ["paper", terms.fills])
-        yield Strategy(EVERY, size, decided.filter(rebound_size=size), [terms.fills])
-    for shuffle in range(1, shuffles + 1):
-        yield Strategy(f"{SHUFFLED} {shuffle}", None, shuffled.filter(shuffle=shuffle), [terms.fills])
+def _by_fills(orders: pl.DataFrame, terms: Terms) -> dict[str, pl.DataFrame]:
+    return {fills: orders.filter(fills=fills) for fills in terms.ladder}
 
 
-def _daily(trades: pl.DataFrame, days: Sequence[date], strategy: Strategy, fills: str) -> pl.DataFrame:
-    # Summed in whole millionths of a dollar, so that the order of adding cannot change the result.
-    micro = (pl.col("profit") * 1e6).round().cast(pl.Int64)
-    totals = trades.group_by("day").agg(trades=pl.len(), profit=micro.sum() / 1e6)
-    daily = pl.DataFrame({"day": days}).join(totals, on="day", how="left", maintain_order="left").fill_null(0)
-    return Profits.build(
-        daily.with_columns(strategy=pl.lit(strategy.name), rebound_size=strategy.rebound_size, fills=pl.lit(fills))
-    )
+def _daily(trades: pl.DataFrame, days: Sequence[date], name: str, fills: str, size: int | None = None) -> pl.DataFrame:
+    day = np.searchsorted(np.array(days, "M8[D]"), trades["day"].to_numpy())
+    count, profit = (np.bincount(day, weights, len(days)) for weights in (None, trades["profit"].to_numpy()))
+    columns = {"strategy": name, "rebound_size": size, "fills": fills, "day": days, "trades": count}
+    return pl.DataFrame(columns | {"profit": profit.round(6)}, schema=Profits.dtypes())

@@ -34,6 +34,10 @@ class Plan(BaseModel):
     splits: list[Split]
     final: Training | None  # the model that is saved
 
+    @property
+    def trainings(self) -> list[Training]:
+        return [split.training for split in self.splits] + ([self.final] if self.final else [])
+
 
 class TrainingSet(NamedTuple):
     examples: pl.DataFrame

@@ -5,7 +5,7 @@ import polars as pl
 from matplotlib.axes import Axes
 from scipy.special import expit
 
-from tapelab.extrema.report.panels import legend_above
+from tapelab.report.charts import legend_above
 from tapelab.report.model import Figure, Section
 from tapelab.report.style import COLOURS, GREY, new_figure
 

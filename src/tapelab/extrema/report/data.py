@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import polars as pl
 
 from tapelab.extrema.features import BOOK_FEATURES
-from tapelab.extrema.report.panels import legend_above, name_ticks
 from tapelab.extrema.rolls import Calendar
 from tapelab.extrema.rules import Terms
 from tapelab.extrema.walk import TOUCHED
+from tapelab.report.charts import legend_above, name_ticks
 from tapelab.report.model import Figure, Section, Table
 from tapelab.report.style import COLOURS, GREY, MARKERS, new_figure
 

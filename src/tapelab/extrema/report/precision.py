@@ -8,8 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from tapelab.extrema.card import Fit, headline
-from tapelab.extrema.report.panels import legend_above, name_ticks, panel_for_each
+from tapelab.extrema.report.panels import panel_for_each
 from tapelab.extrema.rules import Terms
+from tapelab.report.charts import legend_above, name_ticks
 from tapelab.report.model import Figure, Section, Table
 from tapelab.report.style import COLOURS, GREY
 

@@ -7,9 +7,9 @@ import polars as pl
 from tapelab.bootstrap import estimate
 from tapelab.extrema.performance import TRADING_DAYS, deflated_sharpe, sharpe
 from tapelab.extrema.report.money import dollars
-from tapelab.extrema.report.panels import legend_above
 from tapelab.extrema.rules import CHART_FILE, Terms
 from tapelab.extrema.strategies import EVERY, MODEL, SHUFFLED, daily_profit
+from tapelab.report.charts import legend_above
 from tapelab.report.model import Figure, Link, Section, Table, cell
 from tapelab.report.style import GREY, new_figure
 

@@ -5,7 +5,7 @@ import polars as pl
 from tapelab.extrema.card import Card
 from tapelab.extrema.report.money import dollars
 from tapelab.extrema.resume import Scope
-from tapelab.report.model import Figure, Report, Section, Table
+from tapelab.report.model import Comparison, Figure, Report, Section, Table
 from tapelab.report.style import GREY, new_figure, styled
 
 LATEST = 100  # rows shown; the tables hold all
@@ -13,7 +13,7 @@ LATEST = 100  # rows shown; the tables hold all
 
 @styled
 def score_report(
-    card: Card, scope: Scope, fills: str, decisions: pl.DataFrame, trades: pl.DataFrame, open_position: pl.DataFrame
+    card: Card, scope: Scope, decisions: pl.DataFrame, trades: pl.DataFrame, open_position: pl.DataFrame
 ) -> Report:
     items: list[Figure | Table] = [_profit_curve(trades)] if trades.height > 1 else []
     for rows, caption in (
@@ -30,10 +30,12 @@ def score_report(
             "contract", pl.col("time").alias("time_(UTC)"), kind, "price", "probability", "take"
         )
         items.append(Table.of(shown, "The latest decisions.", {"probability": ".3f"} | _prices("price")))
-    totals = (
-        f"The model took {decisions['take'].sum():,} of {decisions.height:,} approaches. "
-        f"Closed trades: {trades.height:,}, with a net profit of {dollars(float(trades['profit'].sum()))}."
-    )
+    totals = {
+        "Approaches taken": f"{decisions['take'].sum():,} of {decisions.height:,}",
+        "Closed trades": f"{trades.height:,}",
+        f"Net profit, {scope.fills} fills": dollars(float(trades["profit"].sum())),
+        "Open position": _readable(open_position)["direction"][0] if open_position.height else "none",
+    }
     return Report(
         title=f"Decisions and trades from {scope.days[0]} to {scope.days[-1]}",
         counts={
@@ -45,18 +47,17 @@ def score_report(
             "trades_made": trades.height,
         },
         metrics={"net_profit": round(trades["profit"].sum(), 2)},
-        sections=[
-            Section(title="Decisions and trades", text="\n\n".join([*_notes(card, scope, fills), totals]), items=items)
-        ],
+        headline=[Comparison(measure=measure, here=value) for measure, value in totals.items()],
+        sections=[Section(title="Decisions and trades", text="\n\n".join(_notes(card, scope)), items=items)],
     )
 
 
-def _notes(card: Card, scope: Scope, fills: str) -> list[str]:
+def _notes(card: Card, scope: Scope) -> list[str]:
     notes = [
         f"The model was trained on {card.trained_on}. It takes an approach when a rebound of {card.fit.rebound_size} "
-        f"ticks has a probability above {card.fit.threshold:g}. Trades have {fills} fills."
+        f"ticks has a probability above {card.fit.threshold:g}. Trades have {scope.fills} fills."
     ]
-    if fills != card.fills:
+    if scope.fills != card.fills:
         notes.append(f"The model was tested under {card.fills} fills, for which this input lacks the book’s sizes.")
     if scope.resumed:
         notes.append(

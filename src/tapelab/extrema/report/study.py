@@ -14,7 +14,7 @@ from tapelab.extrema.report.precision import PRECISION, REBOUND, model_section
 from tapelab.extrema.report.profits import backtest_section, baselines_section
 from tapelab.extrema.rolls import Calendar
 from tapelab.extrema.rules import Terms
-from tapelab.extrema.strategies import MODEL, daily_profit
+from tapelab.extrema.strategies import EVERY, MODEL, daily_profit
 from tapelab.extrema.walk import TOUCHED
 from tapelab.report.model import MISSING, Comparison, Report, Table, cell
 from tapelab.report.style import styled
@@ -45,7 +45,8 @@ def study_report(
     daily = pl.concat(profits.values())
     sections = [
         assumptions_section(daily, terms),
-        *([baselines_section(daily, terms, seed), backtest_section(daily, statistics, terms)] if predictions else []),
+        *([baselines_section(daily, terms, seed)] if EVERY in daily["strategy"] else []),
+        *([backtest_section(daily, statistics, terms)] if predictions else []),
         data_section(calendar, ticks, counted, sample, levels[calendar.fronts[0].contract], terms),
         model_section(fits, touches, terms),
         *([shap_section(shap, touches, seed)] if shap is not None and shap.height else []),
