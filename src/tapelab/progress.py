@@ -9,7 +9,7 @@ T = TypeVar("T")
 SECONDS_BETWEEN_LINES = 5.0
 
 log = logging.getLogger("tapelab")
-log.setLevel(logging.INFO)
+log.setLevel(log.level or logging.INFO)
 
 
 def track(items: Iterable[T], label: str, total: int | None = None) -> Iterator[T]:
