@@ -21,9 +21,10 @@ class Pairs(Keys):
 
 
 class Sightings(Keys):
-    """The keys that a block of days adds to the history, ascending, each with a day on which it occurs."""
+    """A block of days' distinct keys in one range, ascending, and the first and last of its days that have each."""
 
-    date: pl.Date
+    first: pl.Date
+    last: pl.Date
 
 
 class Recurrences(Table):

@@ -5,21 +5,25 @@ from tapelab.chain.search import Choice
 from tapelab.report.model import Report
 from tapelab.schemas import chain as tables
 from tapelab.schemas import records
-from tapelab.tasks.step import Step
+from tapelab.tasks.step import Partitioned, Step
 from tapelab.verdict import Verdict
 
 _NUMBERS = dict[str, float | None]
 
 describe_day = Step("tapelab.chain.graph:describe_day", properties=_NUMBERS, addresses=tables.Keys, pairs=tables.Pairs)
 day_addresses = Step("tapelab.chain.graph:day_addresses", addresses=tables.Keys)
-trace = Step("tapelab.chain.history:trace", sightings=tables.Sightings, recurrences=tables.Recurrences)
+index_block = Step(
+    "tapelab.chain.history:index_block", sightings=Partitioned(tables.Sightings), recurrences=tables.Recurrences
+)
+look_back = Step("tapelab.chain.history:look_back", recurrences=tables.Recurrences)
 network_daily = Step("tapelab.chain.network:network_daily", network=tables.NetworkDaily)
 slice_time = Step("tapelab.chain.slicing:slice_time", slices=tables.Slices)
 
 join_indicators = Step("tapelab.chain.indicators:join_indicators", indicators=tables.Indicators)
 split = Step("tapelab.chain.indicators:split", train=tables.Indicators, test=tables.Indicators)
-correlate_indicators = Step("tapelab.chain.correlations:correlate_indicators", correlations=tables.Correlations)
-correlate_slices = Step("tapelab.chain.correlations:correlate_slices", correlations=tables.Correlations)
+correlate = Step(
+    "tapelab.chain.correlations:correlate", correlations=tables.Correlations, slice_correlations=tables.Correlations
+)
 
 tune = Step("tapelab.chain.tuning:tune", choice=Choice, candidates=tables.Candidates)
 fit = Step("tapelab.chain.boosting:fit", booster=bytes)
@@ -41,7 +45,7 @@ score_models = Step(
 )
 judge_study = Step("tapelab.chain.judgement:judge_study", verdict=Verdict, metrics=_NUMBERS)
 write_card = Step("tapelab.chain.card:write_card", card=Card)
-study_report = Step("tapelab.chain.report:study_report", report=Report)
+study_report = Step("tapelab.chain.report.study:study_report", report=Report)
 
 forecast = Step(
     "tapelab.chain.forecast:forecast",
@@ -49,4 +53,4 @@ forecast = Step(
     predictions=records.Predictions,
     outcomes=records.Outcomes,
 )
-forecast_report = Step("tapelab.chain.forecast_report:forecast_report", report=Report)
+forecast_report = Step("tapelab.chain.report.forecast:forecast_report", report=Report)

@@ -1,22 +1,21 @@
-"""All network properties of an Ethereum-sized day, beside an igraph script and a NetworKit script, on one thread.
+"""All network properties of an Ethereum-sized day, beside an igraph script and a NetworKit script.
 
-OMP_NUM_THREADS=1 POLARS_MAX_THREADS=1 python -m benchmarks.chain.graphs [--transactions 1000000]
-
-All three start from the same frame of hex addresses. Ours also makes the keys for slicing and for addresses seen.
+All three start from one frame of hex addresses, and run their graph algorithms on one thread. Ours also makes the keys
+for slicing and for addresses seen. Each is warmed up on a small day, and then takes the best of two.
 """
 
-import argparse
+from collections.abc import Iterator
+from functools import partial
 
 import igraph
 import networkit as nk
 import numpy as np
 import polars as pl
 
-from benchmarks.timing import best_of, show
+from benchmarks.rows import Row, speed_up
+from benchmarks.timing import best_of
 from tapelab.chain.graph import describe_day
 from tapelab.chain.market import simulate_market, simulate_transfers
-
-PAPER_DAYS = 1_155
 
 
 def ethereum_like_day(transactions: int, day: int = 0) -> pl.DataFrame:
@@ -87,25 +86,19 @@ def with_networkit(transactions: pl.DataFrame) -> dict[str, float]:
     }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--transactions", type=int, default=1_000_000)
-    size = parser.parse_args().transactions
+def rows(small: bool) -> Iterator[Row]:
+    size = 20_000 if small else 1_000_000
+    day, threads = ethereum_like_day(size), nk.getMaxNumberOfThreads()
     nk.setNumberOfThreads(1)
-    describe_day(ethereum_like_day(1_000))
-    day = ethereum_like_day(size)
-    seconds, described = best_of(lambda: describe_day(day), repeats=2, warm_up=False)
+    timed = []
+    for script in (describe_day, with_igraph, with_networkit):
+        script(ethereum_like_day(1_000))
+        timed.append(best_of(partial(script, day), repeats=2, warm_up=False))
+    nk.setNumberOfThreads(threads)
+    seconds, described = timed[0]
     ours = described.properties | {"clustering_mean": described.properties["clustering"]}
-    print(f"{size:,} transactions, {ours['nodes']:,} nodes, {ours['links']:,} links")
-    for peer, script in (("igraph", with_igraph), ("NetworKit", with_networkit)):
-        peer_seconds, theirs = best_of(lambda script=script: script(day), repeats=2, warm_up=False)
-        gap = ours["modularity"] - theirs.pop("modularity")
+    for peer, (peer_seconds, theirs) in zip(("igraph", "NetworKit"), timed[1:], strict=True):
+        assert ours["modularity"] > theirs.pop("modularity") - 0.005, f"modularity in {peer}"
         for name, value in theirs.items():
             np.testing.assert_allclose(ours[name], value, rtol=1e-4, err_msg=f"{name} in {peer}")
-        show("chain: all properties of a day", seconds, peer, peer_seconds, target=2)
-        print(f"  our modularity less {peer}’s: {gap:+.4f}; every other property agrees")
-    print(f"{PAPER_DAYS:,} such days: {PAPER_DAYS * seconds / 60:.0f} minutes on one core")
-
-
-if __name__ == "__main__":
-    main()
+        yield speed_up(f"All properties of a day of {size:,} transactions", seconds, peer, peer_seconds, at_least=2)

@@ -13,7 +13,7 @@ import polars as pl
 
 from tapelab.chain.boosting import grow_seeds
 from tapelab.chain.graph import describe_day
-from tapelab.chain.history import trace
+from tapelab.chain.history import index_block, look_back
 from tapelab.chain.indicators import join_indicators, split
 from tapelab.chain.judgement import judge_study
 from tapelab.chain.market import simulate_market, simulate_transfers
@@ -37,7 +37,8 @@ def simulated_indicators(params: Simulation) -> pl.DataFrame:
         str(day): describe_day(simulate_transfers(number, params.transactions_per_day, market, rng))
         for number, day in enumerate(dates)
     }
-    seen = trace({name: day.addresses for name, day in days.items()}, {}, first_only=True).recurrences
+    addresses = {name: day.addresses for name, day in days.items()}
+    seen = look_back(dict(index_block(addresses, keys=sum(map(len, addresses.values()))).sightings), earlier=[])
     network = network_daily({name: day.properties for name, day in days.items()}, {"all": seen})
     social = market.social.unpivot(index="date", variable_name="series").with_columns(export=pl.lit("social"), days=1)
     return join_indicators(market.prices, social, network, Span(), Span())

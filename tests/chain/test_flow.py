@@ -10,6 +10,7 @@ import pytest
 import xgboost
 from polars.testing import assert_frame_equal
 
+from tapelab.chain import saved
 from tapelab.chain.card import read_card
 from tapelab.chain.params import Params, Score, Simulation
 from tapelab.chain.simulate import FIRST_DAY, simulate
@@ -87,6 +88,14 @@ def test_a_run_leaves_its_tables_and_a_model_that_xgboost_reads(trained):
     assert xgboost.Booster(model_file=trained.out / "model/full-1.ubj").feature_names == card.choice.features
 
 
+def test_the_loaded_model_repeats_the_runs_forecasts(trained):
+    model = saved.load({path.name: path.read_bytes() for path in (trained.out / "model").iterdir()})
+    tested = table(trained.out, "predictions")
+    days = table(trained.out, "indicators").join(tested, on="date", how="semi", maintain_order="left")
+    assert sorted(model.boosters) == [0, 1]
+    assert model.predict(days)["date", "p_up"].rows() == tested["date", "full_p_up"].rows()
+
+
 def test_a_second_run_executes_no_step(trained):
     assert trained.study(trained.out.parent, 190).provenance.steps_run == 0
 
@@ -102,7 +111,7 @@ def test_only_the_reports_key_covers_the_figures():
 def test_an_added_day_recomputes_only_itself_and_changes_nothing_earlier(trained, tmp_path):
     steps = ran(trained.study(tmp_path, 191))
     assert steps["chain.describe_day"] == 1
-    assert steps["chain.trace"] == 2  # the last block of addresses, and of pairs
+    assert steps["chain.index_block"] == steps["chain.look_back"] == 2  # the last block of addresses, and of pairs
     assert not {"chain.tune", "chain.fit"} & set(steps)
     for name in ("network_daily", "indicators", "predictions", "walk_forward"):
         assert_frame_equal(table(tmp_path / "run", name)[:-1], table(trained.out, name), check_exact=True)

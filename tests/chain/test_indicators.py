@@ -10,7 +10,7 @@ import talib
 from polars.testing import assert_frame_equal
 from scipy.stats import pearsonr
 
-from tapelab.chain.correlations import correlate
+from tapelab.chain.correlations import correlate_pairs
 from tapelab.chain.indicators import join_indicators, split
 from tapelab.chain.market import simulate_market
 from tapelab.chain.social import social_trends
@@ -161,7 +161,7 @@ def test_correlations_of_levels_are_pearsons_and_those_of_changes_find_only_the_
     rng = np.random.default_rng(0)
     walks = pl.DataFrame(rng.normal(size=(600, 20)).cumsum(axis=0)).select(pl.all().rolling_mean(7)).drop_nulls()
     walks = walks.with_columns(column_1=pl.col("column_0") + pl.col("column_1"))
-    found = correlate(walks, list(combinations(walks.columns, 2)))
+    found = correlate_pairs(walks, list(combinations(walks.columns, 2)))
     for first, second, r, p_value in found.filter(of="levels").select("first", "second", "r", "p_value").rows():
         assert (r, p_value) == pytest.approx(tuple(pearsonr(walks[first], walks[second])), rel=1e-6)
     assert found.filter(of="levels")["significant"].mean() > 0.5
@@ -171,11 +171,11 @@ def test_correlations_of_levels_are_pearsons_and_those_of_changes_find_only_the_
 @pytest.mark.parametrize("size", range(5, 120, 8))
 def test_changes_with_no_correlation_at_all_have_a_p_value_of_one(size):
     steps = pl.DataFrame({"a": [0] + [1, -1, 1, -1] * size, "b": [0] + [1, 1, -1, -1] * size})
-    found = correlate(steps.select(pl.all().cum_sum()), [("a", "b")]).filter(of="changes")
+    found = correlate_pairs(steps.select(pl.all().cum_sum()), [("a", "b")]).filter(of="changes")
     assert found.select("r", "p_value").row(0) == pytest.approx((0, 1))
 
 
 def test_a_series_that_is_constant_but_for_rounding_is_correlated_with_nothing():
     ranges = PRICES.select("close", price_range=(pl.col("close") + 0.1) - (pl.col("close") - 0.1))
     assert ranges["price_range"].n_unique() > 1
-    assert correlate(ranges, [("close", "price_range")]).is_empty()
+    assert correlate_pairs(ranges, [("close", "price_range")]).is_empty()

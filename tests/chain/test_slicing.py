@@ -3,6 +3,7 @@
 import tracemalloc
 from collections import Counter
 from datetime import date, timedelta
+from itertools import cycle
 
 import numpy as np
 import polars as pl
@@ -10,11 +11,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tapelab.chain import blocks
-from tapelab.chain.history import trace
+from tapelab.chain.history import RANGE_KEYS, index_block, look_back
 from tapelab.chain.network import network_daily
 from tapelab.chain.overlap import PlainOverlap, WeightedOverlap
 from tapelab.chain.slicing import Slice, cut
+from tapelab.chain.spans import into_blocks
 from tapelab.schemas.chain import Pairs
 
 ORIGIN = date(2020, 1, 1)
@@ -26,16 +27,24 @@ def name(day):
     return str(ORIGIN + timedelta(day))
 
 
+def key(event):
+    """Spread as hashes are, with the least and the greatest key among them."""
+    return event * (2**64 - 1) // 12
+
+
 def as_pairs(days):
-    counted = {name(day): sorted(Counter(events).items()) for day, events in enumerate(days) if events}
+    counted = {name(day): sorted(Counter(map(key, events)).items()) for day, events in enumerate(days) if events}
     return {day: pl.DataFrame(rows, schema=Pairs.dtypes(), orient="row") for day, rows in counted.items()}
 
 
-def recurrences(pairs, block_days, first_only=False):
-    names, sightings, found = sorted(pairs), {}, {}
-    for first in range(0, len(names), block_days):
-        block = {day: pairs[day] for day in names[first : first + block_days]}
-        sightings[names[first]], found[names[first]] = trace(block, sightings, first_only)
+def recurrences(pairs, block_days):
+    """The blocks are cut into 1, 4 and 2 ranges in turn, as if they were that large."""
+    names, earlier, found = sorted(pairs), [], {}
+    for first, size in zip(range(0, len(names), block_days), cycle((0, 3, 1)), strict=False):
+        indexed = index_block({day: pairs[day] for day in names[first : first + block_days]}, size * RANGE_KEYS)
+        block = dict(indexed.sightings)
+        found |= {f"within {first}": indexed.recurrences(), f"before {first}": look_back(block, earlier)}
+        earlier.append(block)
     return found
 
 
@@ -70,7 +79,7 @@ def test_a_stray_date_decades_before_the_rest_takes_no_memory():
 @given(DAYS, st.integers(1, 5))
 def test_addresses_are_counted_up_to_each_day_and_a_missing_day_is_null(days, block_days):
     properties = {name(day): {"nodes": len(set(events))} for day, events in enumerate(days) if events}
-    table = network_daily(properties, recurrences(as_pairs(days), block_days, first_only=True))
+    table = network_daily(properties, recurrences(as_pairs(days), block_days))
     for row in table.iter_rows(named=True):
         day = (row["date"] - ORIGIN).days
         seen = set().union(*days[: day + 1])
@@ -82,7 +91,7 @@ def test_addresses_are_counted_up_to_each_day_and_a_missing_day_is_null(days, bl
 
 def test_a_day_of_only_self_transfers_has_no_nodes_and_leaves_the_count():
     keys = {name(0): pl.DataFrame({"key": np.array([1, 2], np.uint64)}), name(1): Pairs.build([])}
-    table = network_daily({name(0): {"nodes": 2}, name(1): {"nodes": 0}}, recurrences(keys, 1, first_only=True))
+    table = network_daily({name(0): {"nodes": 2}, name(1): {"nodes": 0}}, recurrences(keys, 1))
     assert table.select("nodes", "addresses_seen", "active_ratio").rows() == [(2, 2, 1.0), (0, 2, 0.0)]
 
 
@@ -121,9 +130,12 @@ def test_a_scan_that_stops_early_on_a_plateau_restarts():
     assert [one.restart for one in cut(overlap, last=100)][:2] == [False, True]
 
 
-def test_blocks_are_bounded_and_a_new_day_changes_only_the_last():
-    sizes = {name(day): 900_000 if day < 10 else 5 for day in range(200)}
-    made = blocks.into_blocks(sizes)
-    assert [day for block in made for day in block] == list(sizes)
-    assert [len(block) for block in made] == [3, 3, 3, 64, 64, 63]
-    assert blocks.into_blocks(sizes | {name(200): 10**7})[:-1] == made[:-1]
+def test_blocks_are_few_and_a_thousand_days_added_one_by_one_are_each_indexed_a_few_times():
+    days, indexed = [name(day) for day in range(1_000)], set()
+    assert [len(block) for block in into_blocks(days[:13])] == [8, 4, 1]
+    for count in range(len(days) + 1):
+        blocks = into_blocks(days[:count])
+        assert [day for block in blocks for day in block] == days[:count]
+        assert len(blocks) < 10
+        indexed |= set(map(tuple, blocks))
+    assert sum(map(len, indexed)) < 6 * len(days)

@@ -10,6 +10,7 @@ from tapelab.chain.spans import ChainDays, longest_gap
 from tapelab.errors import InputError
 from tapelab.params import Settings
 
+CARD = "card.json"
 FORMAT = 1
 
 

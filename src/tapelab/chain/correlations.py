@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy import stats
+from scipy import special, stats
 
 from tapelab.chain.features import FAMILY_OF
 from tapelab.schemas.chain import Correlations
@@ -16,19 +17,24 @@ LEAST_OBSERVATIONS = 4
 ROUNDING = 1e-9  # a series that varies by less than this share of its size is constant
 
 
-def correlate_indicators(indicators: pl.DataFrame) -> pl.DataFrame:
+class Correlated(NamedTuple):
+    correlations: pl.DataFrame
+    slice_correlations: pl.DataFrame
+
+
+def correlate(indicators: pl.DataFrame, slices: pl.DataFrame) -> Correlated:
+    """The indicators with one another, and the slices with price."""
     days = indicators.upsample("date", every="1d") if len(indicators) else indicators
-    return correlate(days, list(combinations(FAMILY_OF, 2)))
-
-
-def correlate_slices(slices: pl.DataFrame) -> pl.DataFrame:
     rates = slices.with_columns(events_per_day=pl.col("events") / (pl.col("end_day") - pl.col("start_day")))
-    return correlate(rates, [("jaccard", "close"), ("events_per_day", "close")])
+    return Correlated(
+        correlate_pairs(days, list(combinations(FAMILY_OF, 2))),
+        correlate_pairs(rates, [("jaccard", "close"), ("events_per_day", "close")]),
+    )
 
 
-def correlate(table: pl.DataFrame, pairs: Sequence[tuple[str, str]]) -> pl.DataFrame:
+def correlate_pairs(table: pl.DataFrame, pairs: Sequence[tuple[str, str]]) -> pl.DataFrame:
     """Each pair on the rows that have both. A pair with too few, or with a constant, is left out."""
-    levels = {name: table[name].cast(pl.Float64).to_numpy() for pair in pairs for name in pair}
+    levels = {name: table[name].cast(pl.Float64).to_numpy() for name in set().union(*pairs)}
     varying = {name for name, series in levels.items() if _varies(series[~np.isnan(series)])}
     pairs = [pair for pair in pairs if varying.issuperset(pair)]
     changes = _test({name: np.diff(series) for name, series in levels.items()}, pairs, "changes", LAGS)
@@ -52,7 +58,7 @@ def _test(series: dict[str, np.ndarray], pairs: Sequence[tuple[str, str]], of: s
         x, y = (both - both.mean(axis=1, keepdims=True)) / both.std(axis=1, keepdims=True)
         r = float(np.clip((x * y).mean(), -1, 1))
         freedom = max(_effective_size(x, y, lags) - 2, 1)
-        p_value = min(2 * stats.beta.cdf(-abs(r), freedom / 2, freedom / 2, loc=-1, scale=2), 1.0)
+        p_value = special.betainc(freedom / 2, 0.5, 1 - r**2)  # Student's two-sided test
         rows.append({"first": first, "second": second, "of": of, "observations": len(x), "r": r, "p_value": p_value})
     return Correlations.build([row | {"significant": False} for row in rows])
 

@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import polars as pl
 
-from tapelab.chain.boosting import load
 from tapelab.chain.card import Card
 from tapelab.chain.features import FAMILIES
-from tapelab.chain.predictions import as_forecasts, by_seed
+from tapelab.chain.saved import load
 from tapelab.chain.spans import DAY, Span, longest_gap
 from tapelab.errors import InputError
 from tapelab.schemas.chain import TRENDS
@@ -28,14 +27,13 @@ class Forecast(NamedTuple):
     outcomes: pl.DataFrame
 
 
-def forecast(
-    indicators: pl.DataFrame, boosters: Mapping[str, bytes], card: Card, days: Span, counted: list[date]
-) -> Forecast:
+def forecast(indicators: pl.DataFrame, saved: Mapping[str, bytes], days: Span, counted: list[date]) -> Forecast:
     """From the close of each of `days`. `indicators` begin with the first candle that the model's run had.
 
     `counted` are the days whose addresses count as seen.
     """
-    counted = [day for day in counted if day <= days.last]
+    model = load(saved)
+    card, counted = model.card, [day for day in counted if day <= days.last]
     faults = (
         _history_faults(indicators, card, min(counted, default=None))
         or _day_faults(indicators, card, days)
@@ -44,7 +42,7 @@ def forecast(
     if faults:
         raise InputError("The model cannot forecast from this input:\n" + "\n".join(f"- {fault}" for fault in faults))
     rows = indicators.filter(pl.col("date").is_between(*days))
-    forecasts = as_forecasts(rows, card.model, by_seed(dict(enumerate(map(load, boosters.values()))), rows))
+    forecasts = model.predict(rows)
     # The input names no asset. Its first candle keeps two assets' records apart, and outlasts a retraining.
     subject = f"prices from {card.first_price} at {indicators['close'][0]:g}"
     keys = {"as_of": (pl.col("date") + DAY).cast(pl.Datetime("ns", "UTC")), "subject": pl.lit(subject)}

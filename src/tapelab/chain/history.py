@@ -1,64 +1,87 @@
-"""When each address or pair was seen before, exactly, with one block of days in memory at a time."""
+"""When each address or pair was last seen before, exactly, in flat memory and in time that grows as the keys do.
 
-from collections.abc import Mapping
+Days are taken in blocks, and a block's keys in ranges that are named by the keys' leading bits. Keys are hashes, so
+the ranges are even. `index_block` finds the recurrences within a block, and `look_back` those from earlier blocks.
+"""
+
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from numba import njit
 
 from tapelab.schemas.chain import Recurrences, Sightings
 
-NEVER = np.iinfo(np.int32).min  # in place of a day's number
+RANGE_KEYS = 1_000_000  # bounds the memory
 
 
-class Traced(NamedTuple):
-    sightings: pl.DataFrame
-    recurrences: pl.DataFrame
+class Indexed(NamedTuple):
+    sightings: Iterator[tuple[str, pl.DataFrame]]
+    recurrences: Callable[[], pl.DataFrame]  # known once the sightings are all taken
 
 
-def trace(days: Mapping[str, pl.DataFrame], earlier: Mapping[str, pl.DataFrame], first_only: bool) -> Traced:
-    """Look up a block's keys in itself and in the `earlier` blocks' sightings. Both are named by date.
+def index_block(days: Mapping[str, pl.DataFrame], keys: int) -> Indexed:
+    """`days` are named by date, and hold this many `keys` in all."""
+    counted = Recurrences.build([])
 
-    With `first_only` the history keeps each key's first sighting, which is all that counting new keys needs.
-    Otherwise it keeps the last in each block.
-    """
-    key, day = _by_key_then_day(days)
-    opens = np.ones(len(key), bool)
-    opens[1:] = key[1:] != key[:-1]
-    distinct = key[opens]
-    seen = np.full(len(distinct), NEVER, np.int32)
-    for name in sorted(earlier):
-        block = earlier[name]
-        _overlay(distinct, seen, block["key"].to_numpy(), block["date"].to_physical().to_numpy())
-    previous = np.roll(day, 1)
-    previous[opens] = seen
-    kept = previous == NEVER if first_only else np.roll(opens, -1)
-    return Traced(Sightings.build({"key": key[kept], "date": day[kept]}), _count(day, previous))
+    def sightings() -> Iterator[tuple[str, pl.DataFrame]]:
+        nonlocal counted
+        for name, key, day in _ranges(days, bits=(keys // RANGE_KEYS).bit_length()):
+            opens = np.ones(len(key), bool)
+            opens[1:] = key[1:] != key[:-1]
+            again = np.flatnonzero(~opens)
+            counted = _add(counted, pl.DataFrame({"date": day[again], "previous": day[again - 1]}))
+            yield name, Sightings.build({"key": key[opens], "first": day[opens], "last": day[np.roll(opens, -1)]})
+
+    return Indexed(sightings(), lambda: counted)
 
 
-def _by_key_then_day(days: Mapping[str, pl.DataFrame]) -> tuple[np.ndarray, np.ndarray]:
+def look_back(block: Mapping[str, pl.DataFrame], earlier: list[Mapping[str, pl.DataFrame]]) -> pl.DataFrame:
+    """The recurrences of each key's first day in `block`. It and the `earlier` ones, oldest first, are sightings."""
+    counted = Recurrences.build([])
+    for name, ours in block.items():
+        key, previous = ours["key"].to_numpy(), np.full(len(ours), np.nan)
+        for ranges in earlier:
+            for other in ranges:
+                if other.startswith(name) or name.startswith(other):
+                    _note_last_days(key, ranges[other], previous)
+        days = pl.Series(previous, nan_to_null=True).cast(pl.Int32)
+        counted = _add(counted, ours.select(date="first", previous=days))
+    return counted
+
+
+def _ranges(days: Mapping[str, pl.DataFrame], bits: int) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+    """Each range's keys and their days' numbers, by key and then day. The days wait in a file that has no name."""
     names = sorted(days)
-    keys = [days[name]["key"].to_numpy() for name in names]
-    day = np.repeat(np.array(names, "datetime64[D]").astype(np.int32), [len(one) for one in keys])
-    key = np.concatenate(keys)
-    order = np.argsort(key, kind="stable")  # a merge, since each day is sorted
-    return key[order], day[order]
+    numbers = np.array(names, "datetime64[D]").astype(np.int32)
+    lowest = np.array([prefix << (64 - bits) for prefix in range(2**bits)], np.uint64)
+    with tempfile.TemporaryFile() as file:
+        edges = np.empty((len(names), len(lowest) + 1), np.int64)  # of each day's ranges, in bytes
+        for row, name in zip(edges, names, strict=True):
+            key = days[name]["key"].to_numpy()
+            row[:] = file.tell() + key.itemsize * np.append(np.searchsorted(key, lowest), len(key))
+            file.write(key.data)
+        for prefix in range(len(lowest)):
+            pieces = []
+            for start, end in edges[:, prefix : prefix + 2].tolist():
+                file.seek(start)
+                pieces.append(np.frombuffer(file.read(end - start), np.uint64))
+            key, day = np.concatenate(pieces), np.repeat(numbers, [len(piece) for piece in pieces])
+            order = np.argsort(key, kind="stable")  # a merge, since each day is sorted
+            yield f"{2**bits + prefix:b}", key[order], day[order]  # the name opens with a 1, so that none is empty
 
 
-def _count(day: np.ndarray, previous: np.ndarray) -> pl.DataFrame:
-    both, keys = np.unique((day.astype(np.int64) << 32) | previous.view(np.uint32), return_counts=True)
-    counts = pl.DataFrame({"date": (both >> 32).astype(np.int32), "previous": both.astype(np.int32), "keys": keys})
-    return Recurrences.build(counts.with_columns(pl.col("previous").replace(NEVER, None)))
+def _note_last_days(key: np.ndarray, sightings: pl.DataFrame, previous: np.ndarray) -> None:
+    theirs = sightings["key"].to_numpy()
+    if len(theirs):
+        among = slice(np.searchsorted(key, theirs[0]), np.searchsorted(key, theirs[-1], "right"))
+        place = np.searchsorted(theirs, key[among])
+        found = theirs[place] == key[among]
+        previous[among][found] = sightings["last"].to_physical().to_numpy()[place[found]]
 
 
-@njit(cache=True, nogil=True)
-def _overlay(keys: np.ndarray, seen: np.ndarray, earlier_keys: np.ndarray, earlier_days: np.ndarray) -> None:
-    """Merge two ascending lists, and note in `seen` the day of each key that both hold."""
-    i = j = 0
-    while i < len(keys) and j < len(earlier_keys):
-        ours, theirs = keys[i], earlier_keys[j]
-        if ours == theirs:
-            seen[i] = earlier_days[j]
-        i += ours <= theirs
-        j += theirs <= ours
+def _add(counted: pl.DataFrame, keys: pl.DataFrame) -> pl.DataFrame:
+    """`keys` has a row for each: its `date` and `previous`."""
+    both = pl.concat([counted, Recurrences.build(keys.group_by("date", "previous").len("keys"))])
+    return both.group_by("date", "previous").sum().sort("date", "previous")

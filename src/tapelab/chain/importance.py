@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-import shap
 import xgboost as xgb
 
 from tapelab.chain.boosting import classes, features_of, load, values
@@ -47,7 +46,9 @@ def explain(test: pl.DataFrame, boosters: Mapping[str, bytes], seed: int) -> Exp
 
 
 def _shap(model: xgb.Booster, table: np.ndarray) -> np.ndarray:
-    return shap.TreeExplainer(model).shap_values(xgb.DMatrix(table, feature_names=features_of(model), nthread=1))
+    """XGBoost's own TreeSHAP, less its last column, which is the bias."""
+    effects = model.predict(xgb.DMatrix(table, feature_names=features_of(model), nthread=1), pred_contribs=True)
+    return effects[:, :, :-1].transpose(0, 2, 1)
 
 
 def _split_scores(models: list[xgb.Booster], kind: str) -> np.ndarray:

@@ -17,6 +17,14 @@ class Span(NamedTuple):
     first: date = date.min
     last: date = date.max
 
+    @classmethod
+    def of(cls, first: date | None, last: date | None) -> "Span":
+        """None leaves an end open."""
+        return cls(first or date.min, last or date.max)
+
+    def holds(self, day: date) -> bool:
+        return self.first <= day <= self.last
+
 
 class ChainDays(NamedTuple):
     """The days that have transactions."""
@@ -38,12 +46,18 @@ def chain_days(given: Iterable[date], start: date | None, end: date | None, fetc
     """The last day is unfinished unless `end` names it, or it is among those that were `fetched` whole."""
     days = sorted(given)
     unfinished = [day for day in days[-1:] if day != end and day not in fetched]
-    used = [day for day in days if (start or date.min) <= day <= (end or date.max)]
+    used = list(filter(Span.of(start, end).holds, days))
     return ChainDays(
         before=[day for day in days if start and day < start and day not in unfinished],
         whole=[day for day in used if day not in unfinished],
         unfinished=[day for day in used if day in unfinished],
     )
+
+
+def into_blocks(days: list[str]) -> list[list[str]]:
+    """A block for each binary digit of the count: 13 days are 8 + 4 + 1. A new day seldom changes a large block."""
+    ends = {len(days) >> digit << digit for digit in range(len(days).bit_length() + 1)}
+    return [days[first:end] for first, end in pairwise(sorted(ends))]
 
 
 def closed_candles(first: date, last: date) -> Span:

@@ -5,10 +5,10 @@ from datetime import date
 
 import polars as pl
 
-from tapelab.chain import paper, sections
 from tapelab.chain.features import FAMILY_OF
+from tapelab.chain.report import paper, sections
+from tapelab.chain.report.sections import Tables
 from tapelab.chain.search import Choice
-from tapelab.chain.sections import Tables
 from tapelab.chain.spans import DAY, ChainDays
 from tapelab.report.model import MISSING, Comparison, Report, Table, cell
 from tapelab.report.style import styled

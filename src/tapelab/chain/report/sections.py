@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from tapelab.chain import model_figures, network_figures
 from tapelab.chain.features import FAMILY_OF
+from tapelab.chain.report import model_figures, network_figures
 from tapelab.chain.search import TABLE_1, Choice, Hyperparameters
 from tapelab.report.model import Figure, Section, Table
 from tapelab.schemas.chain import TRENDS

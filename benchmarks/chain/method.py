@@ -1,0 +1,33 @@
+"""tapelab doing the plain script's work: the study without placebos, walk-forward refits or Table 1's models."""
+
+import math
+from pathlib import Path
+
+from tapelab.chain.features import FAMILY_OF
+from tapelab.chain.params import Params
+from tapelab.flows.chain import method
+from tapelab.flows.chain_models import Controls, conclude
+from tapelab.results import scan_table
+from tapelab.tasks.run import Run
+
+# Louvain and the trees' sampling are random. The rest must agree to five figures.
+TOLERANCES = {
+    "modularity": {"abs_tol": 0.005},
+    "communities": {"rel_tol": 0.2},
+    "base_log_loss": {"abs_tol": 0.1},
+    "full_log_loss": {"abs_tol": 0.1},
+}
+
+
+def run(fields: dict, out: Path) -> dict[str, float]:
+    params = Params(**{"store": str(out / "store")} | fields, out=out / "run")
+    one = Run("chain", params)
+    summary = conclude(one, params, method(one, params), Controls(predicted={}, placebos={}))
+    means = scan_table(params.out, "indicators").select(*FAMILY_OF).mean().collect().row(0, named=True)
+    similarity = scan_table(params.out, "slices").collect()["jaccard"].mean()
+    return means | summary.counts | summary.metrics | {"jaccard": similarity}
+
+
+def agree(ours: dict, theirs: dict) -> None:
+    for name, value in theirs.items():
+        assert math.isclose(ours[name], value, **TOLERANCES.get(name, {"rel_tol": 1e-5})), (name, ours[name], value)
