@@ -14,8 +14,8 @@ PAGE = Path(__file__).with_suffix(".md")
 INTRODUCTION = """<!-- Written by `python -m docs.parameters`. Edit the models, not this page. -->
 # Parameters
 
-One model per study defines these for the command line (`--test-from`), and for a `--config` file, Python and the Prefect
-UI (all `test_from`). Options override the file. An input is a file, folder, glob or URL, and may be repeated.
+One model per study defines these for the command line (`--test-from`), and for a `--config` file, Python and the
+Prefect UI (all `test_from`). Options override the file. An input is a file, folder, glob or URL, and may be repeated.
 
 ```toml
 prices = "ethusdt.csv"
