@@ -17,6 +17,8 @@ class Trials(Table):
     train_accuracy: pl.Float64 = pa.Field(ge=0, le=1)
     validation_loss: pl.Float64 = pa.Field(ge=0)
     epochs: pl.Int32 = pa.Field(gt=0)
+    train_windows: pl.Int64 = pa.Field(gt=0)
+    epoch_windows: pl.Int64 = pa.Field(gt=0)  # drawn from them for each epoch
     parameters: pl.Int64 = pa.Field(gt=0)
     learning_rate: pl.Float64 = pa.Field(gt=0)
     clip: pl.Float64 = pa.Field(gt=0)

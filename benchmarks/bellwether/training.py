@@ -86,7 +86,7 @@ def our_epochs(
             write_shards([split], card.scaling, card.window_size, Path(folder, str(number)), budget)
             for number, split in enumerate(splits)
         ]
-        schedule = Schedule(epochs, epochs, memory_gb, batch_size, devices=(0,), prune=note_time)
+        schedule = Schedule(epochs, epochs, memory_gb, batch_size=batch_size, devices=(0,), prune=note_time)
         started = time.perf_counter()
         fit = train_network(PAPER, Sample(card.window_size, card.scaling, *shards), schedule, 0, Path(folder)).fit
         ends[-1] = time.perf_counter()

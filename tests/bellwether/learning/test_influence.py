@@ -33,7 +33,7 @@ NETWORKS = {
     "odd side, even kernel": (replace(toy.SMALL_GRID, kernels=(4, 2)), 289),
     "odd side, odd kernel": (replace(toy.SMALL_GRID, kernels=(3, 2)), 25),
     "even side, odd kernel": (replace(toy.SMALL_GRID, kernels=(5, 2)), 36),
-    "sequence": (replace(PER_TRADE, filters=(8, 8), kernels=(2, 1)), 289),
+    "sequence": (replace(PER_TRADE, filters=(7,), kernels=(3,)), 289),
 }
 
 pytestmark = pytest.mark.filterwarnings("ignore:Using padding='same'")
@@ -74,7 +74,7 @@ def test_in_float32_influence_equals_captums(name, score, monkeypatch):
 @pytest.mark.parametrize("score", CAPTUM)
 @pytest.mark.parametrize("name", ["odd side, even kernel", "sequence"])
 def test_on_the_best_device_influence_is_within_two_percent_over_many_batches(name, score, monkeypatch):
-    monkeypatch.setattr(hardware, "windows_at_once", lambda device, size: 5)
+    monkeypatch.setattr(hardware, "windows_at_once", lambda device, size, family: 5)
     model, windows = model_and_windows(name, 12 if score == "integrated_gradients" else 128)
     assert (
         relative_error(Scorer(model).influence(windows, score).scores, captum_in_float64(model, windows, score)[1])

@@ -44,15 +44,14 @@ def test_a_grid_network_equals_one_of_stock_layers(seed):
     torch.testing.assert_close(network(channels(SCALING, windows)), expected, atol=1e-4, rtol=1e-4)
 
 
-@pytest.mark.parametrize("kernels", [(1,), (3, 2)])
-def test_a_sequence_network_equals_causal_convolutions_and_sums(kernels):
-    card = Card(replace(PER_TRADE, filters=(5,) * len(kernels), kernels=kernels), 289, SCALING)
+@pytest.mark.parametrize("kernel", [1, 2, 3])
+def test_a_sequence_network_equals_a_causal_convolution_and_sums(kernel):
+    card = Card(replace(PER_TRADE, filters=(5,), kernels=(kernel,)), 289, SCALING)
     network, windows = toy.with_biases(card.build(0)), random_windows(3)[0]
-    trades = dense_channels(card, windows)
-    for layer, kernel in zip(network.convolutions, kernels, strict=True):
-        weight = layer.weight.view(10, kernel, -1).permute(0, 2, 1).flip(2)
-        value, gate = functional.conv1d(functional.pad(trades, (kernel - 1, 0)), weight, layer.bias).chunk(2, dim=1)
-        trades = value * gate.relu()
+    dense = dense_channels(card, windows)
+    lagged = torch.cat([functional.pad(dense, (lag, -lag)) for lag in range(kernel)], dim=1)
+    value, gate = functional.linear(lagged.mT, *network.convolution.parameters()).mT.chunk(2, dim=1)
+    trades = value * gate.relu()
     pooled = torch.cat([trades[..., -span:].sum(2) / span**POOLING_POWER for span in (1, 4, 16, 64, 289)], dim=1)
     torch.testing.assert_close(network(channels(SCALING, windows)), network.head(pooled).squeeze(1))
 

@@ -61,6 +61,26 @@ def test_an_epoch_shows_every_window_and_gives_each_replica_as_many_calls(sample
     assert all(one == shapes[0] for one in shapes)
 
 
+@pytest.mark.parametrize("budget", [10**9, 50_000])
+def test_short_epochs_each_draw_other_windows(sample, budget):
+    feed, random = Feed(sample.train, hardware.best_device(), budget), np.random.default_rng(0)
+    epochs = [
+        {value for rows in feed.shuffled(8, 4, random, 1 / 4) for value in feed.buffer.values[rows, 0].flatten(0, 1)}
+        for _ in range(2)
+    ]
+    first, second = ({tuple(window.tolist()) for window in epoch} for epoch in epochs)
+    assert len(first) == pytest.approx(640 / 4, abs=8)
+    assert len(first & second) < len(first) / 2
+
+
+def test_a_training_of_short_epochs_learns_and_says_what_it_saw(sample, tmp_path):
+    model, fit, _ = train_network(PER_TRADE, sample, Schedule(16, 16, epoch_trades=160 * toy.SIZE), 0, tmp_path)
+    assert (fit.train_windows, fit.epoch_windows, fit.validation_windows) == (640, 160, 80)
+    assert fit.validation_accuracy > 0.8
+    every_other = STUDY["windows"]["validation"].filter(pl.col("window") % 2 == 0)
+    assert fit.validation_accuracy == pytest.approx(accuracy(model, every_other), abs=0.02)
+
+
 @pytest.mark.parametrize("family", toy.FAMILIES)
 def test_a_resumed_training_ends_with_the_same_bytes(sample, family, tmp_path):
     epochs = []

@@ -10,7 +10,7 @@ Initialiser = Literal["he_normal", "he_uniform", "glorot_uniform"]
 @dataclass(frozen=True)
 class Architecture:
     family: Family
-    filters: tuple[int, ...]  # of each convolution
+    filters: tuple[int, ...]  # of each convolution; a sequence network has one
     kernels: tuple[int, ...]  # k × k cells of the grid, or k trades of the sequence
     units: tuple[int, ...]  # of each dense layer
     dropouts: tuple[float, ...]  # after each dense layer
@@ -37,7 +37,8 @@ class Fit:
     epochs: int
     parameters: int
     train_windows: int
-    validation_windows: int
+    epoch_windows: int  # drawn from them for each epoch
+    validation_windows: int  # on which it was measured
     device: str
 
 

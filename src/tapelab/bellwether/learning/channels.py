@@ -11,6 +11,7 @@ from tapelab.bellwether.attributes import INPUTS
 
 LIMIT = 10.0  # standard deviations: a stub quote or a far-off year cannot swamp the other inputs
 NO_VENUE = 255
+CACHED_TRADES = 4096  # in float64, their inputs fit a core's cache
 
 
 class Compact(NamedTuple):
@@ -41,12 +42,13 @@ def fit_scaling(training: Iterable[Compact]) -> Scaling:
     sums = torch.zeros(2, len(INPUTS), dtype=torch.float64)
     venues = torch.zeros(NO_VENUE, dtype=torch.int64)
     for part in training:
-        values = part.values.flatten(0, 1).double()
-        origin = values[0].clone() if origin is None else origin
-        centred = values - origin
-        sums += torch.stack([centred.sum(0), centred.square().sum(0)])
+        by_input = part.values.permute(2, 0, 1).flatten(1)
+        origin = by_input[:, 0].double() if origin is None else origin
+        for values in by_input.split(CACHED_TRADES, dim=1):
+            centred = values.double() - origin.unsqueeze(1)
+            sums += torch.stack([centred.sum(1), centred.square_().sum(1)])
         venues += torch.bincount(part.venue.flatten(), minlength=NO_VENUE)
-        trades += len(values)
+        trades += part.venue.numel()
     if origin is None:
         raise ValueError("there is no training window to take the scaling from")
     shift, square = sums / trades
@@ -70,8 +72,8 @@ class Encoder:
     """Applies a scaling on the device that holds the windows."""
 
     def __init__(self, scaling: Scaling, device: torch.device) -> None:
-        # cuDNN convolves 64 channels faster than 40.
-        self.width = round_up(scaling.channels, 32 if device.type == "cuda" else 8)
+        # cuDNN convolves 64 channels faster than 40. A CPU multiplies bfloat16 in pairs.
+        self.width = round_up(scaling.channels, 32 if device.type == "cuda" else 2)
         self.columns = torch.tensor([INPUTS.index(name) for name in scaling.inputs], device=device)
         self.means = torch.tensor(scaling.means, device=device)
         self.deviations = torch.tensor(scaling.deviations, device=device)

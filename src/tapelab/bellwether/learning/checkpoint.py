@@ -7,8 +7,6 @@ from pathlib import Path
 import safetensors.torch
 from torch import Tensor
 
-VERSION = 1
-
 Tensors = dict[str, Tensor]
 
 
@@ -16,6 +14,7 @@ Tensors = dict[str, Tensor]
 class History:
     losses: list[float] = field(default_factory=list)  # on the validation windows, after each epoch
     accuracies: list[float] = field(default_factory=list)
+    validation_windows: int = 0
     pruned: bool = False
     train_accuracy: float | None = None  # measured once the training is over
 
@@ -27,18 +26,16 @@ class History:
 def write_checkpoint(path: Path, history: History, groups: dict[str, Tensors]) -> None:
     flat = {f"{group}/{name}": one.cpu().contiguous() for group, some in groups.items() for name, one in some.items()}
     partial = path.with_suffix(".partial")
-    partial.write_bytes(safetensors.torch.save(flat, {"history": json.dumps(asdict(history)), "version": str(VERSION)}))
+    partial.write_bytes(safetensors.torch.save(flat, {"history": json.dumps(asdict(history))}))
     partial.replace(path)
 
 
 def read_checkpoint(path: Path) -> tuple[History, dict[str, Tensors]]:
-    """What was written, or an empty history where this version has written nothing."""
+    """What was written, or an empty history before the first epoch."""
     groups: dict[str, Tensors] = {}
     if not path.exists():
         return History(), groups
     with safetensors.safe_open(path, "pt") as file:
-        if file.metadata()["version"] != str(VERSION):
-            return History(), groups
         for key in file.keys():  # noqa: SIM118 (the file is no dict)
             group, name = key.split("/")
             groups.setdefault(group, {})[name] = file.get_tensor(key).clone()

@@ -37,7 +37,7 @@ def train(
     seed: int,
     workspace: Path,
 ) -> Fitted:
-    schedule = Schedule(settings.max_epochs, settings.patience, settings.memory_gb)
+    schedule = Schedule(settings.max_epochs, settings.patience, settings.memory_gb, settings.epoch_trades)
     with FileLock(workspace / "training.lock"), sharded(windows, spans, settings.memory_gb, workspace) as sample:
         trained = train_network(architecture, sample, schedule, seed, workspace)
     return Fitted(trained.model, trained.fit)

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 
 import torch
 
+from tapelab.bellwether.learning.architecture import Family
+
 _turn = threading.RLock()
 
 
@@ -35,7 +37,7 @@ def memory_budget(device: torch.device, gigabytes: float | None) -> int:
     """The bytes that windows may take on `device`."""
     if gigabytes is None and device.type == "cuda":
         return torch.cuda.get_device_properties(device).total_memory // 2
-    return int((gigabytes or 2) * 1e9)
+    return int((gigabytes or 0.5) * 1e9)
 
 
 @contextmanager
@@ -48,6 +50,7 @@ def repeatable(tf32: bool = False) -> Iterator[None]:
         yield
 
 
-def windows_at_once(device: torch.device, window_size: int) -> int:
-    """A batch for scoring: enough to fill a GPU, or to make up for the cost of starting a CPU kernel."""
-    return max((2_400_000 if device.type == "cuda" else 80_000) // window_size, 1)
+def windows_at_once(device: torch.device, window_size: int, family: Family) -> int:
+    """A batch for scoring: enough to fill a GPU; on a CPU, as many as keep a layer's output in the cache."""
+    trades = 2_400_000 if device.type == "cuda" else {"grid": 80_000, "sequence": 16_000}[family]
+    return max(trades // window_size, 1)

@@ -19,9 +19,9 @@ class Scorer:
     def __init__(self, model: bytes, device: torch.device | None = None) -> None:
         self.device = device or hardware.best_device()
         with hardware.repeatable():
-            self.card, network = load_model(model)
+            self.card, self.network = load_model(model)
         self.encoder = Encoder(self.card.scaling, self.device)
-        self.stem = stem_of(network.requires_grad_(False).to(self.device), self.encoder)
+        self.stem = stem_of(self.network.requires_grad_(False).to(self.device), self.encoder)
 
     def predict(self, windows: Compact, masked: Tensor | None = None) -> Tensor:
         """The probability of a rise. A masked trade has every input at its training mean, and no venue."""
@@ -55,7 +55,7 @@ class Scorer:
         return results
 
     def _batches(self, windows: Compact) -> Iterator[tuple[slice, Compact]]:
-        size = hardware.windows_at_once(self.device, self.card.window_size)
+        size = hardware.windows_at_once(self.device, self.card.window_size, self.card.architecture.family)
         slices = [slice(start, start + size) for start in range(0, len(windows.venue), size)]
         batches = (Compact(windows.values[rows], windows.venue[rows]) for rows in slices)
         return zip(slices, _uploaded(batches, self.device) if self.device.type == "cuda" else batches, strict=True)

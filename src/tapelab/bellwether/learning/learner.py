@@ -1,5 +1,6 @@
 """The Lightning module: epochs of many steps a call, validation, early stopping, and a checkpoint after each epoch."""
 
+import math
 import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -31,9 +32,14 @@ class Schedule:
     max_epochs: int
     patience: int
     memory_gb: float | None = None
+    epoch_trades: int | None = None  # the most that an epoch draws; accuracy is measured on half as many
     batch_size: int | None = None
     devices: tuple[int, ...] | None = None  # the GPUs; without any, a CPU process stands for each
     prune: Callable[[int, float], bool] | None = None  # (epoch, validation accuracy): whether to give up
+
+    def epoch_windows(self, sample: Sample) -> int:
+        most = math.ceil(self.epoch_trades / sample.window_size) if self.epoch_trades else sample.train.windows
+        return min(most, sample.train.windows)
 
 
 def batch_size_for(windows: int) -> int:
@@ -46,7 +52,8 @@ class Learner(lightning.LightningModule):
         super().__init__()
         self.automatic_optimization = False
         self.card, self.sample, self.schedule, self.seed, self.checkpoint = card, sample, schedule, seed, checkpoint
-        self.batch_size = schedule.batch_size or batch_size_for(sample.train.windows)
+        self.epoch_windows = schedule.epoch_windows(sample)
+        self.batch_size = schedule.batch_size or batch_size_for(self.epoch_windows)
 
     def setup(self, stage: str) -> None:
         """Everything is made here, in the process that trains, so that no replica shares memory with another."""
@@ -58,13 +65,13 @@ class Learner(lightning.LightningModule):
             Feed(shards, device, int(per_window * shards.windows), self.global_rank, self.trainer.world_size)
             for shards in (train, self.sample.validation)
         )
-        horizon = float(np.clip(train.windows / self.batch_size / 3, 1, 100))  # steps: a third of an epoch
+        horizon = float(np.clip(self.epoch_windows / self.batch_size / 3, 1, 100))  # steps: a third of an epoch
         self.descent = Descent(self.card, self.seed, self.training_feed.buffer, train.windows, horizon)
         self.history, state = read_checkpoint(self.checkpoint)
         self.best = state.get("best", {})
         if state:
             self.descent.restore(state)
-        long = train.windows * self.schedule.max_epochs >= WINDOWS_TO_COMPILE
+        long = self.epoch_windows * self.schedule.max_epochs >= WINDOWS_TO_COMPILE
         if long and device.type == "cuda" and shutil.which("gcc"):  # Triton builds its launcher with gcc
             self.descent.compile()
 
@@ -86,7 +93,7 @@ class Learner(lightning.LightningModule):
 
     def on_train_epoch_end(self) -> None:
         history, epoch = self.history, len(self.history.losses)
-        loss, accuracy = self._evaluate(self.validation_feed)
+        loss, accuracy, history.validation_windows = self._evaluate(self.validation_feed)
         history.losses.append(loss)
         history.accuracies.append(accuracy)
         if history.best == epoch:
@@ -108,19 +115,22 @@ class Learner(lightning.LightningModule):
         epoch = len(self.history.losses)
         random = np.random.default_rng([self.seed, epoch])
         torch.manual_seed(int(random.integers(2**62)) + self.global_rank)
-        calls = self.training_feed.shuffled(self.batch_size, STEPS_PER_CALL, random)
+        share = self.epoch_windows / self.sample.train.windows
+        calls = self.training_feed.shuffled(self.batch_size, STEPS_PER_CALL, random, share)
         return track(calls, f"epoch {epoch + 1}, groups of {STEPS_PER_CALL * self.batch_size:,} windows")
 
     @torch.no_grad()
-    def _evaluate(self, feed: Feed) -> tuple[float, float]:
-        """The smoothed network's mean loss and accuracy, over every replica's share."""
-        sums = torch.zeros(2, dtype=torch.float64, device=self.device)
-        for batch in feed.in_order(hardware.windows_at_once(self.device, self.sample.window_size)):
+    def _evaluate(self, feed: Feed) -> tuple[float, float, int]:
+        """The smoothed network's mean loss and accuracy over every replica's share, and the windows behind them."""
+        size, most = self.sample.window_size, self.schedule.epoch_trades
+        every = math.ceil(2 * size * feed.shards.windows / most) if most else 1
+        sums = torch.zeros(3, dtype=torch.float64, device=self.device)
+        for batch in feed.in_order(hardware.windows_at_once(self.device, size, self.card.architecture.family), every):
             logits, up = self.descent.logits(self.descent.smoothed, batch), batch.up.float()
             loss = functional.binary_cross_entropy_with_logits(logits, up, reduction="sum")
-            sums += torch.stack([loss, ((logits > 0) == up).sum()])
-        loss_sum, hits = self.trainer.strategy.reduce(sums, reduce_op="sum").tolist()
-        return loss_sum / feed.shards.windows, hits / feed.shards.windows
+            sums += torch.stack([loss, ((logits > 0) == up).sum(), torch.ones_like(up).sum()])
+        loss_sum, hits, windows = self.trainer.strategy.reduce(sums, reduce_op="sum").tolist()
+        return loss_sum / windows, hits / windows, int(windows)
 
 
 class Epochs:

@@ -36,7 +36,7 @@ def read_card(model: bytes) -> Card:
     try:
         # safetensors reads metadata only from a path. Its format: the header's length in 8 bytes, then JSON.
         header = json.loads(model[8 : 8 + int.from_bytes(model[:8], "little")])
-        fields = json.loads(header["__metadata__"]["card"], object_hook=with_tuples)
+        fields = json.loads(header["__metadata__"]["card"], object_hook=_with_tuples)
         if fields["version"] != VERSION:
             raise InputError(f"the model has format {fields['version']}, and this tapelab reads {VERSION}: train again")
         card = Card(Architecture(**fields["architecture"]), fields["window_size"], Scaling(**fields["scaling"]))
@@ -57,5 +57,5 @@ def load_model(model: bytes) -> tuple[Card, Network]:
     return card, network.eval()
 
 
-def with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
+def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
     return {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}

@@ -132,15 +132,16 @@ class GatedConvolution(nn.Linear):
         super().__init__(channels * kernel, 2 * filters)
         self.channels, self.filters, self.kernel = channels, filters, kernel
 
-    def forward(self, trades: Tensor) -> Tensor:
-        by_lag = self.weight.unflatten(1, (self.kernel, self.channels))
-        weight = functional.pad(by_lag, (0, trades.shape[-1] - self.channels)).flatten(1)
-        if self.kernel > 1:
-            trades = torch.cat([functional.pad(trades, (0, 0, lag, -lag)) for lag in range(self.kernel)], dim=-1)
+    def forward(self, windows: Tensor) -> Tensor:
+        """Windows × places × filters. The last `kernel` − 1 places lie past the window's end, and mean nothing."""
+        by_lag = self.weight.view(-1, 1, self.kernel, self.channels)
+        weight = functional.pad(by_lag.flip(2), (0, windows.shape[-1] - self.channels))
+        row = windows.unsqueeze(1).permute(0, 3, 1, 2)  # channels last, which conv1d would copy to channels first
         value, gate = (
-            functional.linear(trades, *half) for half in zip(weight.chunk(2), self.bias.chunk(2), strict=True)
+            functional.conv2d(row, *half, padding=(0, self.kernel - 1))
+            for half in zip(weight.permute(0, 3, 1, 2).chunk(2), self.bias.chunk(2), strict=True)
         )
-        return value * gate.relu()
+        return (value * gate.relu_()).permute(0, 2, 3, 1).flatten(1, 2)
 
 
 class SequenceNetwork(Network):
@@ -150,17 +151,17 @@ class SequenceNetwork(Network):
 
     def __init__(self, architecture: Architecture, window_size: int, channels: int) -> None:
         super().__init__()
+        (filters,), (kernel,) = architecture.filters, architecture.kernels
         self.spans = [4**power for power in range(window_size.bit_length()) if 2 * 4**power <= window_size]
         self.spans.append(window_size)
-        shapes = zip(pairwise((channels, *architecture.filters)), architecture.kernels, strict=True)
-        self.convolutions = nn.Sequential(*(GatedConvolution(*widths, kernel) for widths, kernel in shapes))
+        self.convolution = GatedConvolution(channels, filters, kernel)
         spans = torch.tensor(self.spans).unsqueeze(1)
         recency = (torch.arange(window_size, 0, -1) <= spans) / spans**POOLING_POWER
-        self.register_buffer("recency", recency, persistent=False)
-        self.head = Head(len(self.spans) * architecture.filters[-1], architecture)
+        self.register_buffer("recency", functional.pad(recency, (0, kernel - 1)), persistent=False)
+        self.head = Head(len(self.spans) * filters, architecture)
 
     def forward(self, windows: Tensor) -> Tensor:
-        pooled = torch.bmm(self.recency.expand(len(windows), -1, -1), self.convolutions(windows))
+        pooled = torch.bmm(self.recency.expand(len(windows), -1, -1), self.convolution(windows))
         return self.head(pooled.flatten(1)).squeeze(1)
 
     def penalty(self) -> Tensor:
@@ -168,11 +169,9 @@ class SequenceNetwork(Network):
         return next(self.head.parameters()).norm(dim=0).sum()
 
     def layers(self) -> Iterator[Layer]:
-        for convolution in self.convolutions:
-            assert isinstance(convolution, GatedConvolution)
-            filters = convolution.filters
-            detail = f"{filters} gated filters of length {convolution.kernel}"
-            yield Layer("convolution", detail, (self.spans[-1], filters), count_parameters(convolution))
+        filters = self.convolution.filters
+        detail = f"{filters} gated filters of length {self.convolution.kernel}"
+        yield Layer("convolution", detail, (self.spans[-1], filters), count_parameters(self.convolution))
         detail = f"the last {', '.join(map(str, self.spans))} trades"
         yield Layer("pooling", detail, (len(self.spans), filters), 0)
         yield from self.head.layers()

@@ -17,12 +17,13 @@ class SearchSettings(Settings):
     trials: int = 6
     max_epochs: int = 20
     patience: int = 4  # epochs without a better validation loss
+    epoch_trades: int | None = 3_500_000
     families: tuple[Family, ...] = ("grid", "sequence")
     workers: int = 1
     memory_gb: float | None = None
 
 
-PRESETS = {"quick": SearchSettings(), "paper": SearchSettings(trials=60, max_epochs=50, patience=6)}
+PRESETS = {"quick": SearchSettings(), "paper": SearchSettings(trials=60, max_epochs=50, patience=6, epoch_trades=None)}
 SEEDS = {"quick": 3, "paper": 5}
 
 
@@ -32,6 +33,12 @@ class LearningOptions(Settings):
     )
     max_epochs: int | None = Field(
         None, ge=1, le=10_000, description="The most epochs of one training. Default: 20 (quick) or 50 (paper)."
+    )
+    epoch_trades: int | None = Field(
+        None,
+        ge=10_000,
+        description="The most trades in an epoch, drawn afresh from the training windows. "
+        "Default: 3,500,000 (quick) or all (paper).",
     )
     families: list[Family] = Field(
         ["grid", "sequence"],
@@ -51,7 +58,7 @@ class LearningOptions(Settings):
         None,
         ge=0.001,
         le=100_000,
-        description="Memory for the training windows; more are streamed from disk. Default: 2, or half of a GPU's.",
+        description="Memory for the training windows; more are streamed from disk. Default: 0.5, or half of a GPU's.",
     )
 
     def search_settings(self, preset: Preset) -> SearchSettings:
@@ -60,6 +67,7 @@ class LearningOptions(Settings):
             trials=self.trials or defaults.trials,
             max_epochs=self.max_epochs or defaults.max_epochs,
             patience=defaults.patience,
+            epoch_trades=self.epoch_trades or defaults.epoch_trades,
             families=tuple(sorted(set(self.families))),
             workers=self.search_workers,
             memory_gb=self.memory_gb,

@@ -1,5 +1,6 @@
 """Standardised windows on disk, and their way to the device: all at once if they fit, else a load at a time."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from torch import Tensor
 from tapelab.bellwether.learning.channels import Compact, Encoder, Scaling
 
 SHARD_BYTES = 16_000_000
+SMALLEST_SHARD = 8  # windows, so that each of a machine's GPUs gets one
 LOAD_BYTES = 1_000_000_000  # 60 shards from all over the sample are mix enough
 
 
@@ -56,7 +58,7 @@ def write_shards(parts: Iterable[Labelled], scaling: Scaling, window_size: int, 
         Labelled(*encoder.standardise(Compact(part.values, part.venue), torch.float16), part.up) for part in parts
     )
     sizes: list[int] = []
-    for shard in _regrouped(standardised, max(min(SHARD_BYTES, budget // 32) // window_bytes, 1)):
+    for shard in _regrouped(standardised, max(min(SHARD_BYTES, budget // 128) // window_bytes, SMALLEST_SHARD)):
         (folder / f"{len(sizes)}.safetensors").write_bytes(safetensors.torch.save(shard._asdict()))
         sizes.append(len(shard.up))
     return Shards(folder, tuple(sizes), window_bytes)
@@ -109,20 +111,25 @@ class Feed:
                 self.held = self._fill(load)
                 yield sum(self.shares[shard] for shard in group)
 
-    def shuffled(self, batch_size: int, steps: int, random: np.random.Generator) -> Iterator[Tensor]:
-        """An epoch, as tables of at most `steps` × `batch_size` rows of the buffer.
+    def shuffled(self, batch_size: int, steps: int, random: np.random.Generator, share: float = 1) -> Iterator[Tensor]:
+        """An epoch of a random `share` of the windows, as tables of at most `steps` × `batch_size` rows of the buffer.
 
         A load's last batch is filled up from its first, so all batches have one shape, and all ranks as many.
         """
+        left = math.ceil(share * sum(self.shares))
         for windows in self.loads(random.permutation(len(self.shares)).tolist()):
             rows = np.random.default_rng(random.integers(2**63)).permutation(max(self.held, 1))
-            batches = np.resize(rows, (-(-windows // batch_size), batch_size))
+            batches = np.resize(rows, (-(-min(windows, left) // batch_size), batch_size))
             yield from torch.from_numpy(batches).to(self.buffer.up.device).split(steps)
+            if (left := left - windows) <= 0:
+                return
 
-    def in_order(self, batch_size: int) -> Iterator[Labelled]:
+    def in_order(self, batch_size: int, every: int) -> Iterator[Labelled]:
+        """One window in `every`."""
         for _ in self.loads(range(len(self.shares))):
-            for start in range(0, self.held, batch_size):
-                yield Labelled(*(column[start : min(start + batch_size, self.held)] for column in self.buffer))
+            columns = [column[: self.held : every] for column in self.buffer]
+            for start in range(0, len(columns[0]), batch_size):
+                yield Labelled(*(column[start : start + batch_size] for column in columns))
 
     def _read(self, shard: int) -> Labelled:
         share = (column[self.rank :: self.ranks] for column in self.shards.read(shard))

@@ -52,7 +52,8 @@ def train_network(architecture: Architecture, sample: Sample, schedule: Schedule
         epochs=len(history.losses),
         parameters=count_parameters(network),
         train_windows=sample.train.windows,
-        validation_windows=sample.validation.windows,
+        epoch_windows=schedule.epoch_windows(sample),
+        validation_windows=history.validation_windows,
         device=hardware.device_name(hardware.best_device()) + (f" × {len(devices)}" if len(devices) > 1 else ""),
     )
     return Trained(dump_model(card, network), fit, history.pruned)

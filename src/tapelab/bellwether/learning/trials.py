@@ -110,9 +110,8 @@ class Worker:
         architecture = suggest(trial, settings.families)
         folder = plan.folder / f"trial-{number}-{derived_seed(architecture)}"  # no other network's checkpoint is in it
         with closing(Pruning(plan, number)) as prune:
-            schedule = Schedule(
-                settings.max_epochs, settings.patience, settings.memory_gb, devices=devices, prune=prune
-            )
+            limits = settings.max_epochs, settings.patience, settings.memory_gb, settings.epoch_trades
+            schedule = Schedule(*limits, devices=devices, prune=prune)
             model, fit, pruned = train_network(
                 architecture, plan.sample, schedule, derived_seed(plan.seed, number), folder
             )
