@@ -28,7 +28,7 @@ read_file = {
     for kind, schema in SCHEMAS.items()
 }
 merge = {
-    kind: Step("tapelab.readers.combine:merge", table=schema, repeats=dict[str, int])
+    kind: Step("tapelab.readers.combine:merge", table=schema, repeats=combine.Repeats)
     for kind, schema in SCHEMAS.items()
 }
 row_counts = Step("tapelab.readers.combine:row_counts", rows=inputs.RowCounts)
@@ -65,7 +65,7 @@ def read(run: Run, kind: KindName, paths: list[str], params: FlowParams) -> Inpu
     }
     for name, out in merge[kind].map(run, merges, kind=kind).items():
         parts[name] = out["table"]
-        plan.merged(run.load(out["repeats"], dict[str, int]))
+        plan.merged(run.load(out["repeats"], combine.Repeats))
 
     rows = row_counts(run, counts=plan.counts())["rows"]
     run.row_counts.append(rows)

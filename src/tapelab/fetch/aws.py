@@ -2,7 +2,7 @@
 
 import io
 from datetime import date, timedelta
-from functools import cache, partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -53,7 +53,7 @@ class RemoteFile(io.RawIOBase):
 
 
 def transactions(params: EthereumAws) -> Fetched:
-    @cache
+    @lru_cache(3)
     def blocks(day: date) -> pl.DataFrame:
         return _read(client, "blocks", day, ["number", "transaction_count"]).unique("number").sort("number")
 

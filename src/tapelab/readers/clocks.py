@@ -1,5 +1,6 @@
 """Dates and times in their many spellings. A moment is a count of nanoseconds since 1970."""
 
+import re
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import NamedTuple
@@ -53,10 +54,18 @@ def stamps(cells: pl.Series, day_first: bool, comma: bool) -> Stamps:
 
 def _iso(cells: pl.Series, first: pl.Series) -> Stamps | None:
     """ISO 8601 throughout, which Arrow parses several times faster. It is slow to fail, so the `first` go ahead."""
-    zone = "UTC" if first.str.contains(r"(Z|\+00:?00)$").any() else None
+    zone = re.search(r":\d\d(?:\.\d+)?(Z|[+-]\d\d:?\d\d)$", first[0]) if len(first) else None
+
+    def parsed(text: pl.Series, in_utc: bool) -> pl.Series:
+        return pl.Series(text.to_arrow().cast(pa.timestamp("ns", "UTC" if in_utc else None))).to_physical()
+
     try:
-        first.to_arrow().cast(pa.timestamp("ns", zone))
-        return Stamps(pl.Series(cells.to_arrow().cast(pa.timestamp("ns", zone))).to_physical(), 0 if zone else None)
+        parsed(first, bool(zone))
+        moments = parsed(cells, bool(zone))
+        if zone is None or zone[1] == "Z":
+            return Stamps(moments, 0 if zone else None)
+        wall = parsed(cells.str.head(-len(zone[1])), False)
+        return Stamps(wall, wall - moments)
     except pa.ArrowInvalid:
         return None
 
@@ -171,7 +180,7 @@ def _clock_text(cells: pl.Series, unpadded: bool) -> pl.Series:
 
 def _clock_digits(digits: pl.Series) -> pl.Series:
     """HHMMSS, then 0, 3, 6 or 9 digits of a second: TAQ has had the last three over the years."""
-    typical = digits.head(99).median()
+    typical = digits.gather_every(len(digits) // 99 + 1).median()  # just after midnight, the digits are few
     places = next((places for places in (0, 3, 6) if isinstance(typical, float) and typical < 10 ** (6 + places)), 9)
     whole = digits // 10**places
     hours, minutes = whole // 10_000, whole // 100

@@ -17,7 +17,9 @@ from tapelab.readers.summaries import Contents, FileCounts
 from tapelab.schemas.inputs import RowCounts
 from tapelab.sources import SourceFile
 
-KEPT = "kept"
+Repeats = dict[str, dict[str, int]]  # the rows left out, by reason and file
+
+KEPT, COPY = "kept", "repeated file"
 WHOLE_DAY = re.compile(r"(\d{4}-\d\d-\d\d)\.whole\.parquet$")  # as `tapelab fetch` names a day that it has all of
 
 
@@ -39,9 +41,14 @@ def whole_days(files: Iterable[SourceFile]) -> frozenset[str]:
 
 
 def blocks_for(files: Mapping[str, SourceFile], held: Mapping[str, Contents]) -> dict[str, list[SourceFile]]:
-    """For each file, the blocks files that it needs to date its rows."""
-    blocks = [files[label] for label, found in held.items() if found.kind == "blocks"]
-    return {label: blocks if label in held and held[label].needs_blocks else [] for label in files}
+    """For each file, the blocks files that date its rows, and no others: a new day's must not change its key."""
+    blocks = {label: found for label, found in held.items() if found.blocks_dated}
+    needed = {
+        label: [files[other] for other, times in blocks.items() if times.dates_rows_of(found)]
+        for label, found in held.items()
+        if found.blocks_undated
+    }
+    return {label: needed.get(label, []) for label in files}
 
 
 @dataclass
@@ -55,9 +62,10 @@ class Plan:
     def shared(self) -> dict[str, list[str]]:
         return {name: labels for name, labels in self.sources.items() if len(labels) > 1}
 
-    def merged(self, repeats: Mapping[str, int]) -> None:
-        for label, rows in repeats.items():
-            self.outcomes[label].update({KEPT: -rows, KINDS[self.kind].repeat: rows})
+    def merged(self, repeats: Repeats) -> None:
+        for reason, files in repeats.items():
+            for label, rows in files.items():
+                self.outcomes[label].update({KEPT: -rows, reason: rows})
 
     def counts(self) -> list[tuple[str, str, str, int]]:
         return [
@@ -91,7 +99,7 @@ def plan(
         identity = (file.digest, tuple(counts[label].kept))
         for name, rows in counts[label].kept.items():
             if identity in seen:
-                outcome["repeated file"] += rows
+                outcome[COPY] += rows
             elif name != WHOLE and not (start or date.min) <= date.fromisoformat(name[-10:]) <= (end or date.max):
                 outcome["outside the dates"] += rows
             else:
@@ -108,7 +116,7 @@ def row_counts(counts: list[tuple[str, str, str, int]]) -> pl.DataFrame:
 
 class Merged(NamedTuple):
     table: pl.DataFrame
-    repeats: dict[str, int]  # the rows left out, by file
+    repeats: Repeats
 
 
 def merge(kind: str, pieces: Mapping[str, pl.DataFrame], order: list[str]) -> Merged:
@@ -117,6 +125,8 @@ def merge(kind: str, pieces: Mapping[str, pl.DataFrame], order: list[str]) -> Me
     if kind == "social":  # each export has its own scale, so none repeats another
         exports = [rows.with_columns(export=pl.lit(label)) for label, rows in frames.items()]
         return Merged(pl.concat(exports).sort("series", "export", "date"), {})
+    copies = _copies(frames)
+    frames = {label: piece for label, piece in frames.items() if label not in copies}
     if kind == "ticks":  # of one trade in two files, keep the copy that has the book
         frames = dict(sorted(frames.items(), key=lambda item: -item[1]["bid"].count()))
     rows = pl.concat(piece.with_columns(pl.lit(label).alias(FILE)) for label, piece in frames.items())
@@ -127,15 +137,31 @@ def merge(kind: str, pieces: Mapping[str, pl.DataFrame], order: list[str]) -> Me
     if kind == "ticks":
         _require_apart(rows.filter(~repeated, pl.col("price").is_not_null()))
     repeats = dict(rows[FILE].filter(repeated).value_counts().sort(FILE).rows())
-    return Merged(KINDS[kind].arrange(rows.filter(~repeated)).drop(FILE).rechunk(), repeats)
+    return Merged(
+        KINDS[kind].arrange(rows.filter(~repeated)).drop(FILE).rechunk(), {KINDS[kind].repeat: repeats, COPY: copies}
+    )
+
+
+def _copies(pieces: Mapping[str, pl.DataFrame]) -> dict[str, int]:
+    """Pieces with no sequence numbers that equal an earlier one at every time, as a file does its own archive."""
+    originals: defaultdict[tuple[object, ...], list[pl.DataFrame]] = defaultdict(list)
+    copies = {}
+    for label, piece in pieces.items():
+        if "time" in piece.columns and not piece["sequence"].count() and piece["time"][0] != piece["time"][-1]:
+            alike = originals[piece.height, piece["time"][0]]
+            if any(map(piece.equals, alike)):
+                copies[label] = piece.height
+            alike.append(piece)
+    return copies
 
 
 def _require_apart(trades: pl.DataFrame) -> None:
-    """Two contracts' trades in one series jump between their prices, and every jump looks like a rebound."""
+    """Exports that overlap and have no sequence numbers would count their trades twice."""
     spans = trades.group_by(FILE).agg(first=pl.col("time").min(), last=pl.col("time").max()).sort("first", "last", FILE)
     for (earlier, _, last), (later, first, _) in pairwise(spans.rows()):
         if first < last:
             raise InputError(
                 f"{earlier} and {later} hold different trades of the same time, from {first:%Y-%m-%d %H:%M:%S} UTC. "
-                "If they are two contracts, name each file like ESH24.csv. If they are one, remove the overlap."
+                "If they are two contracts, name each file like ESH24.csv. If they are one, remove the overlap, "
+                "which would count twice."
             )

@@ -38,7 +38,7 @@ def dbn_table(member: Member) -> Table:
             raise InputError(f"it holds records other than {metadata.schema}, as a live recording does")
         return Block(pl.DataFrame({role: _column(records, header[at], contracts) for role, at in columns.items()}))
 
-    def blocks(columns: Mapping[str, int], _: Mapping[str, pl.DataType]) -> Iterator[Callable[[], Block]]:
+    def blocks(columns: Mapping[str, int]) -> Iterator[Callable[[], Block]]:
         with member.open() as stream:
             _metadata(stream)
             while data := stream.read(BLOCK_RECORDS * record.itemsize):

@@ -5,12 +5,11 @@ import re
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from statistics import mode, multimode
+from typing import Any
 
-import duckdb
-import numpy as np
 import polars as pl
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
@@ -22,6 +21,7 @@ from tapelab.readers.layouts import recognise
 from tapelab.readers.table import Block, Table, layout_of
 from tapelab.readers.text import Text
 
+SEPARATORS = ",;\t|"
 TITLE_LINES = 50  # the most that may stand above the table
 SNIFFED_LINES = 20
 TRAILER = re.compile(rb'^"?END"?\W+\d{8}\W+(\d+)\W*\Z', re.M | re.I)
@@ -43,11 +43,11 @@ def delimited_table(text: Text, kind: str | None, mapping: Mapping[str, str]) ->
     rows = [_cells(line, separator) for line in lines[1:SNIFFED_LINES]]
     dialect = Dialect(separator, _width(header, rows), layout.trailer)
 
-    def blocks(columns: Mapping[str, int], types: Mapping[str, pl.DataType]) -> Iterator[Callable[[], Block]]:
-        return (partial(dialect.parse, data, columns, types) for data in text.blocks(skip, quoted=True))
+    def blocks(columns: Mapping[str, int]) -> Iterator[Callable[[], Block]]:
+        return (partial(dialect.parse, data, columns) for data in text.blocks(skip, quoted=True))
 
     def sample(columns: Mapping[str, int]) -> pl.DataFrame:
-        return dialect.parse("\n".join(text.head[skip:]).encode(), columns, {}).cells
+        return dialect.parse("\n".join(text.head[skip:]).encode(), columns).cells
 
     return Table(text.member.name, layout, header, blocks, sample, separator)
 
@@ -57,13 +57,13 @@ def _first_line(lines: list[str], kind: str | None, mapping: Mapping[str, str]) 
     named = {role: name for role, name in mapping.items() if not name.isdecimal()}
     widths = []
     for at, line in enumerate(lines[:TITLE_LINES]):
-        for separator in [mark for mark in ",;\t| " if mark == "," or mark in line]:
+        for separator in [mark for mark in f"{SEPARATORS} " if mark in line] or [","]:
             cells = _cells(line, separator)[: limits.COLUMNS]
             if layout := recognise(cells, kind, named):
                 # A full row of words above a headerless layout is an unknown header, whose order may be another.
                 above = [cell for cell in _cells(lines[at - 1], separator) if cell.strip()] if at else []
                 return at - 1 if layout.headerless and len(above) == len(cells) > 1 and not _has_number(above) else at
-        widths.append(len([cell for cell in re.split(r"[,;\t|]", line) if cell.strip()]))
+        widths.append(len([cell for cell in re.split(f"[{SEPARATORS}]", line) if cell.strip()]))
     usual = max(multimode(filter(None, widths)), default=0)
     return next((at for at, width in enumerate(widths) if width > usual // 2), 0)
 
@@ -78,19 +78,22 @@ def _first_row(above: list[str], separator: str, width: int) -> int:
     return next((at for at, cells in enumerate(rows) if len(cells) > width // 2 and _has_number(cells)), len(above))
 
 
-@cache
-def _duckdb() -> duckdb.DuckDBPyConnection:
-    return duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
-
-
 def _separator(lines: list[str]) -> str:
-    """DuckDB's sniffer decides. It does not try spaces, so they are what is left when it finds one column."""
-    with tempfile.TemporaryDirectory() as folder, _duckdb().cursor() as cursor:
+    """Where the first line has several of the marks, DuckDB's sniffer chooses."""
+    marks = [mark for mark in SEPARATORS if mark in lines[0]] or [" "]
+    if len(marks) == 1:
+        return marks[0]
+    import duckdb
+
+    config: dict[str, Any] = {"threads": 1, "autoinstall_known_extensions": False}
+    with tempfile.TemporaryDirectory() as folder, duckdb.connect(config=config) as database:
         sample = Path(folder, "sample.csv")
         sample.write_text("".join(f"{line[:100_000]}\n" for line in lines), encoding="utf-8")
         query = "SELECT Delimiter FROM sniff_csv(?, skip=0, comment='', all_varchar=true, ignore_errors=true)"
-        [(separator,)] = cursor.execute(query, [str(sample)]).fetchall()
-    return separator if separator in lines[0] else " "
+        try:
+            return database.execute(query, [str(sample)]).fetchall()[0][0]
+        except duckdb.InvalidInputException as error:
+            raise InputError("its lines do not form a table with one separator") from error
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -112,60 +115,50 @@ class Dialect:
     width: int
     trailer: bool
 
-    def parse(self, data: bytes, columns: Mapping[str, int], types: Mapping[str, pl.DataType]) -> Block:
+    def parse(self, data: bytes, columns: Mapping[str, int]) -> Block:
         if self.trailer and (end := TRAILER.search(data, max(0, len(data) - 1000))):
-            block = replace(self, trailer=False).parse(data[: end.start()], columns, types)
+            block = replace(self, trailer=False).parse(data[: end.start()], columns)
             return block._replace(declared_rows=int(end[1]))
-        columns = {role: at for role, at in columns.items() if at < self.width}
+        names = {role: str(at) for role, at in columns.items() if at < self.width}
         if not data or data.isspace():
-            return Block(pl.DataFrame(schema=dict.fromkeys(columns, pl.String)))
-        cells = self._regular(data, columns, types)
-        block = Block(cells) if cells is not None else self._irregular(data, columns)
-        return block._replace(cells=block.cells.select(**{role: pl.col(str(at)) for role, at in columns.items()}))
+            return Block(pl.DataFrame(schema=dict.fromkeys(names, pl.String)))
+        cells, ragged = self._split(data, sorted(set(names.values())))
+        return Block(pl.DataFrame({role: cells[name] for role, name in names.items()}), ragged)
 
-    def _regular(
-        self, data: bytes, columns: Mapping[str, int], types: Mapping[str, pl.DataType]
-    ) -> pl.DataFrame | None:
-        """The fast way. Polars lets short and long rows pass, so count the separators to know that there are none."""
-        schema: dict[str, pl.DataType] = {str(at): pl.String() for at in range(self.width)}
-        schema |= {str(at): types[role] for role, at in columns.items() if role in types}
-        try:
-            cells = pl.read_csv(
-                data, has_header=False, separator=self.separator, schema=schema, columns=sorted(set(columns.values()))
-            )
-        except pl.exceptions.PolarsError:
-            return None
-        separators = np.count_nonzero(np.frombuffer(data, np.uint8) == ord(self.separator))
-        return cells if separators == cells.height * (self.width - 1) else None
-
-    def _irregular(self, data: bytes, columns: Mapping[str, int]) -> Block:
-        """The careful way: Arrow checks every row's width, and every value stays text."""
+    def _split(self, data: bytes, wanted: list[str]) -> tuple[pl.DataFrame, list[str]]:
+        """Arrow checks every row's width, where Polars lets short and long rows pass."""
         ragged: list[str] = []
 
         def set_aside(row: arrow_csv.InvalidRow) -> str:
             ragged.extend(line for line in row.text.splitlines() if line.strip(f' \t"{self.separator}'))
             return "skip"
 
-        if self.separator != " ":
+        quoted = b'"' in data and data.count(b'"') % 2 == 0  # a stray quote would swallow the rows after it
+        if quoted and self.separator != " ":
             data = data.replace(f'{self.separator} "'.encode(), f'{self.separator}"'.encode())
-        wanted = [str(at) for at in sorted(set(columns.values()))]
-        quote = '"' if data.count(b'"') % 2 == 0 else False  # a stray quote would swallow the rows after it
         table = arrow_csv.read_csv(
             pa.BufferReader(data),
             arrow_csv.ReadOptions(
                 use_threads=False, block_size=len(data) + 1, column_names=[str(at) for at in range(self.width)]
             ),
             arrow_csv.ParseOptions(
-                delimiter=self.separator, quote_char=quote, newlines_in_values=True, invalid_row_handler=set_aside
+                delimiter=self.separator,
+                quote_char=quoted and '"',
+                newlines_in_values=quoted,
+                invalid_row_handler=set_aside,
             ),
-            arrow_csv.ConvertOptions(include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string())),
+            arrow_csv.ConvertOptions(
+                include_columns=wanted,
+                column_types=dict.fromkeys(wanted, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+                check_utf8=False,  # it was encoded from text
+            ),
         )
-        return Block(pl.DataFrame(table), ragged)
+        return pl.DataFrame(table), ragged
 
 
-def _fixed_width(
-    text: Text, skip: int, layout: Layout, columns: Mapping[str, int], _: Mapping[str, pl.DataType]
-) -> Iterator[Callable[[], Block]]:
+def _fixed_width(text: Text, skip: int, layout: Layout, columns: Mapping[str, int]) -> Iterator[Callable[[], Block]]:
     spans = {role: span for role, span in layout.spans.items() if role in columns}
     fields = {role: pl.first().str.slice(first - 1, last - first + 1) for role, (first, last) in spans.items()}
 

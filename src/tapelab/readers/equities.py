@@ -23,7 +23,8 @@ SECURITY_KINDS = {"A": "common", "CS": "common", "COMMON": "common", "COMMON STO
 
 
 def trades(rows: Rows) -> pl.DataFrame:
-    stock_days = _stock_days(rows)
+    if not (stock_days := _stock_days(rows)):
+        return pl.DataFrame()
     correction = rows.number("correction", exact=True).fill_null(0).cast(pl.Int16, strict=False)
     rows.unreadable(correction.is_null(), "correction")
     conditions = rows.code("conditions", _lean_letters if rows.layout.hex_conditions else _letters)
@@ -40,7 +41,8 @@ def trades(rows: Rows) -> pl.DataFrame:
 
 
 def quotes(rows: Rows) -> pl.DataFrame:
-    stock_days = _stock_days(rows)
+    if not (stock_days := _stock_days(rows)):
+        return pl.DataFrame()
     if "venue" not in rows and rows.layout.vendor:
         raise InputError("it has no column for the venue, so its quotes would pass for the market's best")
     rows.leave_out(rows.code("cancel", lambda flags: flags == "B"), "cancelled quote")
@@ -73,7 +75,10 @@ def securities(rows: Rows) -> pl.DataFrame:
 
 
 def _stock_days(rows: Rows) -> dict[str, pl.Series]:
+    """Empty if the block has none of the symbols asked for, as most of a whole market's then have not."""
     symbols = _symbols(rows)
+    if not rows.any_kept():
+        return {}
     moments = rows.moments()
     return {
         "group": symbols,

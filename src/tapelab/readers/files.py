@@ -1,15 +1,16 @@
 """One file, read into partitions."""
 
+import errno
 import lzma
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from datetime import date
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import NamedTuple
 
-import duckdb
 import polars as pl
 import pyarrow as pa
 from isal.igzip_lib import IsalError
@@ -21,6 +22,7 @@ from tapelab.readers.archives import Member, members
 from tapelab.readers.formats import open_table
 from tapelab.readers.kinds import KINDS
 from tapelab.readers.layout import Layout
+from tapelab.readers.numerals import integers
 from tapelab.readers.options import ReadOptions
 from tapelab.readers.rows import Tally
 from tapelab.readers.scan import scan
@@ -29,15 +31,8 @@ from tapelab.readers.summaries import Contents, FileCounts
 from tapelab.readers.table import Table
 from tapelab.sources import SourceFile
 
-DAMAGE: tuple[Any, ...] = (EOFError, OSError, zipfile.BadZipFile, zlib.error, IsalError)
-DAMAGE += (
-    lzma.LZMAError,
-    NotImplementedError,
-    pa.ArrowException,
-    CalamineError,
-    duckdb.InvalidInputException,
-    UnicodeError,
-)
+DAMAGE = (EOFError, OSError, UnicodeError, NotImplementedError, pa.ArrowException, CalamineError)
+BAD_PACKING = (zipfile.BadZipFile, zlib.error, IsalError, lzma.LZMAError)
 
 
 class Reading(NamedTuple):
@@ -54,7 +49,13 @@ def naming(file: SourceFile) -> Iterator[None]:
         if str(error).startswith(file.location):
             raise
         raise type(error)(f"{file.location}: {error}") from error
-    except DAMAGE as error:
+    except (*DAMAGE, *BAD_PACKING) as error:
+        if isinstance(error, ConnectionError | TimeoutError):  # a step is tried again after these
+            raise
+        if getattr(error, "errno", None) == errno.ENOSPC:
+            raise OSError(
+                errno.ENOSPC, f"no space left to sort {file.location}; set TMPDIR to a larger disk"
+            ) from error
         cause = "it cannot be read" if getattr(error, "errno", None) else "it is cut off or damaged"
         raise InputError(
             f"{file.location}: {cause} ({(str(error).splitlines() or [type(error).__name__])[0][:200]})"
@@ -67,11 +68,20 @@ def contents(file: SourceFile, kind: str | None, options: ReadOptions) -> Conten
         for table in _tables(file, kind, options):
             columns = table.layout.positions(table.header, options.columns)
             found.kind = found.kind or table.layout.kind
-            found.needs_blocks |= table.layout.kind == "transactions" and "time" not in columns
+            if table.layout.kind == "blocks":
+                found.blocks_dated += _block_range(table, columns["block"])
+            elif table.layout.kind == "transactions" and "time" not in columns:
+                found.blocks_undated += _block_range(table, columns["block"])
             days.append(None if "date" in columns else table.named.get("date"))
     with suppress(TypeError, ValueError):  # some table has no date in its name
         found.days = sorted(date.fromisoformat(day) for day in set(days))  # type: ignore[arg-type]
     return found
+
+
+def _block_range(table: Table, column: int) -> list[tuple[int, int]]:
+    numbers = (integers(block().cells["block"], comma=False).drop_nulls() for block in table.blocks({"block": column}))
+    ends = [int(end) for some in numbers if len(some) for end in (some.to_numpy().min(), some.to_numpy().max())]
+    return [(min(ends), max(ends))] if ends else []
 
 
 def read_file(file: SourceFile, kind: str, options: ReadOptions, blocks: list[SourceFile]) -> Reading:
@@ -79,7 +89,7 @@ def read_file(file: SourceFile, kind: str, options: ReadOptions, blocks: list[So
     counts = FileCounts()
 
     def parts() -> Iterator[tuple[str, pl.DataFrame]]:
-        block_times = _block_times(blocks, options)
+        block_times = _block_times(tuple(blocks), options.model_dump_json()) if blocks else None
         with naming(file), closing(Spill()) as spill:
             tally = Tally()
             layouts = _collect(file, kind, options, block_times, spill, tally, counts)
@@ -135,6 +145,8 @@ def _without_repeats(rows: pl.DataFrame, kind: str, layouts: list[Layout]) -> pl
     return rows.filter(~repeated) if repeated.any() else rows
 
 
-def _block_times(files: Sequence[SourceFile], options: ReadOptions) -> pl.DataFrame | None:
-    times = [rows for file in files for _, rows in read_file(file, "blocks", options, []).parts]
+@lru_cache(1)  # one export of blocks often serves every file of transfers
+def _block_times(files: tuple[SourceFile, ...], options: str) -> pl.DataFrame | None:
+    settings = ReadOptions.model_validate_json(options)
+    times = [rows for file in files for _, rows in read_file(file, "blocks", settings, []).parts]
     return pl.concat(times).sort("block").rechunk() if times else None

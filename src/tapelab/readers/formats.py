@@ -74,7 +74,7 @@ def _parquet_table(member: Member, kind: str | None, mapping: Mapping[str, str])
     with member.open() as stream:
         header = parquet.ParquetFile(stream).schema_arrow.names
 
-    def blocks(columns: Mapping[str, int], _: Mapping[str, pl.DataType]) -> Iterator[Callable[[], Block]]:
+    def blocks(columns: Mapping[str, int]) -> Iterator[Callable[[], Block]]:
         names = {role: header[at] for role, at in columns.items()}
         with member.open() as stream:
             file = parquet.ParquetFile(stream, pre_buffer=False)
@@ -82,7 +82,7 @@ def _parquet_table(member: Member, kind: str | None, mapping: Mapping[str, str])
                 yield partial(Block, pl.DataFrame({role: pl.Series(batch[name]) for role, name in names.items()}))
 
     def sample(columns: Mapping[str, int]) -> pl.DataFrame:
-        return next((block().cells.head(1000) for block in blocks(columns, {})), pl.DataFrame())
+        return next((block().cells.head(1000) for block in blocks(columns)), pl.DataFrame())
 
     return Table(member.name, layout_of(header, kind, mapping), header, blocks, sample)
 
@@ -109,7 +109,7 @@ def _json_lines_table(text: Text, kind: str | None, mapping: Mapping[str, str]) 
             cells = pl.DataFrame(rows, schema=schema, orient="row")
         return Block(pl.DataFrame({role: cells[header[at]] for role, at in columns.items()}), ragged)
 
-    def blocks(columns: Mapping[str, int], _: Mapping[str, pl.DataType]) -> Iterator[Callable[[], Block]]:
+    def blocks(columns: Mapping[str, int]) -> Iterator[Callable[[], Block]]:
         return (partial(parse, data, columns) for data in text.blocks())
 
     def sample(columns: Mapping[str, int]) -> pl.DataFrame:

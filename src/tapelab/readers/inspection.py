@@ -11,13 +11,12 @@ import polars as pl
 from tapelab.errors import InputError
 from tapelab.readers import combine
 from tapelab.readers.files import contents, read_file
+from tapelab.readers.frames import with_plain_prices
 from tapelab.readers.options import ReadOptions
 from tapelab.readers.rows import UnknownZone
 from tapelab.readers.summaries import Contents, FileCounts
-from tapelab.schemas.inputs import EQUITY_PRICE_UNITS, FUTURES_PRICE_UNITS
 from tapelab.sources import SourceFile
 
-PRICE_UNITS = {"trades": EQUITY_PRICE_UNITS, "quotes": EQUITY_PRICE_UNITS, "ticks": FUTURES_PRICE_UNITS}
 NAMES_SHOWN = 12
 
 
@@ -110,8 +109,7 @@ def _paragraph(label: str, kind: str, survey: Survey, outcomes: Mapping[str, int
     if survey.note:
         facts.append(("note", survey.note))
     if survey.first is not None and survey.first.height:
-        prices = pl.selectors.by_name("price", "bid", "ask", require_all=False) / PRICE_UNITS.get(kind, 1)
-        lines = survey.first.with_columns(prices).write_csv().splitlines()
+        lines = with_plain_prices(survey.first, kind).write_csv().splitlines()
         facts += zip(["first rows", *[""] * survey.first.height], lines, strict=False)
     lines = [label, *(f"  {name:<10}  {value}" for name, value in facts)]
     # A terminal would obey the control characters in a symbol.

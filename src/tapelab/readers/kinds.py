@@ -37,8 +37,9 @@ def same_identity(number: str, *others: str, rows: pl.DataFrame) -> pl.Series:
     Between files, a row repeats only its like in turn: of two fills in a packet that both files hold, two count.
     """
     numbers = rows[number]
-    if not numbers.count() or (not numbers.has_nulls() and (numbers[1:] > numbers[:-1]).all()):
-        return pl.repeat(False, rows.height, eager=True)
+    rising = not numbers.has_nulls() and (numbers[1:] > numbers[:-1]).all()
+    if rising or numbers.drop_nulls().n_unique() == numbers.count():
+        return pl.Series([False]).new_from_index(0, rows.height)
     key = [number, *others]
     if FILE in rows.columns:
         rows = rows.with_columns(turn=pl.int_range(pl.len()).over(*key, FILE))

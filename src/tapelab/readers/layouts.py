@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from tapelab.readers.layout import Layout
 
@@ -22,7 +23,10 @@ BOOK = {
     "bid_size": "bid_size bidsiz bid_sz bid_qty",
     "ask_size": "ask_size asksiz ask_sz ask_qty offer_size ofrsiz",
 }
-PRINT = {"price": "price trade_price last last_price", "size": "size trade_volume trade_size volume quantity qty"}
+PRINT = {
+    "price": "price trade_price last last_price",
+    "size": "size trade_volume trade_size last_size last_qty quantity qty volume",
+}
 STOCK = WHEN | {
     "time": f"time_m {WHEN['time']}",
     "symbol": "sym_root symbol ticker sym",
@@ -33,7 +37,12 @@ STOCK = WHEN | {
 }
 TRADES = STOCK | PRINT | {"correction": "tr_corr trade_correction_indicator correction corr"}
 QUOTES = STOCK | BOOK | {"cancel": "qu_cancel quote_cancel_correction"}
-TICKS = WHEN | PRINT | BOOK | {"contract": "contract symbol", "sequence": "sequence trade_id", "side": "side aggressor"}
+TICKS = (
+    WHEN
+    | PRINT
+    | BOOK
+    | {"contract": "contract local_symbol symbol ticker sym", "sequence": "sequence trade_id", "side": "side aggressor"}
+)
 TRANSFERS = {
     "sender": "from_address from sender",
     "receiver": "to_address to receiver recipient",
@@ -187,11 +196,16 @@ LAYOUTS = [
 
 def recognise(cells: Sequence[str], kind: str | None, mapping: Mapping[str, str]) -> Layout | None:
     """The layout whose first line this is: one of `kind` if any fits, else a vendor's of another kind."""
-    claimed = [layout for layout in LAYOUTS if layout.claims(cells) and not layout.missing(cells, mapping)]
+    claimed = _claiming(tuple(cells), tuple(mapping.items()))
     wanted = [layout for layout in claimed if kind in (None, layout.kind)]
     if wanted and not wanted[0].vendor:
         return max(wanted, key=lambda layout: len(set(layout.positions(cells, mapping).values())))
     return next(iter(wanted or [layout for layout in claimed if layout.vendor]), None)
+
+
+@lru_cache(64)  # thousands of files share one header
+def _claiming(cells: tuple[str, ...], mapping: tuple[tuple[str, str], ...]) -> list[Layout]:
+    return [layout for layout in LAYOUTS if layout.claims(cells) and not layout.missing(cells, dict(mapping))]
 
 
 def nearest(cells: Sequence[str], kind: str | None, mapping: Mapping[str, str]) -> Layout:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from unicodedata import normalize
 
 import polars as pl
 
@@ -61,7 +62,9 @@ def for_distinct(cells: pl.Series, change: Callable[[pl.Series], pl.Series]) -> 
 
 
 def tidy(cells: pl.Series) -> pl.Series:
-    return cells.cast(pl.String).fill_null("").str.normalize("NFKC").str.strip_chars(' \t"').str.to_uppercase()
+    """For a few values, which Python tidies in less time than Polars takes to start."""
+    values = [normalize("NFKC", cell or "").strip(' \t"').upper() for cell in cells.cast(pl.String).to_list()]
+    return pl.Series(values, dtype=pl.String)
 
 
 class Rows:
@@ -87,13 +90,15 @@ class Rows:
 
     def leave_out(self, rows: pl.Series, reason: str) -> pl.Series:
         """Returns the rows that were still in."""
-        rows = rows.fill_null(False) & self._kept
+        rows = rows & self._kept
         if count := int(rows.sum()):
             self.tally.left_out[reason] += count
-            self._kept &= ~rows
+            self._kept &= ~rows.fill_null(False)
         return rows
 
     def unreadable(self, rows: pl.Series, role: str) -> None:
+        if not rows.any():
+            return
         found = self.leave_out(rows, f"unreadable {role.replace('_', ' ')}").arg_true()
         self.tally.unreadable += len(found)
         if len(found) and (not self.tally.example or found[0] + 1 < self.tally.example[0]):
@@ -104,6 +109,9 @@ class Rows:
     def unexplained(self, rows: pl.Series, role: str) -> list[str]:
         """The distinct values of these rows, where nothing else has left them out."""
         return sorted(tidy(self.cells[role].filter(rows & self._kept).unique())) if rows.any() else []
+
+    def any_kept(self) -> bool:
+        return self._kept.any()
 
     def keep(self, **columns: pl.Series) -> pl.DataFrame:
         frame = pl.DataFrame(columns)

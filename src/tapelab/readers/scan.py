@@ -1,8 +1,9 @@
 """One pass over a table: its blocks are parsed on several threads and handed on in order."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
 from typing import TypeVar
 
 import polars as pl
@@ -14,7 +15,7 @@ from tapelab.readers.kinds import KINDS
 from tapelab.readers.layout import first_of, plain
 from tapelab.readers.options import ReadOptions, roles
 from tapelab.readers.rows import Context, Rows, Tally
-from tapelab.readers.spelling import NUMERIC_ROLES, settle
+from tapelab.readers.spelling import settle
 from tapelab.readers.table import Block, Table
 
 T = TypeVar("T")
@@ -42,7 +43,7 @@ def scan(table: Table, options: ReadOptions, tally: Tally, block_times: pl.DataF
         return frame, rows.tally, block.declared_rows
 
     own, declared = Tally(), None
-    blocks = table.blocks(columns, _number_types(context))
+    blocks = table.blocks(columns)
     for frame, counted, declares in track(_in_threads(normalise, blocks), f"{table.name}, blocks read"):
         own.add(counted)
         declared = declared if declares is None else declares
@@ -56,20 +57,16 @@ def scan(table: Table, options: ReadOptions, tally: Tally, block_times: pl.DataF
     tally.add(own)
 
 
-def _number_types(context: Context) -> dict[str, pl.DataType]:
-    """The roles that the CSV parser may try as numbers, which is faster than text and a cast."""
-    if context.spelling.comma:
-        return {}
-    floats = NUMERIC_ROLES + ["time"] * (context.layout.clock in ("digits", "milliseconds"))
-    return dict.fromkeys(floats, pl.Float64()) | dict.fromkeys(["sequence", "correction", "suspicious"], pl.Int64())
-
-
-def _in_threads(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def _in_threads(work: Callable[[T], R], items: Iterator[T]) -> Iterator[R]:
     """`map`, running only a few items ahead, where the executor's own would read them all."""
+    first = list(islice(items, 2))
+    if len(first) < 2:  # a new thread would compile Polars' regular expressions again, which takes milliseconds
+        yield from map(work, first)
+        return
     threads = min(THREADS, pl.thread_pool_size())
     with ThreadPoolExecutor(threads) as pool:
         pending: deque[Future[R]] = deque()
-        for item in items:
+        for item in chain(first, items):
             pending.append(pool.submit(work, item))
             if len(pending) > threads:
                 yield pending.popleft().result()

@@ -27,7 +27,7 @@ def settle(table: Table, columns: Mapping[str, int], options: ReadOptions) -> Sp
         chosen = {role: columns[role] for role in roles if sample.schema.get(role) == pl.String}
         if chosen:
             yield pl.concat([sample[role] for role in chosen])
-            for block in table.blocks(chosen, {}):
+            for block in table.blocks(chosen):
                 yield pl.concat(block().cells.get_columns())
 
     comma = options.decimal == "comma"

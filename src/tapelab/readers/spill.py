@@ -17,7 +17,7 @@ SHORTEST_RUN = 200  # rows, on average, for slicing to be faster than gathering
 PARQUET_ROWS = 16_000  # from here on Parquet is faster than IPC, and smaller; below, its 1 ms a call tells
 WHOLE = "all"  # the one partition of a kind that is not split
 
-Pieces = Iterable[tuple[tuple[object, ...], pl.DataFrame]]  # each with the values that name its partition
+Piece = tuple[tuple[object, ...], pl.DataFrame]  # with the values that name its partition
 
 
 class Spill:
@@ -41,21 +41,24 @@ class Spill:
             self._hold(runs, _bytes(rows) / rows.height)
         self._held_bytes += _bytes(rows)
         if self._held_bytes > HELD_BYTES:
-            self._write()
+            self._write(but=_name(runs[-1][0]) if runs else None)
 
     def partitions(self) -> Iterator[tuple[str, pl.DataFrame]]:
         """By name, each with its rows in the order in which they were added."""
         self._split()
         for name in sorted(self._sizes):
-            yield name, pl.concat([*map(self._read, self._places[name]), *self._held.pop(name, [])], rechunk=True)
+            columns = pl.concat([*map(self._read, self._places[name]), *self._held.pop(name, [])]).get_columns()
+            for at in range(len(columns)):  # one at a time, so that the partition is never held twice
+                columns[at] = columns[at].rechunk()
+            yield name, pl.DataFrame(columns)
 
     def close(self) -> None:
         if self._file:
             self._file.close()
 
-    def _hold(self, pieces: Pieces, row_bytes: float) -> None:
+    def _hold(self, pieces: Iterable[Piece], row_bytes: float) -> None:
         for key, piece in pieces:
-            name = "/".join(map(str, key)) or WHOLE
+            name = _name(key)
             self._held[name].append(piece)
             self._sizes[name] += int(piece.height * row_bytes)
             if self._sizes[name] > limits.PARTITION_BYTES:
@@ -67,17 +70,17 @@ class Spill:
             pieces = rows.partition_by(_keys(rows), as_dict=True, include_key=False)
             self._hold(pieces.items(), _bytes(rows) / rows.height)
 
-    def _write(self) -> None:
+    def _write(self, but: str | None) -> None:
+        """`but` is the partition that is still growing. It will have to fit in memory anyway, so it stays."""
         self._split()
         self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
-        for name, pieces in self._held.items():
-            rows, data = pl.concat(pieces), io.BytesIO()
+        for name in self._held.keys() - {but}:
+            rows, data = pl.concat(self._held.pop(name)), io.BytesIO()
             if rows.height < PARQUET_ROWS:
                 rows.write_ipc_stream(data, compression="lz4")
             else:
                 rows.write_parquet(data, compression="lz4", statistics=False)
             self._places[name].append((self._file.tell(), self._file.write(data.getbuffer())))
-        self._held.clear()
         self._held_bytes = 0
 
     def _read(self, place: tuple[int, int]) -> pl.DataFrame:
@@ -85,6 +88,10 @@ class Spill:
         self._file.seek(place[0])
         data = self._file.read(place[1])
         return pl.read_parquet(data) if data.startswith(b"PAR1") else pl.read_ipc_stream(data)
+
+
+def _name(key: tuple[object, ...]) -> str:
+    return "/".join(map(str, key)) or WHOLE
 
 
 def _keys(rows: pl.DataFrame) -> list[str]:
@@ -96,7 +103,7 @@ def _bytes(rows: pl.DataFrame) -> int:
     return int(rows.estimated_size()) + 16 * rows.height * rows.dtypes.count(pl.String())
 
 
-def _runs(rows: pl.DataFrame) -> Pieces | None:
+def _runs(rows: pl.DataFrame) -> list[Piece] | None:
     """Slices of one partition each, which copy nothing; None if the partitions' rows are interleaved."""
     changes = pl.repeat(False, rows.height - 1, eager=True)
     for key in _keys(rows):

@@ -6,14 +6,18 @@ from pydantic import BaseModel
 
 
 class Contents(BaseModel):
-    """What the start of a file says that it holds."""
+    """What a file holds, found without reading its rows in full."""
 
     kind: str | None  # None for an empty file
-    needs_blocks: bool = False  # its transactions have block numbers and no time
+    blocks_dated: list[tuple[int, int]] = []  # the first and last of each run of blocks whose times it gives
+    blocks_undated: list[tuple[int, int]] = []  # and of those whose transactions it gives with no time
     days: list[date] = []  # of all its rows, in a layout that has the date only in the name
 
     def outside(self, start: date | None, end: date | None) -> bool:
         return bool(self.days) and not any((start or day) <= day <= (end or day) for day in self.days)
+
+    def dates_rows_of(self, other: "Contents") -> bool:
+        return any(a <= last and first <= b for a, b in self.blocks_dated for first, last in other.blocks_undated)
 
 
 class FileCounts(BaseModel):

@@ -18,9 +18,8 @@ class Block(NamedTuple):
     declared_rows: int | None = None  # what a trailer line says the whole table holds
 
 
-# Role -> position, and the roles that may be parsed at once as numbers. Each block is parsed when it is called, so
-# that several threads can do it.
-Blocks = Callable[[Mapping[str, int], Mapping[str, pl.DataType]], Iterator[Callable[[], Block]]]
+# From each role's position. A block is parsed when it is called, so that several threads can do it.
+Blocks = Callable[[Mapping[str, int]], Iterator[Callable[[], Block]]]
 
 
 @dataclass(frozen=True)

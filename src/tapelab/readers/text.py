@@ -13,7 +13,7 @@ from tapelab.errors import InputError
 from tapelab.readers import limits
 from tapelab.readers.archives import HEAD_BYTES, Member
 
-BLOCK_CHARACTERS = 8 * limits.MIB
+BLOCK_CHARACTERS = 4 * limits.MIB  # larger ones are slower, since the allocator maps fresh pages for each
 HEAD_CHARACTERS = 2**16
 
 

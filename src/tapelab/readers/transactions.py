@@ -31,14 +31,14 @@ def _block_times(rows: Rows) -> pl.Series:
     known = rows.context.block_times
     if known is None:
         raise InputError(
-            "its rows have block numbers but no time. Pass the blocks file too, as another --transactions, "
-            "or export them with the block's timestamp"
+            "its rows have block numbers but no time. Pass the blocks file too, with those blocks, as another "
+            "--transactions, or export them with the block's timestamp"
         )
     numbers = rows.number("block", required=True, exact=True)
-    moments = known["moment"].gather(known["block"].search_sorted(numbers).clip(0, known.height - 1))
-    if absent := rows.unexplained(~numbers.is_in(known["block"].implode()), "block"):
+    places = known["block"].search_sorted(numbers).clip(0, known.height - 1)
+    if absent := rows.unexplained(known["block"].gather(places).ne_missing(numbers), "block"):
         raise InputError(f"block {absent[0]} is in none of the blocks files, so its transactions have no time")
-    return moments
+    return known["moment"].gather(places)
 
 
 def _hex(rows: Rows, role: str) -> pl.Series:
