@@ -1,19 +1,17 @@
-"""The plain way to do each part of the extrema study. It is the tests' reference and the benchmarks' peer."""
+"""The plain way to do each part of the extrema study, on tapelab's frames: the tests' reference and the peer."""
 
 import warnings
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import polars as pl
-from backtesting import Backtest, Strategy
-from scipy.signal import find_peaks
 from sklearn.feature_selection import RFECV
 from sklearn.metrics import make_scorer
 from sklearn.model_selection import GridSearchCV
 
+from benchmarks.extrema import plain
 from tapelab.extrema.backtest import distinct_times
 from tapelab.extrema.boosting import classifier
 from tapelab.extrema.instruments import Instrument
@@ -21,141 +19,22 @@ from tapelab.extrema.rules import FeatureRules, LevelRules, Search
 from tapelab.extrema.search import precision, ranker, ranking_model
 from tapelab.splits import Fold
 
-LEVEL_COLUMNS = [
-    *("rebound_size", "qualified", "peak", "kind", "left", "right", "prominence"),
-    *("approached", "touched", "ended", "outcome"),
-]
-
 
 def sliding_levels(price: np.ndarray, rules: LevelRules) -> pl.DataFrame:
-    """SciPy's `find_peaks` on the trailing window at every tick, and each live level moved on a tick at a time."""
-    series = {kind: kind * price.astype(float) for kind in (1, -1)}
-    considered, levels = set(), []
-    live: dict[tuple[int, int, float], dict[str, Any]] = {}
-    waiting = defaultdict(list)  # armed levels, by kind and by the price that approaches them
-    near: list[dict[str, Any]] = []
-    for tick in range(rules.window - 1, len(price)):
-        for kind, x in series.items():
-            for passed in range(int(x[tick - 1]) + 1, int(x[tick]) + 1):
-                near += waiting.pop((kind, passed), [])
-        moved, near = near, []
-        first = tick - rules.window + 1
-        for level in moved:
-            _move(level, series[level["kind"]][tick], tick, rules, live, waiting, near)
-        for kind, x in series.items():
-            peaks, shape = find_peaks(x[first : tick + 1], width=(rules.min_width, rules.max_width), rel_height=1)
-            for at, peak in enumerate((peaks + first).tolist()):
-                if peak in considered:
-                    continue
-                considered.add(peak)
-                for size in rules.rebound_sizes:
-                    if x[peak : tick + 1].max() > x[peak] or (size, kind, x[peak]) in live:
-                        continue
-                    bases = [shape["left_ips"][at] + first, shape["right_ips"][at] + first, shape["prominences"][at]]
-                    values = [size, tick, peak, kind, *bases, None, None, None, "live"]
-                    level = dict(zip(LEVEL_COLUMNS, values, strict=True), height=x[peak], armed=False)
-                    levels.append(live.setdefault((size, kind, x[peak]), level))
-                    _move(level, x[tick], tick, rules, live, waiting, near)
-    columns = {name: [level[name] for level in levels] for name in LEVEL_COLUMNS}
-    return pl.DataFrame(columns).sort("rebound_size", "qualified", "peak")
-
-
-def _move(level: dict, now: float, tick: int, rules: LevelRules, live: dict, waiting: dict, near: list) -> None:
-    away = level["height"] - now
-    if not level["armed"] and away > rules.approach:
-        level["armed"] = True
-        waiting[level["kind"], int(level["height"]) - rules.approach].append(level)
-        return
-    if not level["armed"]:
-        level["outcome"] = "passed" if away < 0 else "live"
-    else:
-        level["approached"] = level["approached"] or tick
-        level["touched"] = level["touched"] or (tick if away <= 0 else None)
-        if away <= -rules.stop:
-            level["outcome"] = "crossing"
-        elif away >= level["rebound_size"]:
-            level["outcome"] = "rebound" if level["touched"] else "unfilled"
-    if level["outcome"] == "live":
-        near.append(level)
-    else:
-        level["ended"] = tick
-        del live[level["rebound_size"], level["kind"], level["height"]]
+    levels = pl.from_pandas(plain.sliding_levels(price, rules))
+    return levels.cast(dict.fromkeys(["approached", "touched", "ended"], pl.Int64))
 
 
 def looped_features(ticks: pl.DataFrame, levels: pl.DataFrame, rules: FeatureRules) -> pl.DataFrame:
-    """Table 1, a level at a time."""
-    fields = ["bid_volume", "ask_volume", "bid_trades", "ask_trades", "bid_max_size", "ask_max_size"]
-    values, price = ticks.select(fields).fill_null(0).to_numpy().astype(float), ticks["price"].to_numpy()
-    rows = []
-    for level in levels.drop_nulls("approached").unique("peak").sort("approached", "peak").iter_rows(named=True):
-        span = slice(int(np.ceil(level["left"])), int(level["right"]) + 1)
-        row = {"peak": level["peak"]}
-        totals = np.zeros(6)
-        for offset in range(rules.offsets + 1):
-            there = values[span][price[span] == price[level["peak"]] - level["kind"] * offset]
-            vb, va, tb, ta, ob, oa = sums = there.sum(axis=0)
-            at_price = [
-                vb + va,
-                *sums,
-                len(there),
-                _over(vb, va),
-                _over(tb, ta),
-                _over(ob, oa),
-                _over(vb + va, len(there)),
-            ]
-            row |= {f"PL{number}_{offset}": value for number, value in enumerate(at_price)}
-            totals += sums
-        height = -level["kind"] * level["prominence"]
-        whole = [*totals[[1, 0, 3, 2]], totals[:2].sum(), level["kind"], level["right"] - level["left"]]
-        row |= {f"PL{number}": value for number, value in enumerate([*whole, level["prominence"], height], 12)}
-        long, short = (
-            [
-                _over(*pair)
-                for pair in values[max(level["approached"] - back, 0) : level["approached"]].sum(0).reshape(3, 2)
-            ]
-            for back in (rules.long_window, rules.short_window)
-        )
-        rows.append(row | {f"MS{number}": value for number, value in enumerate([*long[:2], *np.subtract(long, short)])})
-    return pl.DataFrame(rows, strict=False, infer_schema_length=None).fill_nan(None)
-
-
-def _over(top: float, bottom: float) -> float:
-    return top / bottom if bottom else np.nan
+    return pl.from_pandas(plain.looped_features(ticks.to_pandas(), levels.to_pandas(), rules), include_index=True)
 
 
 def plain_backtest(
     prices: pl.DataFrame, approaches: pl.DataFrame, instrument: Instrument, stop: int, capital: float
 ) -> pd.Series:
-    """backtesting.py over every tick, with a bracket order at each approach. It fills on touch."""
-    first_at = approaches.sort("approached", "peak").unique("approached", keep="first")
-    plans = {row["approached"]: row for row in first_at.iter_rows(named=True)}
-
-    class Rebound(Strategy):
-        def init(self) -> None:
-            self.tick = 0
-
-        def next(self) -> None:
-            self.tick += 1
-            if self.orders and not self.position:
-                order = self.orders[0]
-                if np.sign(order.size) * (self.data.Close[-1] - order.tp) >= 0:
-                    order.cancel()
-            if (plan := plans.get(self.tick)) and not self.orders and not self.position:
-                level, step = plan["price"], plan["kind"] * instrument.tick_size
-                send = self.sell if plan["kind"] > 0 else self.buy
-                send(
-                    size=int(instrument.point_value),
-                    limit=level,
-                    sl=level + stop * step,
-                    tp=level - plan["rebound_size"] * step,
-                )
-
-    bars = pd.DataFrame(dict.fromkeys(["Open", "High", "Low", "Close"], prices["price"].to_numpy()))
-    bars.index = distinct_times(prices["time"])
+    series = pd.Series(prices["price"].to_numpy(), distinct_times(prices["time"]))
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        return Backtest(
-            bars, Rebound, cash=capital, margin=0.01, commission=(instrument.fee / 2, 0), finalize_trades=True
-        ).run()
+        return plain.backtest(series, approaches.to_pandas(), instrument, stop, capital).run()
 
 
 def rfecv(x: np.ndarray, y: np.ndarray, folds: Sequence[Fold], step: int, search: Search, seed: int) -> RFECV:

@@ -1,45 +1,60 @@
-"""The extrema study beside the usual tools, on one simulated contract, with equal results checked.
+"""The extrema study's kernels beside the usual tools, on one simulated contract, with the results checked.
 
-    python -m benchmarks.extrema.speed [levels] [backtest] [search] [--ticks 2500000] [--scipy-ticks 250000]
-
-Both sides run on one thread, ours after a warm-up call. Sliding SciPy costs the same at every tick, so by default it
-is timed on the first tenth and scaled; --scipy-ticks 2500000 runs it all.
+Both sides run on one thread, and ours after a warm-up call that compiles it. Sliding SciPy costs the same at every
+tick, so it is timed on a twentieth of them and scaled. The searches have the same candidates and folds on both sides.
 """
 
-import argparse
+from collections.abc import Iterator
 from datetime import date
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from polars.testing import assert_frame_equal
 
 from benchmarks.extrema import peers
-from benchmarks.timing import best_of, show
+from benchmarks.rows import Row, speed_up
+from benchmarks.timing import best_of
 from tapelab.extrema import backtest, search
-from tapelab.extrema.boosting import varying
+from tapelab.extrema.boosting import Labels, Matrix, varying
 from tapelab.extrema.features import KEY, level_features
 from tapelab.extrema.fills import one_position, work_orders
 from tapelab.extrema.instruments import preset
 from tapelab.extrema.levels import find_levels
 from tapelab.extrema.params import Simulation
 from tapelab.extrema.rules import SEARCHES, FeatureRules, LevelRules, Search
-from tapelab.extrema.simulate import contracts
+from tapelab.extrema.simulate import PLANTED_FEATURE, contracts
 from tapelab.extrema.ticks import contract_ticks, day_ticks
 from tapelab.extrema.training import labelled
 from tapelab.extrema.walk import training_set
-from tapelab.splits import forward_folds
+from tapelab.splits import Fold, forward_folds
 
 ES, RULES, CAPITAL = preset("ES"), LevelRules(), 1e6
 DAYS = 50
-ELIMINATION_STEP = 10  # RFECV drops a fixed number of features in a round, so both sides do
-# The paper's 108 candidates, with a fiftieth of their trees, after the quick preset's elimination.
-PAPER_SHAPED = SEARCHES["quick"].model_copy(update={"depths": (5, 6, 10), "iterations": (2, 10, 20), "l2": (1, 4, 7)})
+QUICK = SEARCHES["quick"]
+PAPERS_GRID = QUICK.model_copy(update={"depths": (5, 6, 10), "iterations": (2, 10, 20), "l2": (1, 4, 7)})
+PAPERS_RANKER = SEARCHES["paper"].model_copy(update={"elimination_iterations": 20, "fewest_features": 3})
 
 
-def simulated_ticks(count: int, reversal: float = 0.88, seed: int = 0) -> pl.DataFrame:
-    simulation = Simulation(contracts=1, days=DAYS, ticks_per_day=count // DAYS, reversal=reversal, seed=seed)
+class Touches(NamedTuple):
+    x: Matrix
+    y: Labels
+    folds: list[Fold]
+    planted: int  # the column that has the signal
+
+
+def rows(small: bool) -> Iterator[Row]:
+    simulation = Simulation(contracts=1, days=DAYS, ticks_per_day=2000 if small else 50_000, reversal=0.88)
     ((contract, events),) = contracts(simulation)
-    return contract_ticks({contract: day_ticks(events, contract, ES).ticks}, contract, date.min, date.max)
+    ticks = contract_ticks({contract: day_ticks(events, contract, ES).ticks}, contract, date.min, date.max)
+    yield time_levels(ticks)
+    yield time_backtest(ticks)
+    touches, step = touches_of(ticks), 70 if small else 10
+    yield time_search(touches, step, QUICK, "the quick preset's")
+    if not small:
+        yield time_search(touches, step, PAPERS_GRID, "the paper's 108 candidates with a fiftieth of their trees")
+        ours, theirs, _ = time_elimination(touches, 40, PAPERS_RANKER)
+        yield speed_up("Elimination alone, by the paper's randomised ranker with 20 trees", ours, "RFECV", theirs, 3)
 
 
 def levels_and_features(ticks: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -47,22 +62,21 @@ def levels_and_features(ticks: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame
     return levels, level_features(ticks, levels, FeatureRules(), book=True)
 
 
-def time_levels(ticks: pl.DataFrame, scipy_ticks: int) -> None:
+def time_levels(ticks: pl.DataFrame) -> Row:
     def sliding() -> tuple[pl.DataFrame, pl.DataFrame]:
         levels = peers.sliding_levels(sample["price"].to_numpy(), RULES)
         return levels, peers.looped_features(sample, levels, FeatureRules())
 
-    sample = ticks.head(scipy_ticks)
+    sample = ticks.head(ticks.height // 20)
     ours, _ = best_of(lambda: levels_and_features(ticks))
     theirs, expected = best_of(sliding, repeats=1, warm_up=False)
     for found, wanted in zip(levels_and_features(sample), expected, strict=True):
         assert_frame_equal(found.select(wanted.columns), wanted, check_dtypes=False)
-    scaled = f", scaled from {sample.height:,} ticks" if sample.height < ticks.height else ""
-    task = f"extrema: levels and features, {ticks.height:,} ticks"
-    show(task, ours, f"sliding SciPy{scaled}", theirs * ticks.height / sample.height, 100)
+    scaled = theirs * ticks.height / sample.height
+    return speed_up(f"Levels and features, {ticks.height:,} ticks", ours, "sliding SciPy, scaled", scaled, 100)
 
 
-def time_backtest(ticks: pl.DataFrame) -> None:
+def time_backtest(ticks: pl.DataFrame) -> Row:
     def compiled() -> dict[str, float | None]:
         trades = one_position(work_orders(ticks, approaches, ES, RULES.stop, 0, ["touch"]))
         return backtest.as_numbers(backtest.statistics(prices, trades, ES, CAPITAL))
@@ -76,52 +90,41 @@ def time_backtest(ticks: pl.DataFrame) -> None:
     assert_frame_equal(
         pl.DataFrame(found), pl.DataFrame(backtest.as_numbers(expected)).select(list(found)), rel_tol=1e-4
     )
-    show(f"extrema: backtest, {found['# Trades']:,.0f} trades", ours, "backtesting.py over all ticks", theirs, 20)
+    work = f"Backtest with statistics, {found['# Trades']:,.0f} trades"
+    return speed_up(work, ours, "backtesting.py over all ticks", theirs, 20)
 
 
-def time_search(ticks: pl.DataFrame, name: str, sizes: Search) -> None:
+def touches_of(ticks: pl.DataFrame) -> Touches:
     levels, features = levels_and_features(ticks)
     orders = work_orders(ticks, levels, ES, RULES.stop, 50, ["queue"])
-    training = training_set({"": levels}, {"": features}, {"": orders}, "queue", None)
-    rows, x, y = labelled(*training, 15, features.drop(KEY).columns)
-    x = x[:, varying(x)]
-    folds = forward_folds(rows["time"].to_numpy(), rows["known"].to_numpy(), folds=sizes.folds)
-    counts = [*range(x.shape[1], sizes.fewest_features, -ELIMINATION_STEP), sizes.fewest_features]
-
-    eliminating, kept = best_of(lambda: search.eliminate(x, y, folds, counts, sizes, 0), repeats=1)
-    rfecv, selector = best_of(lambda: peers.rfecv(x, y, folds, ELIMINATION_STEP, sizes, 0), 1, False)
-    # A randomised ranker draws other numbers when sparse columns are ignored than when they are removed.
-    assert sizes.elimination_random or np.array_equal(kept.columns, selector.get_support(indices=True))
-    gridding, trials = best_of(lambda: search.grid(x[:, kept.columns], y, folds, sizes, 0), 1, False)
-    grid_cv, searched = best_of(lambda: peers.grid_search(x[:, kept.columns], y, folds, sizes, 0), 1, False)
-    assert np.allclose(
-        sorted(trial.precision for trial in trials.values()), sorted(searched.cv_results_["mean_test_score"])
+    names = np.array(features.drop(KEY).columns)
+    examples, x, y = labelled(
+        *training_set({"": levels}, {"": features}, {"": orders}, "queue", None), 15, names.tolist()
     )
-    print(f"{name}: elimination {rfecv / eliminating:.1f}×, grid {grid_cv / gridding:.1f}× ({len(kept.columns)} kept)")
-    task = f"extrema: elimination and grid, {len(y):,} touches, {len(trials)} candidates: {name}"
-    show(task, eliminating + gridding, "RFECV and GridSearchCV", rfecv + grid_cv, 3)
+    folds = forward_folds(examples["time"].to_numpy(), examples["known"].to_numpy(), folds=QUICK.folds)
+    return Touches(x[:, varying(x)], y, folds, list(names[varying(x)]).index(PLANTED_FEATURE))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["levels", "backtest", "search"])
-    parser.add_argument("--ticks", type=int, default=2_500_000)
-    parser.add_argument("--scipy-ticks", type=int, default=250_000)
-    options = parser.parse_args()
-    ticks = simulated_ticks(options.ticks)
-    if "levels" in options.parts:
-        time_levels(ticks, options.scipy_ticks)
-    if "backtest" in options.parts:
-        time_backtest(ticks)
-    if "search" in options.parts:
-        time_search(ticks, "quick", SEARCHES["quick"])
-        time_search(ticks, "the paper's shape", PAPER_SHAPED)
-        time_search(
-            ticks,
-            "the paper's shape and randomised ranker",
-            PAPER_SHAPED.model_copy(update={"elimination_random": True}),
-        )
+def time_elimination(touches: Touches, step: int, sizes: Search) -> tuple[float, float, search.Columns]:
+    """RFECV drops a fixed `step` of features in a round, so both sides do."""
+    x, y, folds, planted = touches
+    counts = [*range(x.shape[1], sizes.fewest_features, -step), sizes.fewest_features]
+    ours, kept = best_of(lambda: search.eliminate(x, y, folds, counts, sizes, 0), 1, False)
+    theirs, selector = best_of(lambda: peers.rfecv(x, y, folds, step, sizes, 0), 1, False)
+    if sizes.elimination_random:  # it draws other numbers when sparse columns are ignored than when they are removed
+        assert planted in set(kept.columns) & set(selector.get_support(indices=True))
+        assert np.allclose(list(kept.precision.values())[::-1], selector.cv_results_["mean_test_score"], atol=0.05)
+    else:
+        assert np.array_equal(kept.columns, selector.get_support(indices=True))
+    return ours, theirs, kept.columns
 
 
-if __name__ == "__main__":
-    main()
+def time_search(touches: Touches, step: int, sizes: Search, name: str) -> Row:
+    eliminating, rfecv, columns = time_elimination(touches, step, sizes)
+    x, y, folds = touches.x[:, columns], touches.y, touches.folds
+    gridding, trials = best_of(lambda: search.grid(x, y, folds, sizes, 0), 1, False)
+    grid_cv, searched = best_of(lambda: peers.grid_search(x, y, folds, sizes, 0), 1, False)
+    expected = sorted(searched.cv_results_["mean_test_score"])
+    assert np.allclose(sorted(trial.precision for trial in trials.values()), expected)
+    work = f"Elimination and grid on {len(y):,} touches: {name}"
+    return speed_up(work, eliminating + gridding, "RFECV and GridSearchCV", rfecv + grid_cv, 3)

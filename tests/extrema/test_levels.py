@@ -3,7 +3,8 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from benchmarks.extrema.peers import LEVEL_COLUMNS, sliding_levels
+from benchmarks.extrema.peers import sliding_levels
+from benchmarks.extrema.plain import LEVEL_COLUMNS
 from tapelab.extrema.levels import find_levels
 from tapelab.extrema.rules import LevelRules
 from tapelab.extrema.simulate import random_walk
