@@ -65,8 +65,8 @@ class FuturesEvents(Table):
 class Transactions(Table):
     """One UTC day, named `YYYY-MM-DD`, with each transaction once."""
 
-    sender: pl.String  # lower case
-    receiver: pl.String = pa.Field(nullable=True)  # null when a contract is created
+    sender: pl.UInt64  # a hash of the address in lower case
+    receiver: pl.UInt64 = pa.Field(nullable=True)  # null when a contract is created
     identity: pl.UInt64 = pa.Field(nullable=True)  # of the hash and log index, where the file has them
 
 

@@ -52,7 +52,7 @@ def read(run: Run, kind: KindName, paths: list[str], params: FlowParams) -> Inpu
     unread = {label for label, found in held.items() if found.outside(start, end)}
     blocks = combine.blocks_for(files, held)
     wanted = {label: own | {"blocks": blocks[label]} for label, own in calls.items() if label not in unread}
-    done = read_file[kind].map(run, wanted, **shared)
+    done = read_file[kind].map(run, wanted, compact=True, **shared)
 
     counts = {label: run.load(out["counts"], FileCounts) for label, out in done.items()}
     counts |= dict.fromkeys(unread, FileCounts(layout="not read", left_out={"its name dates it outside the dates": 0}))

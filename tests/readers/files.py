@@ -7,6 +7,7 @@ from datetime import UTC, date, datetime, timedelta
 import polars as pl
 
 from tapelab.readers.frames import read_frames
+from tapelab.readers.kinds import KINDS
 from tapelab.tasks.reading import SCHEMAS
 
 TAQ_TRADES = "Time|Exchange|Symbol|Sale Condition|Trade Volume|Trade Price|Trade Correction Indicator|Sequence Number"
@@ -26,7 +27,9 @@ def read(kind, paths, **options):
     outcomes = Counter()
     for outcome, count in rows.select("outcome", "rows").rows():
         outcomes[outcome] += count
-    return {name: SCHEMAS[kind].validate(part) for name, part in parts.items()}, dict(outcomes)
+    for part in parts.values():
+        SCHEMAS[kind].validate(KINDS[kind].compact(part))
+    return parts, dict(outcomes)
 
 
 def table(kind, paths, **options):

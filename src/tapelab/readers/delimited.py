@@ -46,10 +46,7 @@ def delimited_table(text: Text, kind: str | None, mapping: Mapping[str, str]) ->
     def blocks(columns: Mapping[str, int]) -> Iterator[Callable[[], Block]]:
         return (partial(dialect.parse, data, columns) for data in text.blocks(skip, quoted=True))
 
-    def sample(columns: Mapping[str, int]) -> pl.DataFrame:
-        return dialect.parse("\n".join(text.head[skip:]).encode(), columns).cells
-
-    return Table(text.member.name, layout, header, blocks, sample, separator)
+    return Table(text.member.name, layout, header, blocks, separator)
 
 
 def _first_line(lines: list[str], kind: str | None, mapping: Mapping[str, str]) -> int:

@@ -84,15 +84,24 @@ def _block_range(table: Table, column: int) -> list[tuple[int, int]]:
     return [(min(ends), max(ends))] if ends else []
 
 
-def read_file(file: SourceFile, kind: str, options: ReadOptions, blocks: list[SourceFile]) -> Reading:
+def read_file(
+    file: SourceFile, kind: str, options: ReadOptions, blocks: list[SourceFile], compact: bool = False
+) -> Reading:
     """The file's partitions, one at a time. None is given before the whole file is known to be sound."""
     counts = FileCounts()
 
     def parts() -> Iterator[tuple[str, pl.DataFrame]]:
         block_times = _block_times(tuple(blocks), options.model_dump_json()) if blocks else None
         with naming(file), closing(Spill()) as spill:
-            tally = Tally()
-            layouts = _collect(file, kind, options, block_times, spill, tally, counts)
+            tally, layouts = Tally(), []
+            for table in _tables(file, kind, options):
+                layouts.append(table.layout)
+                if table.layout.kind != kind:  # a folder or archive may hold other kinds too
+                    counts.left_out[f"not read: it holds {table.layout.kind}, not {kind}"] = 0
+                    continue
+                for rows in scan(table, options, tally, block_times):
+                    spill.add(KINDS[kind].compact(rows) if compact else rows)
+            counts.layout = ", ".join(dict.fromkeys(layout.name for layout in layouts)) or counts.layout
             left_out = Counter(tally.left_out)
             for name, rows in spill.partitions():
                 kept = _without_repeats(rows, kind, layouts)
@@ -111,28 +120,6 @@ def _tables(file: SourceFile, kind: str | None, options: ReadOptions) -> Iterato
     for member in members(whole):
         if table := open_table(member, kind, options.columns):
             yield table
-
-
-def _collect(
-    file: SourceFile,
-    kind: str,
-    options: ReadOptions,
-    block_times: pl.DataFrame | None,
-    spill: Spill,
-    tally: Tally,
-    counts: FileCounts,
-) -> list[Layout]:
-    """Put the rows of the file's tables of this kind into `spill`. A folder or archive may hold other kinds too."""
-    layouts = []
-    for table in _tables(file, kind, options):
-        layouts.append(table.layout)
-        if table.layout.kind == kind:
-            for rows in scan(table, options, tally, block_times):
-                spill.add(rows)
-        else:
-            counts.left_out[f"not read: it holds {table.layout.kind}, not {kind}"] = 0
-    counts.layout = ", ".join(dict.fromkeys(layout.name for layout in layouts)) or counts.layout
-    return layouts
 
 
 def _without_repeats(rows: pl.DataFrame, kind: str, layouts: list[Layout]) -> pl.DataFrame:

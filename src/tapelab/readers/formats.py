@@ -81,10 +81,7 @@ def _parquet_table(member: Member, kind: str | None, mapping: Mapping[str, str])
             for batch in file.iter_batches(PARQUET_ROWS, columns=sorted(set(names.values()))):
                 yield partial(Block, pl.DataFrame({role: pl.Series(batch[name]) for role, name in names.items()}))
 
-    def sample(columns: Mapping[str, int]) -> pl.DataFrame:
-        return next((block().cells.head(1000) for block in blocks(columns)), pl.DataFrame())
-
-    return Table(member.name, layout_of(header, kind, mapping), header, blocks, sample)
+    return Table(member.name, layout_of(header, kind, mapping), header, blocks)
 
 
 def _json_record(line: str) -> dict[str, Any] | None:
@@ -112,10 +109,7 @@ def _json_lines_table(text: Text, kind: str | None, mapping: Mapping[str, str]) 
     def blocks(columns: Mapping[str, int]) -> Iterator[Callable[[], Block]]:
         return (partial(parse, data, columns) for data in text.blocks())
 
-    def sample(columns: Mapping[str, int]) -> pl.DataFrame:
-        return parse("\n".join(text.head).encode(), columns).cells
-
-    return Table(text.member.name, layout_of(header, kind, mapping), header, blocks, sample)
+    return Table(text.member.name, layout_of(header, kind, mapping), header, blocks)
 
 
 def _text(value: object) -> str | None:

@@ -57,7 +57,7 @@ def _with_name(part: pl.DataFrame, kind: str, name: str) -> pl.DataFrame:
 def read_frames(
     kind: KindName, paths: Paths, start: date | None = None, end: date | None = None, **options: Any
 ) -> Frames:
-    """The partitions as the steps get them, and what became of each file's rows."""
+    """The partitions as the steps get them, but with addresses as text; and what became of each file's rows."""
     settings = ReadOptions(**options)
     files = combine.labelled(expand([str(paths)] if isinstance(paths, str | Path) else list(map(str, paths))))
     held = {label: contents(file, kind, settings) for label, file in files.items() if kind == "transactions"}

@@ -19,6 +19,7 @@ class Kind:
     arrange: Callable[[pl.DataFrame], pl.DataFrame]
     repeated: Callable[[pl.DataFrame], pl.Series]
     repeat: str  # the reason given for leaving a repeat out
+    compact: Callable[[pl.DataFrame], pl.DataFrame] = lambda rows: rows  # for the store, dropping what only people read
 
 
 def in_time_order(rows: pl.DataFrame) -> pl.DataFrame:
@@ -68,9 +69,10 @@ KINDS = {
     "ticks": Kind(futures.events, in_time_order, _identified("sequence", "time", "price", "size"), SEQUENCE),
     "transactions": Kind(
         transactions.transactions,
-        _by("sender", "receiver", "identity"),
+        transactions.in_fixed_order,
         _identified("identity", "sender", "receiver"),
         "repeated hash",
+        transactions.numbered,
     ),
     "prices": Kind(daily.prices, _by("date"), daily.repeated_days, "repeated day"),
     "social": Kind(daily.social, _by("date"), daily.repeated_days, "repeated day"),

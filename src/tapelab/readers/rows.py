@@ -67,6 +67,10 @@ def tidy(cells: pl.Series) -> pl.Series:
     return pl.Series(values, dtype=pl.String)
 
 
+def _has_gaps(cells: pl.Series) -> bool:
+    return cells.has_nulls() or (cells.dtype == pl.String and (cells == "").any())
+
+
 class Rows:
     def __init__(self, block: Block, context: Context) -> None:
         self.cells = block.cells.with_columns(pl.selectors.by_dtype(pl.Categorical, pl.Enum, pl.Null).cast(pl.String))
@@ -76,11 +80,9 @@ class Rows:
         if block.ragged:
             self.tally.left_out[RAGGED] = len(block.ragged)
             self.tally.example = (0, f"the line {block.ragged[0][:80]!r} has the {RAGGED}")
-        empty = (
-            pl.col(role).is_null() | (kind == pl.String and pl.col(role) == "")
-            for role, kind in self.cells.schema.items()
-        )
-        self.leave_out(self.cells.select(pl.all_horizontal(empty)).to_series(), "blank row")
+        if self.cells.height and all(map(_has_gaps, self.cells)):
+            blank = pl.all_horizontal(pl.selectors.string().fill_null("") == "", (~pl.selectors.string()).is_null())
+            self.leave_out(self.cells.select(blank).to_series(), "blank row")
 
     def __contains__(self, role: str) -> bool:
         return role in self.cells.columns

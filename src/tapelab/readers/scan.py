@@ -27,10 +27,12 @@ def scan(table: Table, options: ReadOptions, tally: Tally, block_times: pl.DataF
     """The table's usable rows. `tally` is given the count of all of them when the last has been read."""
     columns = table.layout.positions(table.header, options.columns)
     _check_mapping(table, options.columns)
+    blocks = table.blocks(columns)
+    first = next(blocks, lambda: Block(pl.DataFrame()))()
     context = Context(
         table.layout,
         options,
-        settle(table, columns, options),
+        settle(table, columns, first.cells, options),
         {} if table.layout.headerless else {role: table.header[at].strip() for role, at in columns.items()},
         table.named,
         block_times,
@@ -43,13 +45,14 @@ def scan(table: Table, options: ReadOptions, tally: Tally, block_times: pl.DataF
         return frame, rows.tally, block.declared_rows
 
     own, declared = Tally(), None
-    blocks = table.blocks(columns)
+    blocks = chain([lambda: first], blocks)
     for frame, counted, declares in track(_in_threads(normalise, blocks), f"{table.name}, blocks read"):
         own.add(counted)
         declared = declared if declares is None else declares
         if own.unreadable > 10_000:
             _check_unreadable(own)
-        yield frame
+        if frame.height:
+            yield frame
     _check_unreadable(own)
     _check_trailer(table, own.read - own.left_out["blank row"], declared)
     if own.example:

@@ -12,6 +12,7 @@ from tapelab.readers.table import Table
 
 NUMERIC_ROLES = ["price", "size", "bid", "ask", "bid_size", "ask_size"]
 NUMERIC_ROLES += ["open", "high", "low", "close", "volume", "tweets", "google_trends"]
+SAMPLED_ROWS = 1000
 
 
 class Spelling(NamedTuple):
@@ -19,8 +20,9 @@ class Spelling(NamedTuple):
     day_first: bool
 
 
-def settle(table: Table, columns: Mapping[str, int], options: ReadOptions) -> Spelling:
-    sample = table.sample(columns)
+def settle(table: Table, columns: Mapping[str, int], first: pl.DataFrame, options: ReadOptions) -> Spelling:
+    """`first` is the table's first block."""
+    sample = _sample(first)
 
     def values(*roles: str) -> Iterator[pl.Series]:
         """The sample's text; then, as long as the caller goes on, the whole table's."""
@@ -49,9 +51,14 @@ def settle(table: Table, columns: Mapping[str, int], options: ReadOptions) -> Sp
     return Spelling(comma, day_first)
 
 
+def _sample(block: pl.DataFrame) -> pl.DataFrame:
+    return block if block.height <= SAMPLED_ROWS else block.gather_every(block.height // SAMPLED_ROWS)
+
+
 def _refuse_thousands_commas(table: Table) -> None:
     """A spreadsheet changes the decimal mark of its numbers, and leaves alone those that it holds as text."""
-    for cells in table.sample({str(at): at for at in range(len(table.header))}).select(pl.col(pl.String)):
+    first = next(table.blocks({str(at): at for at in range(len(table.header))}))
+    for cells in _sample(first().cells).select(pl.col(pl.String)):
         if found := cells.filter(cells.str.contains(r"^\d{1,3}(,\d{3}){2,}$")).first():
             raise InputError(
                 f"it has decimal commas, yet {found!r} has commas between thousands. Save it with one style"
@@ -62,12 +69,12 @@ def _second_reading(batches: Iterator[pl.Series], patterns: tuple[str, str, str]
     """Whether the values need the second of two readings. The patterns: only the first, only the second, either."""
     doubt = None
     for values in batches:
+        if doubt is None and not values.str.contains("|".join(patterns[1:])).any():
+            break
         first, second, either = (values.filter(values.str.contains(pattern)) for pattern in patterns)
         if len(first) or len(second):
             return len(second) > len(first)
         doubt = doubt or either.first()
-        if doubt is None:
-            break
     if doubt is not None:
         raise InputError(f"no value settles how to read {doubt!r}: {question}")
     return False

@@ -32,8 +32,6 @@ class Spill:
         self._sizes: Counter[str] = Counter()
 
     def add(self, rows: pl.DataFrame) -> None:
-        if not rows.height:
-            return
         runs = None if self._mixed else _runs(rows)
         if runs is None:
             self._mixed.append(rows)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import polars as pl
@@ -28,7 +28,6 @@ class Table:
     layout: Layout
     header: Sequence[str]
     blocks: Blocks
-    sample: Callable[[Mapping[str, int]], pl.DataFrame] = field(default=lambda _: pl.DataFrame())  # of text only
     separator: str = ""
 
     @property

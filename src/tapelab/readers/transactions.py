@@ -23,6 +23,18 @@ def transactions(rows: Rows) -> pl.DataFrame:
     return rows.keep(day=clocks.days_in(moments, "UTC"), sender=sender, receiver=receiver, identity=identity)
 
 
+def numbered(rows: pl.DataFrame) -> pl.DataFrame:
+    """Each address as its 64-bit hash, in a seventh of the memory."""
+    return rows.with_columns(
+        pl.when(pl.col(end).is_not_null()).then(pl.col(end).hash()) for end in ("sender", "receiver")
+    )
+
+
+def in_fixed_order(rows: pl.DataFrame) -> pl.DataFrame:
+    """So that a day has the same bytes however it was exported. One number sorts far faster than three columns."""
+    return rows.sort(pl.struct("sender", "receiver", "identity").hash(), maintain_order=True)
+
+
 def blocks(rows: Rows) -> pl.DataFrame:
     return rows.keep(block=rows.number("block", required=True, exact=True), moment=rows.moments())
 
@@ -46,11 +58,9 @@ def _hex(rows: Rows, role: str) -> pl.Series:
     cells = rows.cells[role]
     if cells.dtype == pl.Binary:
         return ("0x" + cells.bin.encode("hex")).replace("0x", None)
-    text = cells.cast(pl.String)
-    if text.str.contains(USUAL).all():
-        return text
-    text = text.str.to_lowercase()
-    if text.str.contains(USUAL).all():
+    text = cells.cast(pl.String).str.to_lowercase()
+    whole = text.str.starts_with("0x").all() and set(text.str.len_bytes().unique()) <= {42, 66, None}
+    if whole or text.str.contains(USUAL).all():
         return text
     text = text.str.normalize("NFKC").str.strip_chars(' \t"').str.replace(r"^(\d+)\.0$", "$1")
     rows.unreadable(text.str.contains(r"0x[0-9a-f]{40}|^#[^n]") & ~text.str.contains(USUAL), role)  # or a sheet's #REF!
