@@ -1,4 +1,4 @@
-"""The tables of the bellwether study. A stock-day's partition is named `SYMBOL/YYYY-MM-DD`."""
+"""The tables of the bellwether study. A stock-day is named `SYMBOL/YYYY-MM-DD`."""
 
 from string import ascii_uppercase
 from typing import Annotated
@@ -25,6 +25,7 @@ class Tape(Table):
     venue: pl.UInt8  # its place in attributes.VENUES
     price: pl.Int64 = pa.Field(gt=0)  # in EQUITY_PRICE_UNITS, as the quotes
     size: pl.Float64 = pa.Field(gt=0)
+    etf: pl.Boolean
     bid: pl.Int64
     bid_size: pl.Int64
     ask: pl.Int64
@@ -35,17 +36,13 @@ class Tape(Table):
     national_ask_size: pl.Int64
 
 
-class SampleCounts(Table):
-    """Where a stock-day's trades went."""
-
-    outcome: pl.String  # `kept`, or the reason for leaving them out
-    trades: pl.Int64
-
-
-class Sample(SampleCounts):
+class Sample(Table):
     """Where every stock-day's trades went."""
 
     stock_day: pl.String
+    outcome: pl.String  # `kept`, or the reason for leaving them out
+    trades: pl.Int64
+    one_venue: pl.Boolean  # all of the stock-day's quotes are one venue's own, so their best is no NBBO
 
 
 class Windows(Table):
@@ -74,16 +71,19 @@ class Windows(Table):
 
 
 class Labels(Table):
-    """A row for each of a stock-day's windows: its times, its label and the baselines' inputs."""
+    """A row for each of a stock-day's windows, size by size: its times, its label and the baselines' inputs."""
 
+    window_size: pl.Int32
     window: pl.Int32
     start: NewYorkTime
     end: NewYorkTime
     label_end: NewYorkTime = pa.Field(nullable=True)  # when the label is known: the next window's end
     up: pl.Int8 = pa.Field(nullable=True, isin=[0, 1])
-    midpoint_gap: pl.Float64  # midpoint minus last price, in cents
+    quoted: pl.Boolean  # the last trade has a live NBBO
+    midpoint_gap: pl.Float64  # midpoint minus last price, in cents; with no live NBBO, the tick gap
     imbalance: pl.Float64  # (bid size - ask size) / their sum, at the NBBO
-    mean_gap_4: pl.Float64  # with no live NBBO, the mean of the last 4 prices minus the last, in cents; otherwise 0
+    tick_gap: pl.Float64  # half of the last different price minus the last, in cents
+    mean_gap_4: pl.Float64  # the mean of the last 4 prices minus the last, in cents
     mean_gap_16: pl.Float64
     mean_gap_64: pl.Float64
     mean_gap_256: pl.Float64
@@ -99,7 +99,7 @@ class Spans(Table):
 
 
 class Calls(Table):
-    """What each predictor says of a stock-day's windows (true: up), beside the outcome."""
+    """What each predictor says of a span's windows (true: up), beside the outcome."""
 
     symbol: pl.String
     window: pl.Int32
@@ -115,6 +115,7 @@ class Calls(Table):
     logistic: pl.Boolean
     symbol_majority: pl.Boolean
     symbol_logistic: pl.Boolean
+    price_logistic: pl.Boolean
 
 
 class Accuracy(Table):
@@ -143,7 +144,7 @@ class WindowSizes(Table):
 
 
 class Influence(Table):
-    """A stock-day's scored trades, in time order."""
+    """A span's scored trades, in time order."""
 
     symbol: pl.String
     time: NewYorkTime
@@ -157,6 +158,21 @@ class Influence(Table):
     log_gap: pl.Float32
     predicted: pl.Int8 = pa.Field(isin=[0, 1])  # 1: the network expects the next window to be higher
     influence: pl.Float32 = pa.Field(ge=0)  # × 1000
+
+
+class OtherScores(Table):
+    """A span's trades as in `Influence`, once for each network that controls the winner, one after another."""
+
+    predicted: pl.Int8 = pa.Field(isin=[0, 1])
+    influence: pl.Float32 = pa.Field(ge=0)
+
+
+class Shifts(Table):
+    """How far each window's probability moves when a tenth of its trades is masked."""
+
+    end: NewYorkTime
+    top: pl.Float32 = pa.Field(ge=0, le=1)  # its most influential trades
+    matched: pl.Float32 = pa.Field(ge=0, le=1)  # those at the positions of another window's most influential
 
 
 class Positions(Table):

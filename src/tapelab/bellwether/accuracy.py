@@ -6,8 +6,9 @@ from typing import NamedTuple
 import polars as pl
 
 from tapelab import bootstrap
+from tapelab.bellwether.intervals import PERIOD, estimate_mean
 from tapelab.bellwether.learning.architecture import Fit
-from tapelab.bellwether.stock_days import DaySpans, by_day, within
+from tapelab.bellwether.stock_days import by_day
 from tapelab.schemas.bellwether import Accuracy, Calls, WindowSizes
 
 BASELINES = {
@@ -16,32 +17,30 @@ BASELINES = {
     "logistic": "the logistic baseline",
     "symbol_majority": "each symbol's majority class",
     "symbol_logistic": "each symbol's logistic baseline",
+    "price_logistic": "the logistic baseline with recent prices",
 }
+SIMPLER = {"symbol_majority": "majority", "symbol_logistic": "logistic", "price_logistic": "logistic"}
 PREDICTORS = ["network", "paper_network", *BASELINES]
-PERIOD = pl.col("end").dt.truncate("5m")  # symbols move together, so the bootstrap draws moments and not windows
 _GROUPS = ["split", "year", "symbol", "predictor"]
 
 
 class Measured(NamedTuple):
     accuracy: pl.DataFrame
     leads: dict[str, bootstrap.Estimate]
+    test_days: int
 
 
 def measure_accuracy(calls: Mapping[str, pl.DataFrame], seed: int) -> Measured:
-    """A baseline fitted by symbol has no lead of its own when it calls every window as the pooled one does."""
+    """A baseline has no lead of its own when it calls every window as its simpler form does."""
     confusion, periods = _confusion(Calls.build([])), [_lead_by_period(Calls.build([]))]
     for names in by_day(calls):
         day = pl.concat(calls[name] for name in names).drop_nulls("up")
         confusion = pl.concat([confusion, _confusion(day)]).group_by(_GROUPS).sum()
         periods.append(_lead_by_period(day))
     lead = pl.concat(periods)
-    distinct = [name for name in BASELINES if name == _pooled(name) or not lead[name].equals(lead[_pooled(name)])]
-    leads = {name: bootstrap.estimate(lead[name], lead["windows"], seed=seed) for name in distinct}
-    return Measured(_scores(confusion), leads)
-
-
-def _pooled(baseline: str) -> str:
-    return baseline.removeprefix("symbol_")
+    distinct = [name for name in BASELINES if name not in SIMPLER or not lead[name].equals(lead[SIMPLER[name]])]
+    leads = {name: estimate_mean(lead, name, seed) for name in distinct}
+    return Measured(_scores(confusion), leads, lead["end"].dt.date().n_unique())
 
 
 def _lead_by_period(calls: pl.DataFrame) -> pl.DataFrame:
@@ -78,22 +77,12 @@ def _scores(confusion: pl.DataFrame) -> pl.DataFrame:
     return Accuracy.build(scores.sort(*order, splits, pl.col("predictor").cast(pl.Enum(PREDICTORS))))
 
 
-def measure_deletion(
-    shifts: Mapping[str, pl.DataFrame],
-    labels: Mapping[str, pl.DataFrame],
-    spans: dict[str, DaySpans],
-    seed: int,
-) -> bootstrap.Estimate:
+def measure_deletion(shifts: Mapping[str, pl.DataFrame], seed: int) -> bootstrap.Estimate:
     """How much more masking the top-scored trades moves the probability than masking others at like positions."""
     excess = (pl.col("top").cast(pl.Float64) - pl.col("matched")).sum()
-    periods = []
-    for names in by_day(shifts):
-        day = pl.concat(
-            shifts[name].filter(within(spans[name])).join(labels[name], "window", validate="1:1") for name in names
-        )
-        periods.append(day.group_by(PERIOD).agg(windows=pl.len(), excess=excess).sort("end"))
-    every = pl.concat(periods)
-    return bootstrap.estimate(every["excess"], every["windows"], seed=seed)
+    days = (pl.concat(shifts[name] for name in names) for names in by_day(shifts))
+    periods = pl.concat(day.group_by(PERIOD).agg(windows=pl.len(), excess=excess).sort("end") for day in days)
+    return estimate_mean(periods, "excess", seed)
 
 
 def compare_window_sizes(fits: Mapping[int, Fit], chosen: int) -> pl.DataFrame:

@@ -1,5 +1,11 @@
 """The attributes of a trade that the network sees (the paper's Table 1): 14 numbers and the venue."""
 
+from typing import Literal
+
+Label = Literal["mean", "midpoint", "vwap"]
+VENUE_QUOTE = ("bid", "bid_size", "ask", "ask_size")
+NBBO = tuple(f"national_{name}" for name in VENUE_QUOTE)
+
 INPUTS = (
     "time_of_day",
     "log_gap",
@@ -49,5 +55,5 @@ VENUES = {
 }
 PAPER_VENUES = 21  # the first so many always have a channel; a later one adds channels when it trades
 
-MEAN_GAPS = {f"mean_gap_{trades}": trades for trades in (4, 16, 64, 256)}  # for the baseline without quotes
+MEAN_GAPS = {f"mean_gap_{trades}": trades for trades in (4, 16, 64, 256)}  # for the baselines
 WINDOW_SIZES = (289, 529, 900, 1369, 1936)  # trades: the squares of 17, 23, 30, 37 and 44

@@ -1,4 +1,4 @@
-"""What a network must beat: the majority class, the bid-ask bounce, and a logistic regression on the last quote."""
+"""What a network must beat: the majority class, the bid-ask bounce, and logistic regressions on the last trade."""
 
 from collections.abc import Mapping
 from itertools import groupby
@@ -7,40 +7,55 @@ import numpy as np
 import polars as pl
 from sklearn.linear_model import LogisticRegression
 
-from tapelab.bellwether.attributes import MEAN_GAPS
-from tapelab.bellwether.card import Baselines, Rules
-from tapelab.bellwether.spans import spans_by_stock_day
-from tapelab.bellwether.stock_days import day_of, symbol_of, within
+from tapelab.bellwether.attributes import Label
+from tapelab.bellwether.calls import RECENT_PRICES, regressors
+from tapelab.bellwether.card import Baselines, Card, Logistic, Rules
+from tapelab.bellwether.spans import Span
+from tapelab.bellwether.stock_days import day_of, symbol_of
 
-QUOTE_INPUTS = ["midpoint_gap", "imbalance", *MEAN_GAPS]
-# The gap's sign is the same for cheap and dear stocks, so a pooled fit keeps the bounce when their spreads differ.
-REGRESSORS = {name: pl.col(name) for name in QUOTE_INPUTS} | {"midpoint_side": pl.col("midpoint_gap").sign()}
 OUTLIERS = 0.005  # of each tail, pulled in for the fit: one stub quote or bad print would flatten a weight
-POOLED_WINDOWS = 2_000_000  # at most; ample for a few weights, and it bounds memory
+POOLED_WINDOWS = 500_000  # at most; ample for a few weights, and it bounds memory
 NO_PENALTY = 1e6  # all but none, so that separable windows still give finite weights
 SYMBOL_WINDOWS = 100  # a symbol with fewer takes the pooled rules
+PRICE_WINDOWS = 1_000  # and with fewer than these, the pooled weights for recent prices
 
 
-def fit_baselines(labels: Mapping[str, pl.DataFrame], spans: pl.DataFrame) -> Baselines:
-    """On all the windows that the network's training and search saw."""
-    fitting = spans_by_stock_day(spans, "all")
+def describe_model(
+    labels: Mapping[str, pl.DataFrame],
+    spans: pl.DataFrame,
+    window_size: int,
+    label: Label,
+    quotes: bool,
+    etfs: list[str],
+) -> Card:
+    baselines = fit_baselines(labels, spans, window_size)
+    return Card(window_size=window_size, label=label, quotes=quotes, etfs=etfs, baselines=baselines)
+
+
+def fit_baselines(labels: Mapping[str, pl.DataFrame], spans: pl.DataFrame, window_size: int) -> Baselines:
+    """On all the windows that the network's training and search may see."""
     stride = -(-int(spans["windows"].sum()) // POOLED_WINDOWS)
     pooled, by_symbol = [], {}
-    for symbol, names in groupby(sorted(fitting), symbol_of):
-        windows = pl.concat(labels[name].filter(within(fitting[name])).select("up", *QUOTE_INPUTS) for name in names)
-        pooled.append(windows.gather_every(stride))
+    for symbol, own in groupby(sorted(map(Span._make, spans.iter_rows())), lambda span: symbol_of(span.stock_day)):
+        windows = pl.concat(span.of(labels[span.stock_day].filter(window_size=window_size)) for span in own)
+        pooled.append(windows.gather_every(stride).rechunk())
         if windows.height >= SYMBOL_WINDOWS:
-            by_symbol[symbol] = _fit(windows)
-    return Baselines(pooled=_fit(pl.concat(pooled)), by_symbol=by_symbol, fitted_until=max(map(day_of, fitting)))
+            by_symbol[symbol] = _rules(windows, with_prices=windows.height >= PRICE_WINDOWS)
+    fitted_until = max(map(day_of, spans["stock_day"]))
+    return Baselines(pooled=_rules(pl.concat(pooled), with_prices=True), by_symbol=by_symbol, fitted_until=fitted_until)
 
 
-def _fit(windows: pl.DataFrame) -> Rules:
-    up = windows["up"].to_numpy()
-    majority = bool(up.mean() > 0.5)
+def _rules(windows: pl.DataFrame, with_prices: bool) -> Rules:
+    up, every = windows["up"].to_numpy(), regressors(windows)
+    logistic = _fit({name: values for name, values in every.items() if name not in RECENT_PRICES}, up)
+    with_recent = _fit(every, up) if with_prices and windows["quoted"].any() else None
+    return Rules(majority=up.mean() > 0.5, logistic=logistic, price_logistic=with_recent)
+
+
+def _fit(columns: dict[str, np.ndarray], up: np.ndarray) -> Logistic:
     if up.min() == up.max():
-        return Rules(majority=majority, intercept=1 if majority else -1, weights={})
-    inputs = windows.select(**REGRESSORS).to_numpy()
+        return Logistic(intercept=1 if up[0] else -1, weights={})
+    inputs = np.column_stack(list(columns.values()))
     least, most = np.quantile(inputs, [OUTLIERS, 1 - OUTLIERS], axis=0, method="nearest")
-    logistic = LogisticRegression(C=NO_PENALTY, max_iter=1000).fit(inputs.clip(least, most), up)
-    weights = dict(zip(REGRESSORS, logistic.coef_[0], strict=True))
-    return Rules(majority=majority, intercept=logistic.intercept_[0], weights=weights)
+    fitted = LogisticRegression(C=NO_PENALTY, max_iter=1000).fit(inputs.clip(least, most), up)
+    return Logistic(intercept=fitted.intercept_[0], weights=dict(zip(columns, fitted.coef_[0], strict=True)))

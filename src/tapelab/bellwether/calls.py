@@ -2,45 +2,64 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 import polars as pl
 
-from tapelab.bellwether.baselines import REGRESSORS
-from tapelab.bellwether.card import Baselines, Rules
-from tapelab.bellwether.stock_days import DaySpans, day_of, symbol_of, within
+from tapelab.bellwether.attributes import MEAN_GAPS
+from tapelab.bellwether.card import Baselines, Logistic
+from tapelab.bellwether.spans import Span
+from tapelab.bellwether.stock_days import day_of, symbol_of
 from tapelab.schemas.bellwether import Calls
 from tapelab.schemas.records import Predictions
 
+# Beside a live quote. One of a single venue, or a late one, can say less of the bounce than the trades themselves.
+RECENT_PRICES = [f"quoted_{name}" for name in ("tick_side", "tick_gap", *MEAN_GAPS)]
+
+
+def regressors(labels: pl.DataFrame) -> dict[str, np.ndarray]:
+    """A gap's sign is the same for cheap and dear stocks, so a pooled fit keeps the bounce when spreads differ."""
+    gap, imbalance, tick, quoted = (labels[n].to_numpy() for n in ("midpoint_gap", "imbalance", "tick_gap", "quoted"))
+    means = {name: labels[name].to_numpy() for name in MEAN_GAPS}
+    recent = zip(RECENT_PRICES, [np.sign(tick), tick, *means.values()], strict=True)
+    return (
+        {"midpoint_gap": gap, "imbalance": imbalance}
+        | {name: values * ~quoted for name, values in means.items()}
+        | {"midpoint_side": np.sign(gap)}
+        | {name: values * quoted for name, values in recent}
+    )
+
 
 def call_windows(
-    stock_day: str,
-    labels: pl.DataFrame,
-    spans: DaySpans,
-    predictions: pl.DataFrame,
-    paper_predictions: pl.DataFrame | None,
-    baselines: Baselines,
+    span: Span, labels: pl.DataFrame, baselines: Baselines, probability: np.ndarray, papers: np.ndarray | None = None
 ) -> pl.DataFrame:
-    symbol = symbol_of(stock_day)
-    own = baselines.by_symbol.get(symbol, baselines.pooled)
-    split = pl.coalesce(pl.when(within({name: span})).then(pl.lit(name)) for name, span in spans.items())
-    calls = labels.with_columns(
-        symbol=pl.lit(symbol),
-        split=split,
-        # A day that is split by time has its test windows last.
-        after_training=(split == "test") & (day_of(stock_day) >= baselines.fitted_until),
-        probability=predictions["probability"],
-        network=predictions["predicted"],
-        paper_network=None if paper_predictions is None else paper_predictions["predicted"],
-        majority=baselines.pooled.majority,
-        bounce=pl.col("midpoint_gap") > 0,
-        logistic=_logistic(baselines.pooled),
-        symbol_majority=own.majority,
-        symbol_logistic=_logistic(own),
-    )
-    return Calls.build(calls.drop_nulls("split"))
+    """For each of the span's windows: its row of `labels`, the network's probability and the paper's network's."""
+    symbol, pooled, inputs = symbol_of(span.stock_day), baselines.pooled, regressors(labels)
+    own = baselines.by_symbol.get(symbol, pooled)
 
+    def call(logistic: Logistic) -> np.ndarray:
+        terms = (weight * inputs[name] for name, weight in logistic.weights.items())
+        return sum(terms, np.full(span.windows, logistic.intercept)) > 0
 
-def _logistic(rules: Rules) -> pl.Expr:
-    return sum((weight * REGRESSORS[name] for name, weight in rules.weights.items()), pl.lit(rules.intercept)) > 0
+    # A day that is split by time has its test windows last.
+    after_training = span.split == "test" and day_of(span.stock_day) >= baselines.fitted_until
+    calls = {
+        "symbol": [symbol] * span.windows,
+        "window": labels["window"],
+        "end": labels["end"],
+        "split": [span.split] * span.windows,
+        "after_training": np.full(span.windows, after_training),
+        "up": labels["up"].cast(pl.Boolean),
+        "probability": probability.astype(np.float32),
+        "network": probability > 0.5,
+        "paper_network": pl.Series([None] * span.windows if papers is None else papers > 0.5, dtype=pl.Boolean),
+        "majority": np.full(span.windows, pooled.majority),
+        "bounce": inputs["midpoint_gap"] > 0,
+        "logistic": call(pooled.logistic),
+        "symbol_majority": np.full(span.windows, own.majority),
+        "symbol_logistic": call(own.logistic),
+        "price_logistic": call(own.price_logistic or pooled.price_logistic or pooled.logistic),
+    }
+    return pl.DataFrame(calls)
 
 
 def calls_to_record(calls: Mapping[str, pl.DataFrame]) -> pl.DataFrame:

@@ -11,8 +11,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 
-from tapelab.bellwether.sample import OPEN, closing_time
-from tapelab.bellwether.windows import CENT
+from tapelab.bellwether.labels import CENT
+from tapelab.bellwether.sample import session_ns
 from tapelab.schemas.inputs import EquityQuotes, EquityTrades
 
 QUOTING_VENUES = list("NPTZKJYBVXA")
@@ -62,14 +62,10 @@ def simulate_day(
 
 def _trade_times(rng: np.random.Generator, day: date, count: int) -> np.ndarray:
     """Bursty times in nanoseconds, all different and within the day's hours."""
-    opening, close = _nanoseconds(day, OPEN), _nanoseconds(day, closing_time(day))
+    opening = int(datetime.combine(day, time(9, 30), ZoneInfo("America/New_York")).timestamp()) * 10**9
     elapsed = rng.lognormal(sigma=2.0, size=count + 1).cumsum()
     spacing = 2 * np.arange(1, count + 1)  # leaves room for the quotes, a nanosecond before their trade
-    return opening + spacing + (elapsed[:-1] / elapsed[-1] * (close - opening - 4 * count)).astype(np.int64)
-
-
-def _nanoseconds(day: date, clock: time) -> int:
-    return int(datetime.combine(day, clock, ZoneInfo("America/New_York")).timestamp()) * 10**9
+    return opening + spacing + (elapsed[:-1] / elapsed[-1] * (session_ns(day) - 4 * count)).astype(np.int64)
 
 
 def _quotes(rng: np.random.Generator, times: np.ndarray, bid: np.ndarray) -> pl.DataFrame:

@@ -5,10 +5,7 @@ import numpy as np
 import polars as pl
 
 from tapelab.bellwether.arrays import read_only
-from tapelab.bellwether.attributes import VENUES
-
-VENUE_QUOTE = ("bid", "bid_size", "ask", "ask_size")
-NBBO = tuple(f"national_{name}" for name in VENUE_QUOTE)
+from tapelab.bellwether.attributes import NBBO, VENUE_QUOTE, VENUES
 
 _UNCHANGED = np.iinfo(np.int64).min  # a null side
 _BEST = len(VENUES)  # the row of the book that a best-quote feed writes to
@@ -27,7 +24,7 @@ def match_quotes(trades: pl.DataFrame, quotes: pl.DataFrame) -> pl.DataFrame:
     A side that the trade's venue does not quote takes the national price, with size 0.
     """
     matched = np.empty((len(VENUE_QUOTE) + len(NBBO), trades.height), np.int64)
-    bid, bid_size, ask, ask_size = map(read_only, quotes.select(pl.col(VENUE_QUOTE).fill_null(_UNCHANGED)))
+    bid, bid_size, ask, ask_size = (read_only(_filled(quotes[name])) for name in VENUE_QUOTE)
     _match(
         read_only(trades["time"].to_physical()),
         venue_codes(trades["venue"]),
@@ -38,6 +35,10 @@ def match_quotes(trades: pl.DataFrame, quotes: pl.DataFrame) -> pl.DataFrame:
         matched,
     )
     return pl.DataFrame(dict(zip(VENUE_QUOTE + NBBO, matched, strict=True)))
+
+
+def _filled(side: pl.Series) -> pl.Series:
+    return side.fill_null(_UNCHANGED) if side.has_nulls() else side
 
 
 @numba.njit(cache=True, nogil=True)

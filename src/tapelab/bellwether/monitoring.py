@@ -1,49 +1,70 @@
-"""Influence over time, and single windows to look at."""
+"""Influence over time and by position, and single windows to look at, from one pass over the scored trades."""
 
+from collections import defaultdict
 from collections.abc import Mapping
+from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
+from tapelab.bellwether.arrays import read_only
 from tapelab.bellwether.regression.cells import SIZES, VENUE_LETTERS, size_classes
 from tapelab.bellwether.regression.terms import venue_name
-from tapelab.bellwether.stock_days import by_day
-from tapelab.schemas.bellwether import InfluenceOverTime
+from tapelab.progress import track
+from tapelab.schemas.bellwether import InfluenceOverTime, Positions
+
+HALF_HOUR_NS = 1_800 * 10**9
+LEVELS = [*(("size", size) for size in SIZES), *(("venue", venue_name(letter)) for letter in VENUE_LETTERS)]
 
 
-def influence_over_time(influence: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
-    days = []
-    for names in by_day(influence):
-        sums = pl.concat(half_hours for name in names for half_hours in _half_hours(influence[name]))
-        days.append(sums.group_by("start", "group", "level").sum().sort("start", "group", "level"))
-    table = pl.concat(days)
-    venue = pl.col("level").replace_strict(dict(enumerate(map(venue_name, VENUE_LETTERS))))
-    size = pl.col("level").replace_strict(dict(enumerate(SIZES)), default=None)
-    attribute = pl.when(group="size").then(size).otherwise(venue)
-    return InfluenceOverTime.build(
-        table.with_columns(attribute=attribute, influence=pl.col("total") / pl.col("trades"))
+class Monitored(NamedTuple):
+    over_time: pl.DataFrame
+    positions: pl.DataFrame
+    examples: pl.DataFrame
+
+
+def monitor(influence: Mapping[str, pl.DataFrame], window_size: int) -> Monitored:
+    """The examples: for each prediction, the window with the most influential trade; and an ordinary window."""
+    by_half_hour: dict[int, np.ndarray] = defaultdict(lambda: np.zeros((2, len(LEVELS))))
+    by_position, windows = np.zeros(window_size), 0
+    peaks: dict[int, tuple[float, pl.DataFrame]] = {}
+    for trades in track(influence.values(), "Influence over time"):
+        for half_hour, sums in _half_hours(trades).items():
+            by_half_hour[half_hour] += sums
+        scores = trades["influence"].to_numpy().reshape(-1, window_size)
+        by_position += scores.sum(axis=0, dtype=np.float64)
+        windows += len(scores)
+        predicted, highest = trades["predicted"].to_numpy()[::window_size], scores.max(axis=1)
+        for call in np.unique(predicted):
+            window = int(np.where(predicted == call, highest, -1).argmax())
+            if call not in peaks or highest[window] > peaks[call][0]:
+                peaks[call] = highest[window], trades.slice(window * window_size, window_size)
+    ordinary = trades.slice(len(scores) // 2 * window_size, window_size)
+    examples = pl.concat([*(peaks[call][1] for call in sorted(peaks, reverse=True)), ordinary])
+    return Monitored(
+        _over_time(by_half_hour),
+        Positions.build({"position": np.arange(window_size), "influence": by_position / windows}),
+        examples.unique(["symbol", "time", "window", "position"], maintain_order=True),
     )
 
 
-def _half_hours(trades: pl.DataFrame) -> list[pl.DataFrame]:
-    levels = {"venue": trades["venue"].to_physical(), "size": pl.Series(size_classes(trades["size"].to_numpy()))}
-    timed = trades.select(pl.col("influence").cast(pl.Float64), start=pl.col("time").dt.truncate("30m"))
-    return [
-        timed.with_columns(group=pl.lit(group), level=level.cast(pl.Int16))
-        .group_by("start", "group", "level")
-        .agg(trades=pl.len().cast(pl.Int64), total=pl.sum("influence"))
-        for group, level in levels.items()
-    ]
+def _half_hours(trades: pl.DataFrame) -> dict[int, np.ndarray]:
+    """For each half hour since 1970, the count and the total influence of each of LEVELS."""
+    half_hour = trades["time"].to_physical().to_numpy() // HALF_HOUR_NS
+    first, count = int(half_hour[0]), int(half_hour[-1] - half_hour[0]) + 1
+    row, sums = (half_hour - first) * len(LEVELS), np.zeros((2, count * len(LEVELS)))
+    for level in (size_classes(read_only(trades["size"])), len(SIZES) + trades["venue"].to_physical().to_numpy()):
+        place = row + level
+        sums += [np.bincount(place, weights, sums.shape[1]) for weights in (None, trades["influence"].to_numpy())]
+    return dict(enumerate(sums.reshape(2, count, -1).swapaxes(0, 1), first))
 
 
-def pick_examples(influence: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
-    """For each prediction, the window with the most influential trade; and the middle window of the last stock-day."""
-    peaks: dict[int, pl.DataFrame] = {}
-    for day in influence.values():
-        for (predicted,), trades in day.group_by("predicted"):
-            window = trades.filter(window=trades["window"].gather(trades["influence"].arg_max() or 0).item())
-            peaks[predicted] = max(
-                peaks.get(predicted, window), window, key=lambda one: one["influence"].to_numpy().max()
-            )
-    middle = day.filter(window=day["window"][day.height // 2])
-    examples = pl.concat([*(peaks[predicted] for predicted in sorted(peaks, reverse=True)), middle])
-    return examples.unique(["symbol", "time", "window", "position"], maintain_order=True)
+def _over_time(by_half_hour: dict[int, np.ndarray]) -> pl.DataFrame:
+    half_hours = np.array(sorted(by_half_hour))
+    counts, totals = np.stack([by_half_hour[half_hour] for half_hour in half_hours], axis=1)
+    when, level = counts.nonzero()
+    group, attribute = np.array(LEVELS)[level].T
+    return InfluenceOverTime.build(
+        {"start": half_hours[when] * HALF_HOUR_NS, "group": group, "attribute": attribute}
+        | {"trades": counts[when, level], "influence": totals[when, level] / counts[when, level]}
+    )

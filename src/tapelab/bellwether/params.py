@@ -5,8 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from tapelab.bellwether.attributes import WINDOW_SIZES
-from tapelab.bellwether.card import Label
+from tapelab.bellwether.attributes import WINDOW_SIZES, Label
 from tapelab.bellwether.learning.settings import InfluenceScore, LearningOptions
 from tapelab.params import Paths, RunParams, ScoreParams, Settings, SimulationParams
 
@@ -67,7 +66,7 @@ class Score(ScoreParams, SampleOptions):
 
 
 class Simulation(SimulationParams):
-    symbols: int = Field(3, ge=1, le=26, description="How many symbols. Every third is an ETF.")
+    symbols: int = Field(3, ge=1, le=702, description="How many symbols. Every third is an ETF.")
     years: int = Field(1, ge=1, le=8, description="How many years, from 2017.")
     days: int = Field(8, ge=1, le=250, description="Trading days in each year.")
-    windows: int = Field(130, ge=1, le=5_000, description="Labelled windows of 289 trades in a stock-day.")
+    windows: int = Field(130, ge=1, le=10_000, description="Labelled windows of 289 trades in a stock-day.")

@@ -1,55 +1,82 @@
-"""The paper's sample (its section 2.2): which stock-days and trades count, and the quotes before each trade."""
+"""The paper's sample (its section 2.2): which of a stock-day's trades count, and the quotes before each."""
 
-from datetime import date, time
+from collections.abc import Sequence
+from datetime import date, timedelta
 from functools import cache
 from typing import NamedTuple
 
 import exchange_calendars
+import numpy as np
 import polars as pl
 
-from tapelab.bellwether.matching import NBBO, VENUE_QUOTE, match_quotes, venue_codes
-from tapelab.bellwether.stock_days import first_reason
-from tapelab.schemas.bellwether import SampleCounts, Tape
+from tapelab.bellwether.attributes import NBBO, VENUE_QUOTE, WINDOW_SIZES, Label
+from tapelab.bellwether.labels import label_windows
+from tapelab.bellwether.matching import match_quotes, venue_codes
+from tapelab.bellwether.stock_days import Tally
+from tapelab.bellwether.windows import SESSION_NS, since_open
 
-OPEN, CLOSE = time(9, 30), time(16)
-OFFICIAL_PRICES = ["Q", "M", "9"]  # sale conditions of the opening and closing reports, which repeat a print
+OFFICIAL_PRICES = "[QM9]"  # sale conditions of the opening and closing reports, which repeat a print
 
 
 class Sampled(NamedTuple):
     tape: pl.DataFrame
-    counts: pl.DataFrame
+    labels: pl.DataFrame
+    tally: Tally
 
 
-def sample_day(trades: pl.DataFrame, quotes: pl.DataFrame | None, min_trades: int) -> Sampled:
-    """A stock-day's kept trades with their quotes, and the number left out for each reason."""
-    outcomes = trades.select(outcome=_outcome(closing_time(trades["time"][0].date()))).to_series()
-    kept = trades.filter(outcomes == "kept")
-    if kept.height < min_trades:
-        outcomes = outcomes.replace("kept", f"its stock-day has under {min_trades:,} trades")
-        kept = kept.clear()
-    tape = kept.with_columns(venue=venue_codes(kept["venue"]))
-    if quotes is None:
-        tape = tape.with_columns(pl.lit(0).alias(name) for name in VENUE_QUOTE + NBBO)
-    else:
-        tape = tape.hstack(match_quotes(kept, quotes))
-    return Sampled(Tape.build(tape), SampleCounts.build(outcomes.value_counts(name="trades").sort("outcome")))
+def sample_day(
+    trades: pl.DataFrame,
+    quotes: pl.DataFrame | None,
+    min_trades: int,
+    etf: bool = False,
+    window_sizes: Sequence[int] = WINDOW_SIZES[:1],
+    label: Label = "mean",
+) -> Sampled:
+    """A stock-day's kept trades with their quotes, its windows' labels, and the trades left out for each reason."""
+    keep, outcomes = np.ones(trades.height, bool), {}
+    for reason, applies in _reasons(trades).items():
+        outcomes[reason] = int(np.count_nonzero(keep & applies))
+        keep &= ~applies
+    count = int(np.count_nonzero(keep))
+    outcomes["kept" if count >= min_trades else f"its stock-day has under {min_trades:,} trades"] = count
+    kept = trades[["time", "venue", "price", "size"]]
+    tape = _tape(
+        kept if count == trades.height >= min_trades else kept.filter(keep & (count >= min_trades)), quotes, etf
+    )
+    tally = Tally({reason: outcomes[reason] for reason in sorted(outcomes) if outcomes[reason]}, _one_venue(quotes))
+    return Sampled(tape, label_windows(tape, window_sizes, label), tally)
 
 
-def closing_time(day: date) -> time:
-    return _early_closes(day.year).get(day, CLOSE)
+def session_ns(day: date) -> int:
+    """From the open to the close."""
+    return _short_sessions(day.year).get(day, SESSION_NS)
 
 
 @cache
-def _early_closes(year: int) -> dict[date, time]:
+def _short_sessions(year: int) -> dict[date, int]:
     calendar = exchange_calendars.get_calendar("XNYS", start=f"{year}-01-01", end=f"{year}-12-31")
-    return {day.date(): calendar.session_close(day).tz_convert(calendar.tz).time() for day in calendar.early_closes}
+    closes = (calendar.session_close(day).tz_convert(calendar.tz) for day in calendar.early_closes)
+    return {close.date(): (close - close.normalize() - timedelta(hours=9, minutes=30)).value for close in closes}
 
 
-def _outcome(close: time) -> pl.Expr:
-    reasons = {
-        "outside market hours": ~pl.col("time").dt.time().is_between(OPEN, close, closed="left"),
-        "cancelled or corrected": ~pl.col("correction").is_in([0, 1]),
-        "no positive price and size": (pl.col("price") <= 0) | (pl.col("size") <= 0),
-        "official opening or closing report": pl.col("conditions").str.contains_any(OFFICIAL_PRICES),
+def _reasons(trades: pl.DataFrame) -> dict[str, np.ndarray]:
+    """A trade is counted under the first that applies."""
+    elapsed, correction = since_open(trades["time"]), trades["correction"].to_numpy()
+    return {
+        "outside market hours": (elapsed < 0) | (elapsed >= session_ns(trades["time"][0].date())),
+        "cancelled or corrected": (correction != 0) & (correction != 1),
+        "no positive price and size": (trades["price"].to_numpy() <= 0) | (trades["size"].to_numpy() <= 0),
+        "official opening or closing report": trades["conditions"].str.contains(OFFICIAL_PRICES).to_numpy(),
     }
-    return first_reason(reasons)
+
+
+def _tape(trades: pl.DataFrame, quotes: pl.DataFrame | None, etf: bool) -> pl.DataFrame:
+    unquoted = dict.fromkeys(VENUE_QUOTE + NBBO, np.zeros(trades.height, np.int64))
+    own = {"venue": venue_codes(trades["venue"]), "etf": np.full(trades.height, etf)}
+    return pl.DataFrame(
+        trades.to_dict() | own | (unquoted if quotes is None else match_quotes(trades, quotes).to_dict())
+    )
+
+
+def _one_venue(quotes: pl.DataFrame | None) -> bool:
+    return quotes is not None and not quotes["best_only"].any() and quotes["venue"].min() == quotes["venue"].max()

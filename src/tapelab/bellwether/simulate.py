@@ -1,8 +1,10 @@
 """Simulated days as NYSE Daily TAQ files, with the planted truth in a folder beside them."""
 
-import gzip
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from datetime import date
+from functools import partial
 from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
@@ -10,6 +12,7 @@ from typing import Any
 import exchange_calendars
 import numpy as np
 import polars as pl
+from isal import igzip
 
 from tapelab.bellwether.market import simulate_day
 from tapelab.bellwether.params import Simulation
@@ -17,6 +20,7 @@ from tapelab.bellwether.windows import FIRST_YEAR
 from tapelab.progress import track
 from tapelab.schemas.inputs import EQUITY_PRICE_UNITS
 
+THREADS, WINDOWS_AT_ONCE = 4, 500  # each thread holds about so many windows of one day
 ROUND_LOT = 100  # shares; TAQ gave quote sizes in round lots until November 2025
 _TIME = pl.col("time").dt.to_string("%H%M%S%9f")
 _BLANK = pl.lit(None, pl.String)
@@ -58,17 +62,18 @@ _QUOTE_COLUMNS = {
 
 def simulate(params: Simulation, folder: Path) -> dict[str, Any]:
     """Write the files. A stock-day depends only on the seed, its symbol and its date, so more days extend fewer."""
-    symbols = [f"SIM{letter}" for letter in ascii_uppercase[: params.symbols]]
+    symbols = [f"SIM{first}{last}" for first in ["", *ascii_uppercase] for last in ascii_uppercase][: params.symbols]
     for name in ("trades", "quotes", "master", "truth"):
         (folder / name).mkdir(parents=True, exist_ok=True)
     days = list(_trading_days(params))
-    for day in track(days, "Simulated days"):
-        _write_day(params, folder, day, symbols)
+    with ThreadPoolExecutor(THREADS) as threads:
+        list(track(threads.map(partial(_write_day, params, folder, symbols), days), "Simulated days", len(days)))
     kinds = ["ETF" if number % 3 == 2 else "A" for number in range(len(symbols))]
     master = pl.DataFrame(
         {"Symbol": symbols, "Security_Description": "Simulated", "Security_Type": kinds, "Test_Symbol_Flag": "N"}
     )
-    _write_taq(master, folder / "master", "EQY_US_ALL_REF_MASTER", days[0])
+    with _taq_file(folder / "master", "EQY_US_ALL_REF_MASTER", days[0], master.columns) as write:
+        write(master)
     return {name: [str(folder / name)] for name in ("trades", "quotes", "master")}
 
 
@@ -79,18 +84,37 @@ def _trading_days(params: Simulation) -> Iterator[date]:
         yield from sessions[sessions.year == year][: params.days].date
 
 
-def _write_day(params: Simulation, folder: Path, day: date, symbols: list[str]) -> None:
-    trades, quotes = [], []
-    for number, symbol in enumerate(symbols):
-        rng = np.random.default_rng([params.seed, number, day.toordinal()])
-        simulated = simulate_day(rng, day, params.windows, params.signal, dollars=40 + 5 * number)
-        trades.append(simulated.trades.with_columns(symbol=pl.lit(symbol), informed=simulated.informed))
-        quotes.append(simulated.quotes.with_columns(symbol=pl.lit(symbol)))
-    _write_taq(pl.concat(trades).select(**_TRADE_COLUMNS), folder / "trades", "EQY_US_ALL_TRADE", day)
-    _write_taq(pl.concat(quotes).select(**_QUOTE_COLUMNS), folder / "quotes", "SPLITS_US_ALL_BBO_S", day)
-    pl.concat(trades).select("symbol", "time", "informed").write_parquet(folder / "truth" / f"{day}.parquet")
+def _write_day(params: Simulation, folder: Path, symbols: list[str], day: date) -> None:
+    at_once, truth = max(WINDOWS_AT_ONCE // params.windows, 1), []
+    with (
+        _taq_file(folder / "trades", "EQY_US_ALL_TRADE", day, list(_TRADE_COLUMNS)) as write_trades,
+        _taq_file(folder / "quotes", "SPLITS_US_ALL_BBO_S", day, list(_QUOTE_COLUMNS)) as write_quotes,
+    ):
+        for first in range(0, len(symbols), at_once):
+            batch = (_stock_day(params, day, *one) for one in enumerate(symbols[first : first + at_once], first))
+            trades, quotes = map(pl.concat, zip(*batch, strict=True))
+            write_trades(trades.select(**_TRADE_COLUMNS))
+            write_quotes(quotes.select(**_QUOTE_COLUMNS))
+            truth.append(trades.select("symbol", "time", "informed"))
+    pl.concat(truth).write_parquet(folder / "truth" / f"{day}.parquet")
 
 
-def _write_taq(table: pl.DataFrame, folder: Path, name: str, day: date) -> None:
-    text = table.write_csv(separator="|") + f"END|{day:%Y%m%d}|{table.height}{'|' * (table.width - 3)}\n"
-    (folder / f"{name}_{day:%Y%m%d}.gz").write_bytes(gzip.compress(text.encode(), compresslevel=1, mtime=0))
+def _stock_day(params: Simulation, day: date, number: int, symbol: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+    rng = np.random.default_rng([params.seed, number, day.toordinal()])
+    trades, quotes, informed = simulate_day(rng, day, params.windows, params.signal, dollars=40 + 5 * (number % 26))
+    return trades.with_columns(symbol=pl.lit(symbol), informed=informed), quotes.with_columns(symbol=pl.lit(symbol))
+
+
+@contextmanager
+def _taq_file(folder: Path, name: str, day: date, columns: list[str]) -> Iterator[Callable[[pl.DataFrame], None]]:
+    """Gives a function that appends rows. TAQ's last line counts them."""
+    heights = []
+
+    def write(rows: pl.DataFrame) -> None:
+        file.write(rows.write_csv(separator="|", include_header=False).encode())
+        heights.append(rows.height)
+
+    with igzip.IGzipFile(folder / f"{name}_{day:%Y%m%d}.gz", "wb", compresslevel=1, mtime=0) as file:
+        file.write(f"{'|'.join(columns)}\n".encode())
+        yield write
+        file.write(f"END|{day:%Y%m%d}|{sum(heights)}{'|' * (len(columns) - 3)}\n".encode())

@@ -1,13 +1,13 @@
 """Which windows train, which validate and which test: whole days in time order, within each year."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import date
 from itertools import groupby
 from typing import NamedTuple
 
 import polars as pl
 
-from tapelab.bellwether.stock_days import DaySpans, day_of, in_time_order
+from tapelab.bellwether.stock_days import day_of, in_time_order
 from tapelab.schemas.bellwether import Spans
 from tapelab.splits import split_days
 
@@ -16,29 +16,66 @@ VALIDATION_SHARE = 0.2  # of what comes before the test
 FEWEST_DAYS = 3  # that can be split as whole days
 
 
+class Span(NamedTuple):
+    """A row of `Spans`: the unit that a network scores."""
+
+    stock_day: str
+    split: str
+    first: int
+    windows: int
+
+    def of(self, table: pl.DataFrame, rows_a_window: int = 1) -> pl.DataFrame:
+        return table.slice(self.first * rows_a_window, self.windows * rows_a_window)
+
+
 class Assigned(NamedTuple):
-    spans: pl.DataFrame
-    fitting: pl.DataFrame  # those that training sees; another test day leaves them as they are
-    counts: dict[str, int]  # of labelled windows, those at a border included
+    """Each by window size."""
+
+    spans: dict[str, pl.DataFrame]
+    fitting: dict[str, pl.DataFrame]  # those that training sees; another test day leaves them as they are
+    counts: dict[str, dict[str, int]]  # of labelled windows, those at a border included
 
 
-def assign_splits(labels: Mapping[str, pl.DataFrame], test_from: date | None) -> Assigned:
-    days = sorted({day_of(name) for name in labels})
-    splits = _split_whole_days(days, test_from)
-    borders = _borders([labels[name] for name in labels if day_of(name) not in splits], with_test=test_from is None)
-    spans, counts = [], {"windows": 0, "windows_up": 0}
+def assign_splits(labels: Mapping[str, pl.DataFrame], window_sizes: list[int], test_from: date | None) -> Assigned:
+    """One pass over the labels serves every window size."""
+    splits = _split_whole_days(sorted({day_of(name) for name in labels}), test_from)
+    by_time = {name: labels[name].drop_nulls("up") for name in labels if day_of(name) not in splits}
+    borders = {
+        size: _borders([day.filter(window_size=size) for day in by_time.values()], with_test=test_from is None)
+        for size in window_sizes
+    }
+    spans: dict[int, list[Span]] = {size: [] for size in window_sizes}
+    counts = {str(size): {"windows": 0, "windows_up": 0} for size in window_sizes}
     for name in in_time_order(labels):
-        labelled = labels[name].drop_nulls("up")
-        counts["windows"] += labelled.height
-        counts["windows_up"] += int(labelled["up"].sum())
-        parts = {splits[day_of(name)]: labelled} if day_of(name) in splits else _split_by_time(labelled, borders)
-        spans += [
-            {"stock_day": name, "split": split, "first": part["window"][0], "windows": part.height}
-            for split, part in parts.items()
-            if part.height
-        ]
-    fitting = [span for span in spans if span["split"] != "test"]
-    return Assigned(Spans.build(spans), Spans.build(fitting), counts)
+        day = labels[name]
+        sizes, up = day["window_size"].to_numpy(), day["up"].to_numpy()
+        for size in window_sizes:
+            went_up = up[sizes == size][:-1]
+            counts[str(size)]["windows"] += len(went_up)
+            counts[str(size)]["windows_up"] += int(went_up.sum())
+            if name in by_time:
+                spans[size] += _split_by_time(name, by_time[name].filter(window_size=size), borders[size])
+            elif len(went_up):
+                spans[size].append(Span(name, splits[day_of(name)], 0, len(went_up)))
+    tables = {str(size): pl.DataFrame(rows, Spans.dtypes(), orient="row") for size, rows in spans.items()}
+    return Assigned(tables, {size: table.filter(pl.col("split") != "test") for size, table in tables.items()}, counts)
+
+
+def spans_in(spans: pl.DataFrame, split: str) -> dict[str, Span]:
+    """Named `SPLIT SYMBOL/YYYY-MM-DD`, in the table's order. `split` may also be `held-out` or `all`."""
+    splits = {"held-out": ["validation", "test"], "all": ["train", "validation", "test"]}.get(split, [split])
+    chosen = (Span(*row) for row in spans.filter(pl.col("split").is_in(splits)).iter_rows())
+    return {f"{span.split} {span.stock_day}": span for span in chosen}
+
+
+def new_spans(trades: Mapping[str, int], window_size: int, fitted_until: date) -> pl.DataFrame:
+    """Every complete window, for a saved model. Only the days after its training test it."""
+    spans = [
+        Span(name, "test" if day_of(name) > fitted_until else "train", 0, count // window_size)
+        for name, count in trades.items()
+        if count >= window_size
+    ]
+    return pl.DataFrame(spans, Spans.dtypes(), orient="row")
 
 
 def _split_whole_days(days: list[date], test_from: date | None) -> dict[date, str]:
@@ -67,25 +104,16 @@ def _years(days: list[date]) -> list[list[date]]:
 
 def _borders(labels: list[pl.DataFrame], with_test: bool) -> dict[str, int]:
     """When each split begins, in nanoseconds. The moments are the same for every symbol."""
-    starts = sorted(start for day in labels for start in day.drop_nulls("up")["start"].to_physical())
+    starts = sorted(start for day in labels for start in day["start"].to_physical())
     before_test = 1 - TEST_SHARE * with_test
     shares = {"train": 0, "validation": before_test * (1 - VALIDATION_SHARE), "test": before_test}
     return {split: starts[int(share * len(starts))] for split, share in shares.items() if starts and share < 1}
 
 
-def _split_by_time(labelled: pl.DataFrame, borders: dict[str, int]) -> dict[str, pl.DataFrame]:
+def _split_by_time(stock_day: str, labelled: pl.DataFrame, borders: dict[str, int]) -> Iterator[Span]:
     """A window whose label reaches over a border belongs to neither side."""
     ends = [*list(borders.values())[1:], 2**63 - 1]
-    return {
-        split: labelled.filter(pl.col("start").to_physical() >= start, pl.col("label_end").to_physical() < end)
-        for (split, start), end in zip(borders.items(), ends, strict=False)
-    }
-
-
-def spans_by_stock_day(spans: pl.DataFrame, split: str) -> dict[str, DaySpans]:
-    """`split` may also be `held-out` or `all`."""
-    splits = {"held-out": ["validation", "test"], "all": ["train", "validation", "test"]}.get(split, [split])
-    found: dict[str, DaySpans] = {}
-    for name, part, first, count in spans.filter(pl.col("split").is_in(splits)).iter_rows():
-        found.setdefault(name, {})[part] = (first, count)
-    return found
+    for (split, start), end in zip(borders.items(), ends, strict=False):
+        part = labelled.filter(pl.col("start").to_physical() >= start, pl.col("label_end").to_physical() < end)
+        if part.height:
+            yield Span(stock_day, split, part["window"][0], part.height)

@@ -3,12 +3,16 @@
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
 from itertools import groupby
+from typing import NamedTuple
 
 import polars as pl
 
 from tapelab.schemas.bellwether import Sample, StockDays
 
-DaySpans = dict[str, tuple[int, int]]  # a stock-day's first window and count of windows in each split
+
+class Tally(NamedTuple):
+    outcomes: dict[str, int]  # a stock-day's trades: `kept`, and by the reason for leaving them out
+    one_venue: bool  # all of its quotes are one venue's own, so their best is no NBBO
 
 
 def symbol_of(stock_day: str) -> str:
@@ -26,12 +30,6 @@ def in_time_order(stock_days: Iterable[str]) -> list[str]:
 def by_day(stock_days: Iterable[str]) -> Iterator[list[str]]:
     """All symbols of one date together."""
     return (list(names) for _, names in groupby(in_time_order(stock_days), day_of))
-
-
-def within(spans: DaySpans) -> pl.Expr:
-    return pl.any_horizontal(
-        pl.col("window").is_between(first, first + count, "left") for first, count in spans.values()
-    )
 
 
 def choose_stock_days(
@@ -53,16 +51,13 @@ def choose_stock_days(
         "a test symbol": pl.col("test"),
         "neither a common stock nor an ETF": pl.col("kind") == "other",
         "its stock-day has no quotes": pl.lit(False) if quoted is None else ~pl.col("stock_day").is_in(quoted),
+        "kept": pl.lit(True),
     }
-    return StockDays.build(days.with_columns(etf=pl.col("kind").eq_missing("etf"), outcome=first_reason(reasons)))
+    outcome = pl.coalesce(pl.when(applies).then(pl.lit(reason)) for reason, applies in reasons.items())
+    return StockDays.build(days.with_columns(etf=pl.col("kind").eq_missing("etf"), outcome=outcome))
 
 
-def first_reason(reasons: Mapping[str, pl.Expr]) -> pl.Expr:
-    """The first reason that applies to each row, or `kept`."""
-    return pl.coalesce(*(pl.when(applies).then(pl.lit(reason)) for reason, applies in reasons.items()), pl.lit("kept"))
-
-
-def count_sample(stock_days: pl.DataFrame, counts: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
-    refused = Sample.build(stock_days.filter(pl.col("outcome") != "kept"))
-    sampled = (one.with_columns(stock_day=pl.lit(name)).select(refused.columns) for name, one in counts.items())
-    return pl.concat([refused, *sampled], rechunk=True)
+def count_sample(stock_days: pl.DataFrame, tallies: Mapping[str, Tally]) -> pl.DataFrame:
+    refused = Sample.build(stock_days.filter(pl.col("outcome") != "kept").with_columns(one_venue=False))
+    rows = [(name, *counted, tally.one_venue) for name, tally in tallies.items() for counted in tally.outcomes.items()]
+    return pl.concat([refused, pl.DataFrame(rows, refused.schema, orient="row")])

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
+import numba
 import numpy as np
 import polars as pl
 
@@ -15,6 +16,7 @@ PERCENTILES = (5, 25, 75, 95, 99)
 # Positive floats sort as their bits do. One pass counts the upper 16 bits, and a second the lower 16 within the
 # median's bin, which finds the exact median without holding the scores.
 _BINS = 1 << 16
+Scores = tuple[np.ndarray, np.ndarray, np.ndarray]  # a stock-day's scores as bits, their cells, each cell's attributes
 
 
 class Summarised(NamedTuple):
@@ -59,36 +61,52 @@ def _attributes(moments: cells.Moments) -> list[Term]:
     return [term._replace(group=group) for group, terms in groups.items() for term in terms]
 
 
-def _scores(
-    parts: Iterable[pl.DataFrame], moments: cells.Moments, member: np.ndarray
-) -> Iterator[tuple[int, np.ndarray]]:
-    """For each stock-day and each attribute in it: the attribute's number, and the bits of its trades' scores."""
+def _scores(parts: Iterable[pl.DataFrame], moments: cells.Moments, member: np.ndarray) -> Iterator[Scores]:
+    """A cell that has trades has one attribute of each group."""
+    used = moments.counts > 0
+    attributes = np.zeros((len(member), member[used][0].sum()), np.uint16)
+    attributes[used] = member[used].nonzero()[1].reshape(used.sum(), -1)
+    by_block = dict(zip(moments.blocks, attributes.reshape(len(moments.blocks), cells.CELLS, -1), strict=True))
     for day in cells.stock_days(track(parts, "Influence summaries")):
         rows = cells.rows_of(day)
-        first = moments.blocks.index(cells.block_of(day)) * cells.CELLS
-        bits, cell = np.abs(rows.influence).view(np.uint32), rows.cell.astype(np.intp)
-        for attribute, has in enumerate(member[first : first + cells.CELLS].T):
-            if has.any():
-                yield attribute, bits[has[cell]]
+        yield np.abs(rows.influence).view(np.uint32), rows.cell, by_block[cells.block_of(day)]
 
 
-def _count_upper_bits(scores: Iterable[tuple[int, np.ndarray]], attributes: int) -> tuple[np.ndarray, ...]:
+def _count_upper_bits(scores: Iterable[Scores], attributes: int) -> tuple[np.ndarray, ...]:
     counts = np.zeros((attributes, _BINS), np.int64)
-    least, most = np.full(attributes, np.inf), np.zeros(attributes)
-    for attribute, bits in scores:
-        np.add.at(counts[attribute], bits >> 16, 1)
-        least[attribute] = min(least[attribute], bits.view(np.float32).min(initial=np.inf))
-        most[attribute] = max(most[attribute], bits.view(np.float32).max(initial=0))
-    return counts, least, most
+    least, most = np.full(attributes, np.inf, np.float32), np.zeros(attributes, np.float32)
+    for day in scores:
+        _add_upper_bits(day, counts, least.view(np.uint32), most.view(np.uint32))
+    return counts, least.astype(float), most.astype(float)
 
 
-def _medians(scores: Iterable[tuple[int, np.ndarray]], below: np.ndarray) -> np.ndarray:
+@numba.njit(cache=True, nogil=True)
+def _add_upper_bits(scores: Scores, counts: np.ndarray, least: np.ndarray, most: np.ndarray) -> None:
+    bits, cell, attributes = scores
+    for row in range(len(bits)):
+        for group in range(attributes.shape[1]):
+            attribute = attributes[cell[row], group]
+            counts[attribute, bits[row] >> 16] += 1
+            least[attribute], most[attribute] = min(least[attribute], bits[row]), max(most[attribute], bits[row])
+
+
+@numba.njit(cache=True, nogil=True)
+def _add_lower_bits(scores: Scores, counts: np.ndarray, upper: np.ndarray) -> None:
+    bits, cell, attributes = scores
+    for row in range(len(bits)):
+        for group in range(attributes.shape[1]):
+            attribute = attributes[cell[row], group]
+            if bits[row] >> 16 == upper[attribute]:
+                counts[attribute, bits[row] % _BINS] += 1
+
+
+def _medians(scores: Iterable[Scores], below: np.ndarray) -> np.ndarray:
     ranks = np.array([(below[:, -1] - 1) // 2, below[:, -1] // 2])  # of the two middle scores
     upper = np.array([_bin_at(below, rank) for rank in ranks])
     fine = np.zeros((2, *below.shape), np.int64)
-    for attribute, bits in scores:
+    for day in scores:
         for side in (0, 1):
-            np.add.at(fine[side, attribute], bits[bits >> 16 == upper[side, attribute]] % _BINS, 1)
+            _add_lower_bits(day, fine[side], upper[side])
     middles = []
     for side in (0, 1):
         before = below[np.arange(len(below)), upper[side]] - fine[side].sum(axis=1)

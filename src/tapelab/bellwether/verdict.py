@@ -1,16 +1,24 @@
 """The study's two findings: whether the network beats its baselines, and whether its influence scores hold up."""
 
 from tapelab.bellwether.accuracy import BASELINES
-from tapelab.bellwether.regression.stability import Agreement
+from tapelab.bellwether.regression.agreement import Agreement
 from tapelab.bootstrap import Estimate
 from tapelab.verdict import Check, Verdict, judge
 
 TEST_WINDOWS = 500
 RANK_CORRELATION = 0.5
+FEW_DAYS = {
+    1: "They lie in one day, so they say nothing of other days.",
+    2: "They lie in two days, so they say little of other days.",
+}
 
 
 def decide(
-    leads: dict[str, Estimate], windows: int, deletion: Estimate | None = None, agreement: Agreement | None = None
+    leads: dict[str, Estimate],
+    windows: int,
+    deletion: Estimate | None = None,
+    agreement: Agreement | None = None,
+    test_days: int | None = None,
 ) -> Verdict:
     """`leads` are the network's accuracy minus each baseline's, on so many test windows."""
     checks = [
@@ -21,7 +29,7 @@ def decide(
     failed = {name for name, lead in leads.items() if lead.above_zero is False}
     if windows >= TEST_WINDOWS and leads["majority"].above_zero and failed - {"symbol_majority"}:
         remarks.append(
-            "The network beats the majority class but not every simple rule on the last quote: "
+            "The network beats the majority class but not every simple rule on the last trades and quote: "
             "it has learned quote mechanics."
         )
     if deletion and agreement:
@@ -32,6 +40,7 @@ def decide(
     smallest = ""
     if detectable:
         smallest = f"These test windows could have shown a lead of {100 * max(detectable):.1f} points of accuracy."
+    smallest = f"{smallest} {FEW_DAYS.get(test_days or 0, '')}".strip()
     unit = "test windows after all training"
     return judge(checks, have=windows, need=TEST_WINDOWS, unit=unit, smallest_effect=smallest, remarks=remarks)
 
@@ -44,11 +53,14 @@ def influence_passed(deletion: Estimate, agreement: Agreement) -> bool | None:
 
 
 def _influence_line(deletion: Estimate, agreement: Agreement) -> str:
+    """Where few coefficients are real, the others' ranks are noise; so the line also says what all seeds agree on."""
     outcome = {True: "passed their controls", False: "did not pass their controls", None: "could not be fully tested"}
     correlation = "unknown" if agreement.across_seeds is None else f"{agreement.across_seeds:.2f}"
+    leader = (
+        f" Every seed gives “{agreement.leader}” the largest effect of any venue or size." if agreement.leader else ""
+    )
     return (
-        f"The influence scores {outcome[influence_passed(deletion, agreement)]}. Masking the top-scored trades moves "
-        f"the probability by {deletion.text('+.2%')} more than masking others at like positions, which must be "
-        f"above zero. The coefficients' rank correlation across {agreement.seeds} training seeds is {correlation}, "
-        f"which must be at least {RANK_CORRELATION}."
+        f"The influence scores {outcome[influence_passed(deletion, agreement)]}: the deletion test gives "
+        f"{deletion.text('+.2%')} and needs more than zero, and the coefficients’ rank correlation across "
+        f"{agreement.seeds} seeds is {correlation} and needs {RANK_CORRELATION}.{leader}"
     )

@@ -23,8 +23,7 @@ VENUE_LETTERS: list[str] = Influence.dtypes()["venue"].categories.to_list()  # t
 _SHAPE = (2, len(VENUE_LETTERS), len(SIZES))  # of a stock-day's cells: predicted, venue, size
 CELLS = int(np.prod(_SHAPE))
 _WIDTH = len(BASIS)
-MOST_POSITIONS = np.iinfo(np.int16).max
-_NO_MEANS = np.zeros(MOST_POSITIONS)
+_NO_MEANS = np.zeros(np.iinfo(np.int16).max)
 
 
 class Rows(NamedTuple):
@@ -105,15 +104,26 @@ def rows_of(day: pl.DataFrame, position_means: np.ndarray | None = None) -> Rows
     return Rows(cell, log_gap, time_of_day, price, position.view(np.uint16), influence, means)
 
 
+class MomentSums:
+    """The first pass, a stock-day at a time."""
+
+    def __init__(self) -> None:
+        self._lower: dict[tuple[int, bool], np.ndarray] = {}
+
+    def add(self, block: tuple[int, bool], rows: Rows) -> None:
+        self._lower[block] = self._lower.get(block, 0) + _products(tuple(rows))
+
+    def total(self) -> Moments:
+        blocks = sorted(self._lower)
+        lower = np.array([self._lower[block] for block in blocks]).reshape(-1, _WIDTH + 1, _WIDTH + 1)
+        return Moments(blocks, lower + np.tril(lower, -1).transpose(0, 2, 1))
+
+
 def sum_moments(parts: Iterable[pl.DataFrame], position_means: np.ndarray | None = None) -> Moments:
-    """The first pass."""
-    sums: dict[tuple[int, bool], np.ndarray] = {}
+    sums = MomentSums()
     for day in stock_days(parts):
-        block = block_of(day)
-        sums[block] = sums.get(block, 0) + _products(tuple(rows_of(day, position_means)))
-    blocks = sorted(sums)
-    lower = np.array([sums[block] for block in blocks]).reshape(-1, _WIDTH + 1, _WIDTH + 1)
-    return Moments(blocks, lower + np.tril(lower, -1).transpose(0, 2, 1))
+        sums.add(block_of(day), rows_of(day, position_means))
+    return sums.total()
 
 
 @numba.njit(inline="always")

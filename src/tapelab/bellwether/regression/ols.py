@@ -1,7 +1,6 @@
 """Exact least squares with clustered errors, in two passes over the partitions of scored trades."""
 
-from collections.abc import Collection, Iterable, Mapping
-from typing import NamedTuple
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import polars as pl
@@ -10,14 +9,9 @@ from scipy import linalg, stats
 from tapelab.bellwether.regression import cells
 from tapelab.bellwether.regression.terms import MODELS, SAMPLES, loadings, model_terms
 from tapelab.progress import track
-from tapelab.schemas.bellwether import Estimates, Positions
+from tapelab.schemas.bellwether import Coefficients, Estimates
 
 COLLINEAR = 1e-10  # a term is dropped when earlier terms leave less than this share of its sum of squares
-
-
-class Regressed(NamedTuple):
-    estimates: pl.DataFrame
-    positions: pl.DataFrame
 
 
 class Clusters:
@@ -103,42 +97,27 @@ class Fit:
         }
 
 
-def regress(influence: Mapping[str, pl.DataFrame], errors: bool = True) -> Regressed:
-    """Every model in every sample. Without `errors` the second pass is saved."""
-    means = position_means(influence.values())
-    estimates = estimate(influence.values(), MODELS, SAMPLES, means, errors)
-    return Regressed(estimates, Positions.build({"position": np.arange(len(means)), "influence": means}))
+def regress(influence: Mapping[str, pl.DataFrame], positions: pl.DataFrame) -> pl.DataFrame:
+    """Every model in every sample. The columns of the controls are left empty."""
+    estimates = estimate(influence.values(), MODELS, SAMPLES, positions["influence"].to_numpy(writable=True))
+    return Coefficients.build(estimates.with_columns(seed_min=None, seed_max=None, untrained=None))
 
 
 def estimate(
-    parts: Collection[pl.DataFrame],
-    models: Collection[str],
-    samples: Collection[str],
-    means: np.ndarray | None = None,
-    errors: bool = True,
+    parts: Collection[pl.DataFrame], models: Collection[str], samples: Collection[str], means: np.ndarray | None = None
 ) -> pl.DataFrame:
     """`parts` is read twice, a partition at a time. `means` is the mean influence at each position."""
     moments = cells.sum_moments(track(parts, "Regression, first pass"), means)
     if not moments.blocks:
         return pl.DataFrame(schema=Estimates.dtypes())
     fits = [Fit(model, sample, moments) for model in models for sample in samples]
-    for day in cells.stock_days(track(parts, "Regression, second pass") if errors else []):
+    for day in cells.stock_days(track(parts, "Regression, second pass")):
         rows, block = cells.rows_of(day, means), moments.blocks.index(cells.block_of(day))
         bounds = _window_bounds(day, samples)
         for fit in fits:
             if len(bounds[fit.sample]):
                 fit.add(rows, bounds[fit.sample], block)
     return pl.concat(fit.table() for fit in fits)
-
-
-def position_means(parts: Iterable[pl.DataFrame]) -> np.ndarray:
-    sums = np.zeros((2, cells.MOST_POSITIONS))
-    for part in parts:
-        position = part["position"].to_numpy()
-        counts = np.bincount(position)
-        sums[:, : len(counts)] += counts, np.bincount(position, part["influence"].to_numpy())
-    counts = np.trim_zeros(sums[0], "b")
-    return sums[1, : len(counts)] / np.maximum(counts, 1)
 
 
 def independent_columns(gram: np.ndarray) -> list[int]:

@@ -19,18 +19,19 @@ LEAST_WINDOWS = 10  # in a subsample, for clustered errors to mean anything
 
 
 def check_robustness(
+    coefficients: pl.DataFrame,
     influence: Mapping[str, pl.DataFrame],
-    training: Mapping[str, pl.DataFrame],
-    held_out: Mapping[str, pl.DataFrame],
-    trades: int,
+    windows: dict[str, int],
+    split: str,
+    other_splits: dict[str, Mapping[str, pl.DataFrame]],
     seed: int,
 ) -> pl.DataFrame:
-    """The subsamples are drawn from `influence`, which has so many trades."""
-    tables = [
-        estimate(parts.values(), ["full"], ["all"]).drop_nulls("coefficient").with_columns(check=pl.lit(check))
-        for check, parts in {"held-out windows": held_out, "training windows": training}.items()
-    ]
-    for number, subsample in enumerate(_subsamples(influence, trades, np.random.default_rng(seed)), 1):
+    """`coefficients` were fitted on `influence`, the scored trades of `split`, whose parts have so many `windows`."""
+    fits = {split: coefficients.filter(model="full", sample="all")}
+    fits |= {other: estimate(parts.values(), ["full"], ["all"]) for other, parts in other_splits.items()}
+    tables = [fit.drop_nulls("coefficient").with_columns(check=pl.lit(f"{name} windows")) for name, fit in fits.items()]
+    share = min(SUBSAMPLE_TRADES / fits[split]["observations"][0], 1 / SUBSAMPLES)
+    for number, subsample in enumerate(_subsamples(influence, windows, share, np.random.default_rng(seed)), 1):
         design, outcome = _dense(subsample)
         if outcome.index.levshape[0] < LEAST_WINDOWS or len(design) < 2 * design.shape[1] or outcome.std() == 0:
             continue
@@ -41,17 +42,16 @@ def check_robustness(
 
 
 def _subsamples(
-    influence: Mapping[str, pl.DataFrame], trades: int, rng: np.random.Generator
+    influence: Mapping[str, pl.DataFrame], windows: dict[str, int], share: float, rng: np.random.Generator
 ) -> Iterator[list[pl.DataFrame]]:
-    """Disjoint random sets of whole windows, each as its pieces of stock-days."""
-    share = min(SUBSAMPLE_TRADES / max(trades, 1), 1 / SUBSAMPLES)
+    """Disjoint random sets of whole windows, each as its pieces of stock-days. Only parts that give one are read."""
     drawn: list[list[pl.DataFrame]] = [[] for _ in range(SUBSAMPLES)]
-    for day in cells.stock_days(influence.values()):
-        window = day["window"].to_numpy()
-        lot = (rng.random(window.max() + 1) // share)[window]
-        for number, pieces in enumerate(drawn):
-            if (lot == number).any():
-                pieces.append(day.filter(lot == number))
+    for name, count in windows.items():
+        lots = (rng.random(count) // share).astype(int)
+        if lots.min() < SUBSAMPLES:
+            part = influence[name]
+            for number in np.unique(lots[lots < SUBSAMPLES]):
+                drawn[number].append(part.filter(np.repeat(lots == number, part.height // count)))
     return filter(None, drawn)
 
 

@@ -1,48 +1,53 @@
-"""Whether the coefficients belong to the data or to one network: other training seeds, and no training at all."""
+"""The regressions again on other networks' scores, all in one pass over the scored trades."""
 
 from collections.abc import Mapping
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from tapelab.schemas.bellwether import Coefficients
-
-TERM = ["model", "sample", "term"]
-
-
-class Agreement(NamedTuple):
-    """Rank correlations of the full model's coefficients; None where there are too few to rank."""
-
-    seeds: int
-    across_seeds: float | None  # the mean over pairs of seeds
-    with_untrained: float | None
+from tapelab.bellwether.regression import cells
+from tapelab.bellwether.regression.agreement import TERM, Agreement, compare
+from tapelab.bellwether.regression.ols import Fit
+from tapelab.bellwether.regression.terms import MODELS, SAMPLES
+from tapelab.progress import track
+from tapelab.schemas.bellwether import Positions
 
 
 class Compared(NamedTuple):
     coefficients: pl.DataFrame
     agreement: Agreement
+    untrained_positions: pl.DataFrame
 
 
 def compare_networks(
-    estimates: pl.DataFrame, retrained: Mapping[str, pl.DataFrame], untrained: pl.DataFrame
+    coefficients: pl.DataFrame,
+    influence: Mapping[str, pl.DataFrame],
+    other_scores: Mapping[str, pl.DataFrame],
+    networks: int,
+    window_size: int,
 ) -> Compared:
-    seeds = [estimates, *retrained.values()]
-    ranges = pl.concat(seeds).group_by(TERM).agg(seed_min=pl.min("coefficient"), seed_max=pl.max("coefficient"))
-    table = estimates
-    for control in (ranges, untrained.select(*TERM, untrained="coefficient")):
-        table = table.join(control, TERM, "left", validate="1:1", maintain_order="left")
-    pairs = [_rank_correlation(one, other) for one, other in combinations(seeds, 2)]
-    across_seeds = float(np.mean([pair or 0.0 for pair in pairs])) if set(pairs) - {None} else None
-    agreement = Agreement(len(seeds), across_seeds, _rank_correlation(estimates, untrained))
-    return Compared(Coefficients.build(table), agreement)
+    """`other_scores` are those of so many other networks, of which the last is untrained."""
+    means = np.zeros((networks, window_size))
+    for part in other_scores.values():
+        means += part["influence"].to_numpy().reshape(networks, -1, window_size).sum(axis=1, dtype=np.float64)
+    means /= coefficients["observations"][0] / window_size
+    sums = [cells.MomentSums() for _ in range(networks)]
+    for name, trades in track(influence.items(), "Other networks' regressions"):
+        scores, block = other_scores[name], cells.block_of(trades)
+        for network, moments in enumerate(sums):
+            theirs = scores.slice(network * trades.height, trades.height)
+            moments.add(block, cells.rows_of(pl.DataFrame(trades.to_dict() | theirs.to_dict()), means[network]))
+    *retrained, untrained = (_coefficients(moments.total()) for moments in sums)
+    positions = Positions.build({"position": np.arange(window_size), "influence": means[-1]})
+    return Compared(*compare(coefficients, retrained, untrained), positions)
 
 
-def _rank_correlation(one: pl.DataFrame, other: pl.DataFrame) -> float | None:
-    slopes = one.filter(pl.col("group") != "constant", model="full", sample="all")
-    both = slopes.join(other, TERM, validate="1:1", maintain_order="left")
-    both = both.drop_nulls(["coefficient", "coefficient_right"])
-    if both.height < 3:
-        return None
-    return both.select(pl.corr("coefficient", "coefficient_right", method="spearman").fill_nan(None)).item()
+def _coefficients(moments: cells.Moments) -> pl.DataFrame:
+    fits = (Fit(model, sample, moments) for model in MODELS for sample in SAMPLES)
+    rows = [
+        (fit.model, fit.sample, fit.terms[term].name, fit.terms[term].group, value)
+        for fit in fits
+        for term, value in zip(fit.kept, fit.coefficients, strict=True)
+    ]
+    return pl.DataFrame(rows, [*TERM, "group", "coefficient"], orient="row")

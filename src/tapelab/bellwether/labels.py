@@ -1,0 +1,64 @@
+"""A row a window: its times, its label, and what the baselines see of its last trade."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from tapelab.bellwether.attributes import MEAN_GAPS, NBBO, Label
+from tapelab.bellwether.windows import Grid, columns_of, fold, next_is_higher, two_sided
+from tapelab.schemas.bellwether import Labels
+from tapelab.schemas.inputs import EQUITY_PRICE_UNITS
+
+CENT = EQUITY_PRICE_UNITS // 100
+STALE_TRADES = 256  # an NBBO that outlasts so many trades, sizes and all, is from a feed that has stopped
+_COLUMNS = Labels.dtypes()
+
+
+def label_windows(tape: pl.DataFrame, window_sizes: Sequence[int], label: Label = "mean") -> pl.DataFrame:
+    """Only `up` and `label_end` depend on anything after a window's last trade."""
+    columns = columns_of(tape)
+    columns["quoted"] = two_sided(columns) & (_quote_age(columns) < STALE_TRADES)
+    grids = [fold(columns, size) for size in window_sizes if size <= tape.height]
+    if not grids:
+        return pl.DataFrame(schema=_COLUMNS)
+    by_size = [_outcomes(grid, label) | _last_trade(grid) for grid in grids]
+    rows = {name: pl.Series(name, np.concatenate([one[name] for one in by_size])) for name in _COLUMNS}
+    for name in ("up", "label_end"):
+        rows[name].scatter(np.cumsum([len(grid["price"]) for grid in grids]) - 1, None)
+    return pl.DataFrame([rows[name].cast(dtype) for name, dtype in _COLUMNS.items()])
+
+
+def _outcomes(grid: Grid, label: Label) -> dict[str, np.ndarray]:
+    """The last window's `up` and `label_end` only hold their place."""
+    (count, size), ends = grid["time"].shape, grid["time"][:, -1]
+    return {
+        "window_size": np.full(count, size),
+        "window": np.arange(count),
+        "start": grid["time"][:, 0],
+        "end": ends,
+        "label_end": np.append(ends[1:], 0),
+        "up": np.append(next_is_higher(grid, label), 0),
+    }
+
+
+def _last_trade(grid: Grid) -> dict[str, np.ndarray]:
+    """With no live NBBO, the window's last different price stands for the other side of the quote: the tick test."""
+    last = {name: values[:, -1] for name, values in grid.items()}
+    earlier = grid["price"][:, ::-1] - grid["price"][:, -1:]
+    tick_gap = earlier[np.arange(len(earlier)), (earlier != 0).argmax(axis=1)] / 2 / CENT
+    quote_gap = (last["national_bid"] + last["national_ask"] - 2 * last["price"]) / 2 / CENT
+    bid_size, ask_size = last["national_bid_size"], last["national_ask_size"]
+    return {
+        "quoted": last["quoted"],
+        "midpoint_gap": np.where(last["quoted"], quote_gap, tick_gap),
+        "imbalance": last["quoted"] * (bid_size - ask_size) / np.maximum(bid_size + ask_size, 1),
+        "tick_gap": tick_gap,
+    } | {name: earlier[:, :trades].mean(axis=1) / CENT for name, trades in MEAN_GAPS.items()}
+
+
+def _quote_age(columns: dict[str, np.ndarray]) -> np.ndarray:
+    """For each trade, the number of earlier ones since the NBBO last changed."""
+    changed = np.any([np.diff(columns[name], prepend=0) != 0 for name in NBBO], axis=0)
+    trade = np.arange(len(changed))
+    return trade - np.maximum.accumulate(trade * changed)

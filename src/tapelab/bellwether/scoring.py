@@ -1,0 +1,80 @@
+"""Networks at work on one span of a stock-day: the calls, every trade's influence, and the controls on it."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+import torch
+
+from tapelab.bellwether.attributes import VENUES
+from tapelab.bellwether.calls import call_windows
+from tapelab.bellwether.card import Card
+from tapelab.bellwether.labels import label_windows
+from tapelab.bellwether.learning.deletion import deletion_shifts
+from tapelab.bellwether.learning.frames import compact
+from tapelab.bellwether.learning.influence import Scorer
+from tapelab.bellwether.spans import Span
+from tapelab.bellwether.windows import cut_windows
+from tapelab.schemas.bellwether import Influence, Shifts
+from tapelab.schemas.inputs import EQUITY_PRICE_UNITS
+
+_VENUES = pl.Series(list(VENUES), dtype=Influence.dtypes()["venue"])
+_scorer = lru_cache(maxsize=128)(Scorer)  # the same models score many spans in a row, and a study has up to 100 seeds
+
+
+class Scored(NamedTuple):
+    calls: pl.DataFrame
+    influence: pl.DataFrame
+
+
+class Controlled(NamedTuple):
+    shifts: pl.DataFrame
+    other_scores: pl.DataFrame
+
+
+def score_trades(
+    tape: pl.DataFrame, span: Span, card: Card, model: bytes, score: str = "gradient", paper_model: bytes | None = None
+) -> Scored:
+    size = card.window_size
+    windows = span.of(cut_windows(tape, size), size)
+    inputs = compact(windows, size)
+    probability, scores = (values.numpy() for values in _scorer(model).influence(inputs, score))
+    papers = _scorer(paper_model).predict(inputs).numpy() if paper_model and span.split != "train" else None
+    calls = call_windows(span, span.of(label_windows(tape, [size], card.label)), card.baselines, probability, papers)
+    trades = span.of(tape, size)
+    influence = {
+        "symbol": calls["symbol"].new_from_index(0, trades.height),
+        "time": trades["time"],
+        "window": windows["window"],
+        "position": np.tile(np.arange(size, dtype=np.int16), span.windows),
+        "venue": _VENUES.gather(trades["venue"]),
+        "size": trades["size"],
+        "price": trades["price"].to_numpy() / EQUITY_PRICE_UNITS,
+        "etf": trades["etf"],
+        "time_of_day": windows["time_of_day"],
+        "log_gap": windows["log_gap"],
+    }
+    return Scored(calls, pl.DataFrame(influence | _by_trade(probability, scores)))
+
+
+def control_scores(
+    tape: pl.DataFrame, span: Span, influence: pl.DataFrame, model: bytes, others: list[bytes], score: str, seed: int
+) -> Controlled:
+    """The deletion test of `model`, whose scores are in `influence`, and other networks' scores of the same trades."""
+    size = _scorer(model).card.window_size
+    inputs = compact(span.of(cut_windows(tape, size), size), size)
+    probability, scores = map(
+        torch.cat, zip(*(_scorer(other).influence(inputs, score) for other in others), strict=True)
+    )
+    other_scores = pl.DataFrame(_by_trade(probability.numpy(), scores.numpy()))
+    if span.windows < 2:  # a lone window has none to be matched with
+        return Controlled(pl.DataFrame(schema=Shifts.dtypes()), other_scores)
+    own = torch.from_numpy(influence["influence"].to_numpy(writable=True)).view(-1, size)
+    top, matched = deletion_shifts(_scorer(model), inputs, own, seed)
+    ends = influence["time"].gather_every(size, offset=size - 1)
+    return Controlled(pl.DataFrame({"end": ends, "top": top.numpy(), "matched": matched.numpy()}), other_scores)
+
+
+def _by_trade(probability: np.ndarray, scores: np.ndarray) -> dict[str, np.ndarray]:
+    return {"predicted": np.repeat(probability > 0.5, scores.shape[1]).view(np.int8), "influence": scores.ravel()}
