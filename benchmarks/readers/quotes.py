@@ -1,23 +1,72 @@
-"""Reading a gzipped Daily TAQ quote file into the store, against Polars merely scanning it into Parquet.
+"""Daily TAQ quotes read into the store as a flow reads them (digest, every check, a validated file a stock-day),
+against Polars merely scanning them into Parquet. Each side runs once, in a fresh process, with the files in the page
+cache; then each stock-day's count of quotes and sum of bids must agree."""
 
-python -m benchmarks.readers.quotes [ROWS]
-"""
-
-import sys
 import tempfile
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from isal import igzip
 
-from benchmarks.timing import in_own_process, show
+from benchmarks.rows import Row, figure, share
+from benchmarks.timing import in_own_process
 from tapelab.params import RunParams
+from tapelab.schemas.inputs import EQUITY_PRICE_UNITS
+from tapelab.store.files import Store
+from tapelab.store.refs import Ref
 from tapelab.tasks.reading import read
 from tapelab.tasks.run import Run
 
-NAME = "SPLITS_US_ALL_BBO_A_20240102.gz"
-TYPICAL_STOCK_DAY, LARGEST_STOCK_DAY = 40_000, 1_000_000  # quotes
+TYPICAL_STOCK_DAY, LARGEST_STOCK_DAY, SMALL_STOCK_DAY = 40_000, 1_000_000, 300  # quotes
+DAYS = range(20240108, 20240113)
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def rows(small: bool) -> Iterator[Row]:
+    yield from _one_large_file(50_000 if small else 20_000_000)
+    yield from _small_stock_days(10 if small else 1000)
+
+
+def _one_large_file(quotes: int) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as whole, tempfile.TemporaryDirectory() as tenth:
+        write_quotes(Path(whole), "A", DAYS[0], _market(quotes))
+        write_quotes(Path(tenth), "A", DAYS[0], _market(quotes // 10))
+        ours, theirs = _both(Path(whole), by_stock_day=False)
+        fewer, _ = _tapelab(Path(tenth))
+    work = f"Read {quotes:,} gzipped quotes"
+    yield share(work, ours.seconds, "Polars, scan to one Parquet file", theirs.seconds, "s", 1.5)
+    yield figure(f"{work}: peak memory", ours.megabytes, "MB", under=1500)
+    yield share(f"{work}: peak memory", ours.megabytes, "a tenth of the quotes", fewer.megabytes, "MB", 1)
+
+
+def _small_stock_days(stocks: int) -> Iterator[Row]:
+    ours, theirs = _daily_files(stocks, files_a_day=1)
+    fewer, _ = _daily_files(stocks // 10, files_a_day=1)
+    work, peer = f"Read {stocks * len(DAYS):,} small stock-days in {len(DAYS)} files", "Polars, a Parquet file for each"
+    yield share(work, ours.seconds, peer, theirs.seconds, "s", 1.5)._replace(target="")
+    yield share(work, ours.seconds, "a tenth of the stock-days", fewer.seconds, "s", 11)
+    yield share(f"{work}: peak memory", ours.megabytes, "a tenth of the stock-days", fewer.megabytes, "MB", 1.3)
+    ours, theirs = _daily_files(stocks // 5, files_a_day=stocks // 5)
+    work = f"Read {stocks // 5 * len(DAYS):,} small stock-days, each in its own file"
+    yield share(work, ours.seconds, peer, theirs.seconds, "s", 1.5)._replace(target="")
+
+
+def _daily_files(stocks: int, files_a_day: int) -> tuple[Cost, Cost]:
+    rng = np.random.default_rng(0)
+    with tempfile.TemporaryDirectory() as folder:
+        for day in DAYS:
+            quotes = stock_day(rng, "", SMALL_STOCK_DAY)
+            for file in range(files_a_day):
+                symbols = [f"A{stock:05}" for stock in range(file, stocks, files_a_day)]
+                write_quotes(Path(folder), symbols[0], day, (quotes.with_columns(Symbol=pl.lit(s)) for s in symbols))
+        return _both(Path(folder), by_stock_day=True)
 
 
 def stock_day(rng: np.random.Generator, symbol: str, rows: int) -> pl.DataFrame:
@@ -57,42 +106,55 @@ def stock_day(rng: np.random.Generator, symbol: str, rows: int) -> pl.DataFrame:
     )
 
 
-def write_quotes(path: Path, rows: int) -> None:
-    """Sorted by symbol, with a few busy stocks and many quiet ones. The first is the busiest in a file of any size."""
-    rng, written, stock = np.random.default_rng(0), 0, 0
-    path.parent.mkdir()
-    with igzip.open(path, "wb", compresslevel=1) as file:
-        while written < rows:
-            size = int(rng.lognormal(np.log(TYPICAL_STOCK_DAY), 1.4)) + 1 if stock else LARGEST_STOCK_DAY
-            quotes = stock_day(rng, f"A{stock:05}", min(size, LARGEST_STOCK_DAY, rows - written))
-            file.write(quotes.write_csv(separator="|", include_header=not stock).encode())
-            written, stock = written + quotes.height, stock + 1
-        file.write(f"END|20240102|{rows}{'|' * 20}\n".encode())
+def _market(quotes: int) -> Iterator[pl.DataFrame]:
+    """A few busy stocks and many quiet ones. The first is the busiest in a file of any size."""
+    rng, stock = np.random.default_rng(0), 0
+    while quotes:
+        size = int(rng.lognormal(np.log(TYPICAL_STOCK_DAY), 1.4)) + 1 if stock else LARGEST_STOCK_DAY
+        size = min(size, LARGEST_STOCK_DAY, quotes)
+        yield stock_day(rng, f"A{stock:05}", size)
+        quotes, stock = quotes - size, stock + 1
 
 
-def with_tapelab(path: Path) -> int:
-    """As a flow reads it: the file's digest, every check, and a validated Parquet file for each stock-day."""
-    params = RunParams(out=path.parent / "out", store=str(path.parent / "store"))
-    return sum(part.rows or 0 for part in read(Run("bellwether", params), "quotes", [str(path)], params).parts.values())
+def write_quotes(folder: Path, split: str, day: int, stock_days: Iterable[pl.DataFrame]) -> None:
+    written = 0
+    with igzip.open(folder / f"SPLITS_US_ALL_BBO_{split}_{day}.gz", "wb", compresslevel=1) as file:
+        for quotes in stock_days:
+            file.write(quotes.write_csv(separator="|", include_header=not written).encode())
+            written += quotes.height
+        file.write(f"END|{day}|{written}{'|' * 20}\n".encode())
 
 
-def with_polars(path: Path) -> None:
+def with_tapelab(folder: Path) -> dict[str, Ref]:
+    params = RunParams(out=folder / "out", store=str(folder / "store"))
+    return read(Run("bellwether", params), "quotes", [f"{folder}/*.gz"], params).parts
+
+
+def with_polars(folder: Path, by_stock_day: bool) -> None:
     # The END line would break Polars' type inference, so it is told to take it for a comment.
-    pl.scan_csv(path, separator="|", comment_prefix="END").sink_parquet(path.with_suffix(".parquet"))
+    quotes = pl.scan_csv(
+        folder / "*.gz", separator="|", comment_prefix="END", include_file_paths="day" if by_stock_day else None
+    )
+    if by_stock_day:
+        dated = quotes.with_columns(pl.col("day").str.slice(-len("20240102.gz"), 8))
+        dated.sink_parquet(pl.PartitionBy(folder / "polars", key=["Symbol", "day"], include_key=True), mkdir=True)
+    else:
+        quotes.sink_parquet(folder / "polars/quotes.parquet", mkdir=True)
 
 
-def main(rows: int = 20_000_000) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        large, small = Path(folder, "large", NAME), Path(folder, "small", NAME)
-        write_quotes(large, rows)
-        write_quotes(small, rows // 10)
-        seconds, memory, kept = in_own_process(with_tapelab, large)
-        assert kept == rows
-        peer_seconds, peer_memory, _ = in_own_process(with_polars, large)
-        _, small_memory, _ = in_own_process(with_tapelab, small)
-    show(f"Read {rows:,} gzipped quotes", seconds, "Polars, scan to Parquet", peer_seconds, round(1 / 1.5, 2))
-    print(f"Peak memory: {memory:.0f} MB; a tenth of the rows: {small_memory:.0f} MB; Polars: {peer_memory:.0f} MB")
+def _tapelab(folder: Path) -> tuple[Cost, dict[str, Ref]]:
+    seconds, megabytes, parts = in_own_process(with_tapelab, folder)
+    return Cost(seconds, megabytes), parts
 
 
-if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+def _both(folder: Path, by_stock_day: bool) -> tuple[Cost, Cost]:
+    cost, parts = _tapelab(folder)
+    seconds, megabytes, _ = in_own_process(with_polars, folder, by_stock_day)
+    store = Store(str(folder / "store"))
+    bids = ((name, pl.read_parquet(store.read(ref), columns=["bid"])["bid"]) for name, ref in parts.items())
+    ours = {(name.replace("-", ""), len(bid), bid.sum()) for name, bid in bids}
+    name = pl.format("{}/{}", "Symbol", pl.col("day") if by_stock_day else pl.lit(DAYS[0]))
+    bid = (pl.col("Bid_Price") * EQUITY_PRICE_UNITS).round().cast(pl.Int64)
+    theirs = pl.scan_parquet(folder / "polars/**/*.parquet").group_by(name).agg(pl.len(), bid.sum()).collect()
+    assert ours == set(theirs.rows())
+    return cost, Cost(seconds, megabytes)

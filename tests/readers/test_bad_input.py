@@ -1,12 +1,14 @@
+import errno
 import gzip
 import random
+from unittest.mock import Mock
 
 import polars as pl
 import pytest
 from pydantic import ValidationError
 
 from tapelab.errors import InputError
-from tapelab.readers import limits, text
+from tapelab.readers import limits, spill, text
 from tests.readers.files import WRDS_QUOTES, WRDS_TRADES, read, table, wrds_trades, write
 from tests.readers.test_spellings import PACKERS
 
@@ -98,6 +100,20 @@ def test_no_row_vanishes(tmp_path, monkeypatch, caplog, seed):
 def test_a_last_line_cut_short_is_not_read_as_a_smaller_number(tmp_path):
     (tmp_path / "t.csv").write_text("time,price,size,note\n1704189600,4800.25,10,a\n1704189601,4800.25,1")
     assert read("ticks", tmp_path / "t.csv")[1] == {"kept": 1, "wrong number of fields": 1}
+
+
+def test_a_long_row_is_not_hidden_by_a_short_one(tmp_path):
+    rows = [f"{1704189600 + n},4800,1,a" for n in range(9)]
+    path = write(tmp_path / "t.csv", "time,price,size,note", *rows, "1704189700,4800,25,1,a", "1704189701,4800,1")
+    assert read("ticks", path)[1] == {"kept": 9, "wrong number of fields": 2}
+
+
+def test_a_full_temporary_disk_is_not_blamed_on_the_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(spill, "HELD_BYTES", 1000)
+    monkeypatch.setattr(spill.tempfile, "TemporaryFile", Mock(side_effect=OSError(errno.ENOSPC, "No space left")))
+    (tmp_path / "t.csv").write_bytes(TRADES)
+    with pytest.raises(OSError, match="set TMPDIR"):
+        read("trades", tmp_path / "t.csv")
 
 
 def test_a_damaged_first_row_of_a_headerless_file_is_counted(tmp_path):

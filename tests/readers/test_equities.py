@@ -28,6 +28,12 @@ def test_daily_taq_of_each_years_precision(tmp_path, time):
     assert table("trades", path)["time"][0] == datetime(2015, 7, 1, 9, 30, 0, 250_000, NEW_YORK)
 
 
+def test_daily_taq_that_begins_just_after_midnight(tmp_path):
+    times = [f"000005{n:09}" for n in range(100)] + ["093000000000000"] * 200
+    path = write(tmp_path / "EQY_US_ALL_TRADE_20240701", TAQ_TRADES, *(f"{time}|N|A|@|1|1|00|" for time in times))
+    assert table("trades", path)["time"].dt.strftime("%H%M%S%9f").to_list() == times
+
+
 def test_daily_taq_is_checked_against_its_last_line(tmp_path, caplog):
     with pytest.raises(InputError, match=r"TRADE_20240701: its END line counts 3 rows, but it holds 2"):
         read("trades", write(tmp_path / "TRADE_20240701", TAQ_TRADES, *TAQ_ROWS, "END|20240701|3"))
@@ -109,6 +115,14 @@ def test_lean_trades_take_their_symbol_from_the_member_or_the_folder(tmp_path):
         (100, "M", False),
     ]
     assert trades["time"][1] == datetime(2013, 10, 7, 9, 30, 0, 500, NEW_YORK)
+
+
+def test_a_file_unpacked_beside_its_archive_counts_once(tmp_path):
+    rows = ["34200000,139400,500,P,1,0", "34200000,139400,500,P,1,0", "34200001,139500,100,P,1,0"]
+    path = write(tmp_path / "bac/20131007_bac_Trade_Tick.csv", *rows)
+    with zipfile.ZipFile(tmp_path / "bac/20131007_trade.zip", "w") as archive:
+        archive.write(path, path.name)
+    assert read("trades", tmp_path)[1] == {"kept": 3, "repeated file": 3}
 
 
 def test_lean_quotes_change_one_side_a_row(tmp_path):

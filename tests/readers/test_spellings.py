@@ -159,10 +159,10 @@ def test_local_times_agree_with_the_standard_library(tmp_path, zone, days):
         utc(2024, 3, 9) + timedelta(rng.randrange(days), rng.randrange(10 * 3600, 20 * 3600), 7) for _ in range(50)
     )
     rows = [f"{moment.astimezone(ZoneInfo(zone)):%Y-%m-%d,%H:%M:%S.%f},5,1" for moment in moments]
-    assert (
-        table("ticks", write(tmp_path / "t.csv", "date,time,price,size", *rows), timezone=zone)["time"].to_list()
-        == moments
-    )
+    path = write(tmp_path / "t.csv", "date,time,price,size", *rows)
+    assert table("ticks", path, timezone=zone)["time"].to_list() == moments
+    write(path, "time,price,size", *(f"{moment.astimezone(ZoneInfo(zone))},5,1" for moment in moments))
+    assert table("ticks", path)["time"].to_list() == moments
 
 
 @pytest.mark.parametrize(

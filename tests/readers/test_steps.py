@@ -1,6 +1,7 @@
 """Reading as the flows do it, through the store."""
 
 import shutil
+from contextlib import closing
 from datetime import date
 
 import polars as pl
@@ -8,6 +9,7 @@ import pytest
 
 from tapelab.params import RunParams
 from tapelab.readers import spill, text
+from tapelab.store.files import Store
 from tapelab.tasks import reading
 from tapelab.tasks.run import Run
 from tests.readers.files import TAQ_TRADES, WRDS_TRADES, read, wrds_trades, write
@@ -57,6 +59,16 @@ def test_no_more_than_the_bound_is_held_in_memory(monkeypatch):
     sorter.close()
 
 
+def test_a_partition_that_is_still_growing_is_not_written_to_disk(monkeypatch):
+    monkeypatch.setattr(spill, "HELD_BYTES", 10_000)
+    rows = pl.select(group=pl.lit("A"), day=date(2024, 1, 2), n=pl.int_range(5000))
+    with closing(spill.Spill()) as sorter:
+        for block in rows.iter_slices(100):
+            sorter.add(block)
+        assert not sorter._places
+        assert dict(sorter.partitions())["A/2024-01-02"].equals(rows.select("n"))
+
+
 def test_overlapping_files_merge_to_the_bytes_of_one_and_a_copy_counts_once(tmp_path, stored):
     rows = wrds_trades(100)
     whole, _ = stored("trades", write(tmp_path / "whole.csv", WRDS_TRADES, *rows))
@@ -84,6 +96,28 @@ def test_a_file_named_for_another_day_is_not_read_and_equal_bytes_can_be_two_day
         )
     found, _ = stored("trades", tmp_path / "in", start="2024-01-03")
     assert list(found.parts) == ["A/2024-01-03", "A/2024-01-04"]
+
+
+def test_a_new_day_of_blocks_leaves_the_earlier_transfers_cached(tmp_path, stored):
+    def export(day):
+        write(tmp_path / f"in/blocks{day}.csv", "number,timestamp", f"{day},{1704067200 + day * 86_400}")
+        write(tmp_path / f"in/transfers{day}.csv", "from_address,to_address,block_number", f"0xa,,{day}")
+        return stored("transactions", tmp_path / "in")[0].parts
+
+    first, both = export(1), export(2)
+    assert list(both) == ["2024-01-02", "2024-01-03"]
+    assert both["2024-01-02"].path == first["2024-01-02"].path
+
+
+def test_stored_transactions_keep_who_is_who_whatever_their_order_and_case(tmp_path, stored):
+    rows = [f"0xa,0xb,{1704067200}", f"0xB,0xA,{1704067201}", f"0xa,,{1704067202}"]
+    found, _ = stored("transactions", write(tmp_path / "a.csv", "from,to,time", *rows))
+    again, _ = stored("transactions", write(tmp_path / "b.csv", "from,to,time", *map(str.lower, rows[::-1])))
+    assert digests(found) == digests(again)
+    pairs = set(Store().load(found.parts["2024-01-01"]).drop("identity").rows())
+    a = next(sender for sender, receiver in pairs if receiver is None)
+    b = next(sender for sender, _ in pairs if sender != a)
+    assert pairs == {(a, b), (b, a), (a, None)}
 
 
 def test_chains_inputs_are_not_cut_and_an_absent_one_has_no_parts(tmp_path, stored):

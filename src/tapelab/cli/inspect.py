@@ -26,8 +26,11 @@ def inspect(
     rows
         How many of each file's first rows to show, as they were understood.
     """
-    from tapelab.readers.inspection import inspect_files
     from tapelab.sources import expand
 
-    for paragraph in inspect_files(expand(paths), kind, options or ReadOptions(), max(rows, 0)):
+    files = expand(paths)  # a wrong path is told before the readers are imported
+
+    from tapelab.readers.inspection import inspect_files
+
+    for paragraph in inspect_files(files, kind, options or ReadOptions(), max(rows, 0)):
         print(paragraph, end="\n\n", flush=True)
