@@ -1,20 +1,21 @@
 """Venue quotes and the NBBO for every trade: the compiled pass against Polars' as-of joins, on all cores.
 
-python -m benchmarks.bellwether.matching [--trades 400000] [--quotes 4000000]
-
-With TAPELAB_REAL_DATA set, it also runs on the real stock-days of `wrds-2018`.
+The best of 5 calls against the best of 2, each after a warm-up call; the tables must be equal. With TAPELAB_REAL_DATA
+set, the real stock-days of `wrds-2018` are matched too.
 """
 
-import argparse
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 from polars.testing import assert_frame_equal
 
-from benchmarks.timing import best_of, show
-from tapelab.bellwether.matching import NBBO, VENUE_QUOTE, match_quotes
+from benchmarks.rows import Row, speed_up
+from benchmarks.timing import best_of
+from tapelab.bellwether.attributes import NBBO, VENUE_QUOTE
+from tapelab.bellwether.matching import match_quotes
 from tapelab.readers.frames import read_frames
 
 TARGET = 3
@@ -94,26 +95,22 @@ def joined_by_venue(trades: pl.DataFrame, quotes: pl.DataFrame) -> pl.DataFrame:
     return finish(with_nbbo(wide, [venue for (venue,) in by_venue]))
 
 
-def compare(name: str, days: list[tuple[pl.DataFrame, pl.DataFrame]]) -> None:
+def compare(name: str, days: list[tuple[pl.DataFrame, pl.DataFrame]]) -> Row:
+    """Against the faster of the two ways."""
     ours, expected = best_of(lambda: [match_quotes(*day) for day in days], repeats=5)
-    trades, quotes = (sum(table.height for table in tables) for tables in zip(*days, strict=True))
+    peers = {}
     for peer, method in {"two as-of joins": forward_filled, "an as-of join a venue": joined_by_venue}.items():
-        theirs, found = best_of(lambda method=method: [method(*day) for day in days])
+        peers[peer], found = best_of(lambda method=method: [method(*day) for day in days], repeats=2)
         assert_frame_equal(pl.concat(found), pl.concat(expected))
-        show(f"Quote matching, {name}: {trades:,} trades, {quotes:,} quotes", ours, f"Polars, {peer}", theirs, TARGET)
+    trades, quotes = (sum(table.height for table in tables) for tables in zip(*days, strict=True))
+    work, peer = f"Quote matching, {trades:,} {name} trades and {quotes:,} quotes", min(peers, key=peers.get)
+    return speed_up(work, ours, f"Polars, {peer}", peers[peer], at_least=TARGET)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--trades", type=int, default=400_000)
-    parser.add_argument("--quotes", type=int, default=4_000_000)
-    options = parser.parse_args()
-    compare("random", [random_day(options.trades, options.quotes)])
-    if real_data := os.environ.get("TAPELAB_REAL_DATA"):
+def rows(small: bool) -> Iterator[Row]:
+    trades = 4_000 if small else 200_000
+    yield compare("random", [random_day(trades, 10 * trades)])
+    if not small and (real_data := os.environ.get("TAPELAB_REAL_DATA")):
         folder = Path(real_data, "equities/wrds-2018")
-        trades, quotes = (read_frames(kind, folder / f"{kind}.csv.gz").parts for kind in ("trades", "quotes"))
-        compare("real", [(trades[name], quotes[name]) for name in trades])
-
-
-if __name__ == "__main__":
-    main()
+        traded, quoted = (read_frames(kind, folder / f"{kind}.csv.gz").parts for kind in ("trades", "quotes"))
+        yield compare("real", [(traded[name], quoted[name]) for name in traded])

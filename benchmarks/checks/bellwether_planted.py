@@ -22,24 +22,20 @@ from sklearn.metrics import roc_auc_score
 
 from tapelab.bellwether.accuracy import measure_accuracy, measure_deletion
 from tapelab.bellwether.attributes import WINDOW_SIZES
-from tapelab.bellwether.baselines import fit_baselines
-from tapelab.bellwether.calls import call_windows
-from tapelab.bellwether.influence import attach_scores
+from tapelab.bellwether.baselines import describe_model
 from tapelab.bellwether.learning.architecture import PER_TRADE
-from tapelab.bellwether.learning.fitting import train
-from tapelab.bellwether.learning.scoring import delete_trades, predict, score_trades
-from tapelab.bellwether.learning.search import search
 from tapelab.bellwether.learning.settings import SearchSettings
 from tapelab.bellwether.market import INFORMED_VENUE, simulate_day
+from tapelab.bellwether.networks import search, train
 from tapelab.bellwether.regression.ols import estimate
 from tapelab.bellwether.regression.terms import venue_name
 from tapelab.bellwether.sample import sample_day
-from tapelab.bellwether.spans import assign_splits, spans_by_stock_day
+from tapelab.bellwether.scoring import control_scores, score_trades
+from tapelab.bellwether.spans import assign_splits, spans_in
 from tapelab.bellwether.verdict import decide
-from tapelab.bellwether.windows import cut_windows
 from tapelab.bootstrap import Estimate
 
-DAYS = 20
+DAYS, SIZE = 20, WINDOW_SIZES[0]
 LEAST_AUC = 0.85
 FALSE_SIGNALS = 0.1  # the largest share of null seeds
 
@@ -59,50 +55,48 @@ class Planted(NamedTuple):
 
 
 class Study:
-    """A simulated market, split, with a network trained on it."""
+    """A simulated market, split, with a network trained on it and its held-out spans scored."""
 
     def __init__(self, seed: int, signal: float, windows: int, families: tuple) -> None:
         self.seed, rng = seed, np.random.default_rng(seed)
-        self.tapes, self.informed, self.windows, self.labels = {}, {}, {}, {}
+        self.tapes, self.informed, labels = {}, {}, {}
         for day in (date(2018, 1, 2) + timedelta(days) for days in range(DAYS)):
             name, simulated = f"SIM/{day}", simulate_day(rng, day, windows // DAYS, signal)
-            self.tapes[name] = sample_day(simulated.trades, simulated.quotes, min_trades=0).tape
+            self.tapes[name], labels[name], _ = sample_day(simulated.trades, simulated.quotes, min_trades=0)
             self.informed[name] = simulated.informed
-            self.windows[name], self.labels[name] = cut_windows(self.tapes[name], WINDOW_SIZES[0], etf=False)
-        self.spans, self.fitting, _ = assign_splits(self.labels, test_from=None)
+        spans, fitting, _ = (by_size[str(SIZE)] for by_size in assign_splits(labels, [SIZE], test_from=None))
         with tempfile.TemporaryDirectory() as workspace:
-            given = {"windows": self.windows, "spans": self.fitting, "seed": seed, "workspace": Path(workspace)}
+            given = self.tapes, SIZE, "mean", fitting
             if families:
-                self.model = search(settings=SearchSettings(families=families), **given).model
+                self.model = search(*given, SearchSettings(families=families), seed, Path(workspace)).model
             else:
-                self.model = train(architecture=PER_TRADE, settings=SearchSettings(), **given).model
+                self.model = train(*given, PER_TRADE, SearchSettings(), seed, Path(workspace)).model
+        card = describe_model(labels, fitting, SIZE, "mean", quotes=True, etfs=[])
+        self.spans = spans_in(spans, "held-out")
+        self.scored = {
+            name: score_trades(self.tapes[span.stock_day], span, card, self.model) for name, span in self.spans.items()
+        }
 
     def judge(self) -> tuple[str, float]:
         """The verdict and the test accuracy."""
-        baselines = fit_baselines(self.labels, self.fitting)
-        calls = {
-            name: call_windows(name, self.labels[name], spans, predict(self.model, self.windows[name]), None, baselines)
-            for name, spans in spans_by_stock_day(self.spans, "test").items()
-        }
-        accuracy, leads = measure_accuracy(calls, self.seed)
+        accuracy, leads, _ = measure_accuracy({name: one.calls for name, one in self.scored.items()}, self.seed)
         network = accuracy.filter(split="verdict", year="all", symbol="all", predictor="network").row(0, named=True)
         return decide(leads, network["windows"]).result, network["accuracy"]
 
 
 def planted(seed: int, windows: int, searched: bool = True) -> Planted:
     study = Study(seed, 1.0, windows, ("sequence",) if searched else ())
-    held_out = spans_by_stock_day(study.spans, "held-out")
     influence, shifts, informed = [], {}, []
-    for name, spans in held_out.items():
-        scores = score_trades(study.model, study.windows[name])
-        shifts[name] = delete_trades(study.model, study.windows[name], scores, seed)
-        influence.append(attach_scores(study.tapes[name], scores, "SIM", False, spans))
-        informed.append(study.informed[name][: influence[-1].height])
-    terms = estimate(influence, ["full"], ["all"], errors=False).filter(pl.col("group") != "constant")
+    for name, span in study.spans.items():
+        tape, scores = study.tapes[span.stock_day], study.scored[name].influence
+        shifts[name] = control_scores(tape, span, scores, study.model, [study.model], "gradient", seed).shifts
+        influence.append(scores)
+        informed.append(study.informed[span.stock_day][: scores.height])
+    terms = estimate(influence, ["full"], ["all"]).filter(pl.col("group") != "constant")
     return Planted(
         *study.judge(),
         auc=roc_auc_score(np.concatenate(informed), pl.concat(day["influence"] for day in influence)),
-        deletion=measure_deletion(shifts, study.labels, held_out, seed),
+        deletion=measure_deletion(shifts, seed),
         largest_term=terms.drop_nulls("coefficient").sort("coefficient")["term"][-1],
     )
 

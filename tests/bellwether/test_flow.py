@@ -105,8 +105,8 @@ def test_one_added_day_recomputes_only_that_day(tmp_path):
     second = study.fn(params)
     ran = steps_run(second)
     assert (second.counts["test_windows"], second.model) == (28, first.model)
-    assert not {"search", "train", "untrain", "fit_baselines", "network_section"} & set(ran)
-    per_day = {"read_file": 2, "sample_day": 1, "cut_windows": 1, "predict": 2, "score_trades": 3, "delete_trades": 1}
+    assert not {"search", "train", "untrain", "describe_model", "network_section"} & set(ran)
+    per_day = {"read_file": 2, "sample_day": 1, "score_trades": 1, "control_scores": 1}
     assert {name: ran[name] for name in per_day} == per_day
 
 

@@ -6,12 +6,14 @@ import pytest
 from linearmodels import IV2SLS
 from polars.testing import assert_frame_equal
 
+from tapelab.bellwether.monitoring import monitor
+from tapelab.bellwether.regression.agreement import compare
 from tapelab.bellwether.regression.ols import estimate, regress
 from tapelab.bellwether.regression.robustness import check_robustness
 from tapelab.bellwether.regression.stability import compare_networks
 from tapelab.bellwether.regression.terms import MODELS, SAMPLES
 from tapelab.bellwether.summaries import summarise
-from tapelab.schemas.bellwether import Estimates, InfluenceSummary
+from tapelab.schemas.bellwether import Coefficients, InfluenceSummary
 from tests.bellwether.scored_trades import clusters, dense_design, scored_day
 
 
@@ -27,8 +29,13 @@ def days():
 
 
 @pytest.fixture(scope="module")
-def estimates(days):
-    return Estimates.validate(regress(days).estimates)
+def positions(days):
+    return monitor(days, 25).positions
+
+
+@pytest.fixture(scope="module")
+def estimates(days, positions):
+    return Coefficients.validate(regress(days, positions))
 
 
 @pytest.mark.parametrize("sample", SAMPLES)
@@ -55,11 +62,11 @@ def test_models_have_the_papers_terms(days, estimates):
 
 
 @pytest.mark.parametrize("pieces", [1, 3, 40])
-def test_any_cut_into_partitions_gives_the_same_answer(days, estimates, pieces):
+def test_any_cut_into_partitions_gives_the_same_answer(days, positions, estimates, pieces):
     trades = pl.concat(days.values())
     cuts = [0, *sorted(np.random.default_rng(pieces).integers(trades.height, size=pieces - 1)), trades.height]
     parts = {str(number): trades[start:end] for number, (start, end) in enumerate(pairwise([0, *cuts]))}
-    assert_frame_equal(regress(parts).estimates, estimates, rel_tol=1e-9, abs_tol=1e-11)
+    assert_frame_equal(regress(parts, positions), estimates, rel_tol=1e-9, abs_tol=1e-11)
 
 
 def test_a_stock_day_in_scattered_partitions_is_refused(days):
@@ -79,7 +86,7 @@ def test_empty_and_collinear_terms_are_dropped_and_named():
 
 def test_one_window_of_one_prediction_gives_no_errors_and_no_crash():
     day = scored_day(np.random.default_rng(0), "A", 2018, 0, 1, 16, "NK")
-    table = Estimates.validate(regress({"A": day}).estimates)
+    table = Coefficients.validate(regress({"A": day}, monitor({"A": day}, 16).positions))
     assert table["p_value"].is_null().all()
     assert set(table["observations"]) == {0, 16}
 
@@ -94,10 +101,10 @@ def test_stars_are_rare_when_only_the_stock_day_moves_influence():
 
 def test_robustness_checks_agree_with_the_exact_fit(days, estimates):
     training = dict(list(days.items())[::2])
-    checks = check_robustness(days, training, days, trades=6000, seed=0)
+    checks = check_robustness(estimates, days, dict.fromkeys(days, 20), "held-out", {"train": training}, seed=0)
     exact = estimates.filter(model="full", sample="all")
     assert checks.filter(check="held-out windows")["coefficient"].to_list() == exact["coefficient"].to_list()
-    assert checks.filter(check="training windows")["observations"][0] == 3000
+    assert checks.filter(check="train windows")["observations"][0] == 3000
     assert checks.filter(pl.col("check").str.starts_with("subsample"), term="Constant")["observations"].sum() == 6000
     assert not {"Constant", "ETF", "2019", "Predicted up"} & set(checks.filter(check="window fixed effects")["term"])
     venues = checks.join(exact.filter(group="venue"), on="term")
@@ -110,17 +117,51 @@ def test_fixed_effects_drop_a_price_that_only_follows_the_clock():
     trade = np.arange(60 * 16)
     steady = {"price": 10 + trade / 100, "time_of_day": ((1800 + trade) / 23_400).astype(np.float32)}
     days = {"A": scored_day(np.random.default_rng(0), "A", 2018, 0, 60, 16, "ND").with_columns(**steady)}
-    terms = set(check_robustness(days, {}, days, len(trade), seed=0).filter(check="window fixed effects")["term"])
+    checks = check_robustness(estimate(days.values(), ["full"], ["all"]), days, {"A": 60}, "all", {}, seed=0)
+    terms = set(checks.filter(check="window fixed effects")["term"])
     assert "Log gap" in terms
     assert len(terms & {"Price", "Time of day"}) == 1
 
 
-def test_seeds_give_a_range_and_a_rank_correlation(estimates):
+def test_seeds_give_a_range_a_rank_correlation_and_a_leader(estimates):
     doubled, opposite = (estimates.with_columns(pl.col("coefficient") * factor) for factor in (2, -1))
-    table, agreement = compare_networks(estimates, {"1": doubled}, opposite)
-    assert agreement == pytest.approx((2, 1, -1))
+    table, agreement = compare(estimates, [doubled], opposite)
+    assert agreement[:3] == pytest.approx((2, 1, -1))
+    assert agreement.leader == "Nasdaq (T)"  # influence grows with a venue's place in "NDKT"
     np.testing.assert_allclose(table["seed_max"] - table["seed_min"], table["coefficient"].abs())
-    assert compare_networks(estimates, {}, opposite).agreement.across_seeds is None
+    assert compare(estimates, [], opposite)[1].across_seeds is None
+    assert (
+        compare(estimates, [opposite], opposite)[1].leader is compare(estimates, [doubled], doubled)[1].leader is None
+    )
+
+
+def test_other_networks_are_regressed_as_the_winner_is(days, estimates):
+    other = {
+        name: day.with_columns(pl.col("influence").sqrt(), predicted=1 - pl.col("predicted"))
+        for name, day in days.items()
+    }
+    scores = {name: pl.concat([days[name], other[name]]).select("predicted", "influence") for name in days}
+    table, agreement, positions = compare_networks(estimates, days, scores, networks=2, window_size=25)
+    assert_frame_equal(positions, monitor(other, 25).positions)
+    np.testing.assert_allclose(table["untrained"], regress(other, positions)["coefficient"], rtol=1e-7, atol=1e-10)
+    np.testing.assert_allclose(table["seed_min"], table["seed_max"], rtol=1e-7, atol=1e-10)
+    assert agreement.across_seeds == pytest.approx(1)
+
+
+def test_monitoring_equals_a_grouping_of_all_rows(days):
+    spread = {
+        name: day.with_columns(pl.col("time") + pl.duration(seconds=20 * pl.row_index(), time_unit="ns"))
+        for name, day in days.items()
+    }
+    over_time, _, examples = monitor(spread, 25)
+    trades = pl.concat(spread.values()).with_columns(start=pl.col("time").dt.truncate("30m"))
+    for attribute, has in {"FINRA (D)": pl.col("venue") == "D", "Under 100": pl.col("size") < 100}.items():
+        mean = pl.col("influence").cast(pl.Float64).mean()
+        expected = trades.filter(has).group_by("start").agg(trades=pl.len().cast(pl.Int64), influence=mean)
+        assert_frame_equal(over_time.filter(attribute=attribute).select(expected.columns), expected.sort("start"))
+    peaks = (table.group_by("predicted").agg(pl.max("influence")).sort("predicted") for table in (examples, trades))
+    assert_frame_equal(*peaks)
+    assert examples.height == 3 * 25
 
 
 def test_summaries_equal_those_of_all_rows_in_memory(days):

@@ -11,6 +11,7 @@ from tapelab.bellwether.regression.cells import VENUE_LETTERS
 from tapelab.bellwether.sample import sample_day
 from tapelab.bellwether.stock_days import choose_stock_days
 from tapelab.readers.frames import read_frames
+from tapelab.schemas.bellwether import Tape
 from tapelab.schemas.inputs import EQUITY_PRICE_UNITS, Securities
 from tests.bellwether.ticks import TEN, at, quotes_of, trades_of
 
@@ -81,17 +82,24 @@ def test_every_letter_has_a_venue_and_anything_else_is_unknown():
     ],
 )
 def test_each_trade_is_kept_or_counted_with_its_reason(trade, outcome):
-    tape, counts = sample_day(trades_of([trade]), None, min_trades=1)
-    assert counts.rows() == [(outcome, 1)]
-    assert tape.height == (outcome == "kept")
+    tape, _, tally = sample_day(trades_of([trade]), None, min_trades=1)
+    assert tally.outcomes == {outcome: 1}
+    assert Tape.validate(tape).height == (outcome == "kept")
 
 
 def test_a_stock_day_needs_enough_kept_trades():
     trades = trades_of([{}, {}, {"price": 0}])
     assert sample_day(trades, None, min_trades=2).tape.height == 2
-    tape, counts = sample_day(trades, quotes_of([{}]), min_trades=3)
+    tape, _, tally = sample_day(trades, quotes_of([{}]), min_trades=3)
     assert tape.is_empty()
-    assert dict(counts.rows()) == {"its stock-day has under 3 trades": 2, "no positive price and size": 1}
+    assert tally.outcomes == {"its stock-day has under 3 trades": 2, "no positive price and size": 1}
+
+
+@pytest.mark.parametrize(
+    ("quotes", "one_venue"), [([{}, {}], True), ([{}, {"venue": "P"}], False), ([{"best_only": True}], False)]
+)
+def test_quotes_of_one_venue_are_marked(quotes, one_venue):
+    assert sample_day(trades_of([{}]), quotes_of(quotes), 1).tally.one_venue is one_venue
 
 
 def test_the_master_file_and_the_quotes_choose_the_stock_days():

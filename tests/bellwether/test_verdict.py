@@ -9,7 +9,11 @@ from tapelab.bellwether.accuracy import BASELINES, measure_accuracy
 from tapelab.bellwether.attributes import MEAN_GAPS
 from tapelab.bellwether.baselines import fit_baselines
 from tapelab.bellwether.calls import call_windows
-from tapelab.bellwether.regression.stability import Agreement
+from tapelab.bellwether.intervals import cover_days
+from tapelab.bellwether.market import simulate_day
+from tapelab.bellwether.regression.agreement import Agreement
+from tapelab.bellwether.sample import sample_day
+from tapelab.bellwether.spans import Span
 from tapelab.bellwether.verdict import decide, influence_passed
 from tapelab.bootstrap import Estimate, estimate
 from tapelab.schemas.bellwether import Calls, Spans
@@ -65,6 +69,30 @@ def test_a_network_no_better_than_its_best_baseline_is_seldom_a_signal():
     assert signals <= 50
 
 
+def lead_over_days(rng, days, mean, spread):
+    """Each day has its own true lead. With 200 windows in five minutes, the noise within a day is 0.8 points."""
+    windows = np.full((days, 78), 200)
+    lead = 2 * rng.binomial(windows, 0.5 + rng.normal(mean, spread, (days, 1)) / 2) - windows
+    return cover_days(estimate(lead.ravel(), windows.ravel()), lead.sum(axis=1), windows.sum(axis=1))
+
+
+@pytest.mark.parametrize("days", [2, 3, 8])
+def test_a_lead_that_only_varies_between_days_is_seldom_a_signal(days):
+    rng = np.random.default_rng(days)
+    assert sum(lead_over_days(rng, days, 0, 0.05).above_zero for _ in range(400)) <= 28  # 5%, and two errors more
+    assert sum(lead_over_days(rng, days, 0.1, 0).above_zero for _ in range(40)) >= 38
+
+
+def test_one_good_day_among_level_ones_is_no_signal():
+    rng = np.random.default_rng(0)
+    calls = {f"A/{year}-01-02": calls_of(rng, "A", year) for year in (2018, 2019, 2020)}
+    calls["A/2020-01-02"] = calls["A/2020-01-02"].with_columns(network="up")
+    _, found, days = measure_accuracy(calls, 0)
+    assert found["bounce"].low < 0 < 0.1 < found["bounce"].value
+    assert "other days" not in decide(found, 900, test_days=days).smallest_effect
+    assert "nothing of other days" in decide(found, 900, test_days=1).smallest_effect
+
+
 def test_copies_of_one_symbol_add_no_certainty():
     one = calls_of(np.random.default_rng(0), "A")
     alone = measure_accuracy({"A/2018-01-02": one}, 0).leads["bounce"]
@@ -79,7 +107,8 @@ def test_accuracy_equals_scikit_learns_and_the_verdict_skips_test_days_before_tr
         for symbol in "AB"
         for year in (2018, 2019)
     }
-    accuracy, found = measure_accuracy(calls, 0)
+    accuracy, found, days = measure_accuracy(calls, 0)
+    assert days == 1
     every = pl.concat(calls.values())
     late = every.filter("after_training")
     for where, rows in [
@@ -94,23 +123,29 @@ def test_accuracy_equals_scikit_learns_and_the_verdict_skips_test_days_before_tr
     assert found["bounce"].value == pytest.approx(right["network"] - right["bounce"])
 
 
+def labels_of(**given):
+    count = len(given["imbalance"])
+    fixed = {"window_size": 16, "window": np.arange(count), "end": datetime(2018, 1, 2, 15), "quoted": True}
+    return pl.DataFrame(fixed | dict.fromkeys(["midpoint_gap", "tick_gap", *MEAN_GAPS], 0.0) | given)
+
+
+def accuracies(labels, stock_day, train=None, first=0, size=16):
+    """Fitted on each stock-day's first `train` windows, and judged on one's windows from `first`."""
+    rows = [(name, "train", 0, train or one.height) for name, one in labels.items()]
+    baselines = fit_baselines(labels, pl.DataFrame(rows, Spans.dtypes(), orient="row"), size)
+    assert baselines.fitted_until == date(2018, 1, 2)
+    span = Span(stock_day, "test", first, labels[stock_day].height - first)
+    calls = call_windows(span, span.of(labels[stock_day]), baselines, np.ones(span.windows))
+    return {name: (calls[name] == calls["up"]).mean() for name in BASELINES}
+
+
 def test_baselines_learn_each_symbols_mechanics_from_the_fitting_windows_only():
     rng, labels = np.random.default_rng(0), {}
     for symbol, sign in {"A": 1, "B": -1}.items():
         imbalance = rng.uniform(-1, 1, 400)
         up = (sign * imbalance > 0) ^ (np.arange(400) >= 200)  # the rule turns round after the fitting windows
-        inputs = {"window": np.arange(400), "up": up, "midpoint_gap": 0.0, "imbalance": imbalance}
-        labels[f"{symbol}/2018-01-02"] = pl.DataFrame(
-            inputs | dict.fromkeys(MEAN_GAPS, 0.0) | {"end": datetime(2018, 1, 2, 15)}
-        )
-    spans = Spans.build([{"stock_day": name, "split": "train", "first": 0, "windows": 200} for name in labels])
-    baselines = fit_baselines(labels, spans)
-    assert baselines.fitted_until == date(2018, 1, 2)
-    predictions = pl.DataFrame({"probability": np.ones(400), "predicted": True})
-    for name, windows in labels.items():
-        calls = call_windows(name, windows, {"test": (201, 199)}, predictions, None, baselines)
-        assert calls.height == 199
-        assert (calls["symbol_logistic"] == calls["up"]).mean() < 0.05
+        labels[f"{symbol}/2018-01-02"] = labels_of(up=up, imbalance=imbalance)
+    assert max(accuracies(labels, name, train=200, first=201)["symbol_logistic"] for name in labels) < 0.05
 
 
 @pytest.mark.parametrize("other_gaps", [[-1e7], np.linspace(-20, 20, 300)], ids=["stub quote", "dear stock"])
@@ -118,16 +153,24 @@ def test_wide_quotes_elsewhere_do_not_weaken_the_pooled_logistic_baseline(other_
     rng = np.random.default_rng(0)
 
     def day(gap, up):
-        inputs = {"window": np.arange(len(gap)), "up": up, "midpoint_gap": gap, "end": datetime(2018, 1, 2, 15)}
-        return pl.DataFrame(inputs | dict.fromkeys(MEAN_GAPS, 0.0) | {"imbalance": rng.uniform(-1, 1, len(gap))})
+        return labels_of(up=up, midpoint_gap=gap, imbalance=rng.uniform(-1, 1, len(gap)))
 
     penny = day(rng.choice([-0.5, 0.5], 1000), False)
     penny = penny.with_columns(up=4 * pl.col("midpoint_gap") + 3 * pl.col("imbalance") > rng.logistic(size=1000))
     labels = {"A/2018-01-02": penny, "B/2018-01-02": day(other_gaps, np.arange(len(other_gaps)) % 2 == 0)}
-    spans = Spans.build(
-        [{"stock_day": name, "split": "train", "first": 0, "windows": one.height} for name, one in labels.items()]
-    )
-    predictions = pl.DataFrame({"probability": np.ones(1000), "predicted": True})
-    calls = call_windows("A/2018-01-02", penny, {"test": (0, 1000)}, predictions, None, fit_baselines(labels, spans))
-    pooled, own = ((calls[name] == calls["up"]).mean() for name in ("logistic", "symbol_logistic"))
-    assert pooled > own - 0.03  # the other symbol's labels are noise, which costs a pooled fit a little
+    found = accuracies(labels, "A/2018-01-02")
+    assert found["logistic"] > found["symbol_logistic"] - 0.03  # the other symbol's noise costs a pooled fit a little
+
+
+def test_one_venues_poor_quotes_leave_a_baseline_as_good_as_with_none():
+    """Or a network that reads the bounce off the trades would pass for a signal."""
+    rng = np.random.default_rng(0)
+    trades, quotes, _ = simulate_day(rng, date(2018, 1, 2), 3000, 0.0, window_size=64)
+    poor = quotes.filter(venue="N").gather_every(20)
+
+    def judged(given):
+        labels = sample_day(trades, given, 1, window_sizes=[64]).labels.drop_nulls("up")
+        return accuracies({"A/2018-01-02": labels}, "A/2018-01-02", size=64)
+
+    with_poor, with_none = judged(poor), judged(None)
+    assert with_poor["logistic"] + 0.03 < with_none["logistic"] < with_poor["price_logistic"] + 0.01

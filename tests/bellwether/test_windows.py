@@ -1,4 +1,5 @@
 from datetime import date, timedelta
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -6,18 +7,27 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from tapelab.bellwether.attributes import INPUTS
+from tapelab.bellwether.labels import CENT
 from tapelab.bellwether.market import simulate_day
 from tapelab.bellwether.sample import sample_day
 from tapelab.bellwether.spans import assign_splits
-from tapelab.bellwether.windows import CENT, cut_windows
+from tapelab.bellwether.windows import cut_windows
 from tapelab.schemas.bellwether import Labels, Windows
 from tests.bellwether.ticks import TEN, quotes_of, trades_of
 
 SIZE = 16
 
 
+class Cut(NamedTuple):
+    windows: pl.DataFrame
+    labels: pl.DataFrame
+
+
 def cut(trades, quotes=None, size=SIZE, label="mean"):
-    return cut_windows(sample_day(trades, quotes, 1).tape, size, etf=False, label=label)
+    tape, labels, _ = sample_day(trades, quotes, 1, window_sizes=[size], label=label)
+    windows = cut_windows(tape, size, label)
+    assert windows["up"].gather_every(size).equals(labels["up"])
+    return Cut(windows, labels)
 
 
 def market(seed, day=date(2018, 1, 2), windows=10):
@@ -88,7 +98,14 @@ def test_without_quotes_the_last_price_change_stands_for_the_bounce():
     assert labels["midpoint_gap"].sign().to_list() == [1, -1, 0]
     assert (labels["mean_gap_4"] * CENT).to_list() == pytest.approx([0.25, 0, 0])
     quoted = cut(trades_of([{"price": price} for price in prices]), quotes_of([{}]), size=4).labels
-    assert not quoted["mean_gap_4"].to_numpy().any()
+    assert (quoted["quoted"].all(), labels["quoted"].any()) == (True, False)
+    assert quoted["tick_gap"].to_list() == labels["midpoint_gap"].to_list()
+
+
+def test_labels_of_several_sizes_are_those_of_each_alone():
+    trades, quotes, _ = market(0)
+    together = sample_day(trades, quotes, 1, window_sizes=[16, 4096, 169, 25]).labels
+    assert_frame_equal(together, pl.concat(cut(trades, quotes, size).labels for size in (16, 4096, 169, 25)))
 
 
 def test_quotes_that_stop_early_give_way_to_the_tick_test():
@@ -125,7 +142,7 @@ def january(year, count):
     ],
 )
 def test_days_are_split_in_time_order_within_each_year(days, test_from, expected):
-    spans, fitting, counts = assign_splits(labelled(days), test_from)
+    spans, fitting, counts = (by_size[str(SIZE)] for by_size in assign_splits(labelled(days), [SIZE], test_from))
     assert "".join(spans["split"].replace({"train": "T", "validation": "V", "test": "X"})) == expected
     assert_frame_equal(fitting, spans.filter(pl.col("split") != "test"))
     assert counts["windows"] == 10 * len(days)
@@ -134,7 +151,7 @@ def test_days_are_split_in_time_order_within_each_year(days, test_from, expected
 @pytest.mark.parametrize("days", [1, 2])
 def test_few_days_are_split_by_time_and_no_label_crosses_a_border(days):
     labels = labelled(january(2018, days), symbols="ABC", windows=41)
-    spans = assign_splits(labels, None).spans
+    spans = assign_splits(labels, [SIZE], None).spans[str(SIZE)]
     windows = pl.concat(
         labels[name].slice(first, count).with_columns(split=pl.lit(split)) for name, split, first, count in spans.rows()
     )

@@ -1,0 +1,34 @@
+"""The study without the controls on its influence scores. The baselines stay in, which only counts against tapelab."""
+
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from tapelab.bellwether.market import INFORMED_VENUE
+from tapelab.bellwether.params import Params
+from tapelab.bellwether.regression.terms import venue_name
+from tapelab.flows.bellwether import method
+from tapelab.flows.bellwether_stages import report
+from tapelab.tasks.run import Run
+
+EXACT = ("stock_days", "trades", "windows", "windows_up", "test_windows", "scored_trades")
+ACCURACY_GAP = 0.05  # the two searches draw different networks
+
+
+def run(fields: dict[str, Any], out: Path) -> dict[str, float]:
+    params = Params(**{"store": str(out / "store")} | fields, out=out / "run")
+    study = Run("bellwether", params)
+    summary = report(study, params, method(study, params))
+    full = pl.read_parquet(params.out / "tables/coefficients.parquet").filter(model="full", sample="all")
+    venues = full.filter(group="venue").sort("coefficient", descending=True, nulls_last=True)["term"].to_list()
+    return {name: summary.counts[name] for name in EXACT[:-1]} | {
+        "scored_trades": full["observations"][0],
+        "accuracy": summary.metrics["accuracy"],
+        "planted_venue_rank": venues.index(venue_name(INFORMED_VENUE)) + 1,
+    }
+
+
+def agree(ours: dict[str, float], theirs: dict[str, float]) -> None:
+    assert [ours[name] for name in EXACT] == [theirs[name] for name in EXACT], (ours, theirs)
+    assert abs(ours["accuracy"] - theirs["accuracy"]) <= ACCURACY_GAP, (ours, theirs)
