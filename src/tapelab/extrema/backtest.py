@@ -11,9 +11,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import polars as pl
-from backtesting import _stats
-from backtesting._plotting import plot
-from backtesting._util import patch
 from bokeh.embed import file_html
 from bokeh.io.state import curstate
 from bokeh.resources import INLINE
@@ -22,6 +19,11 @@ from numpy.typing import NDArray
 from tapelab.extrema.instruments import Instrument
 from tapelab.extrema.rules import Terms
 from tapelab.schemas.extrema import Bars, Statistics
+
+with warnings.catch_warnings(action="ignore", category=UserWarning):  # in Jupyter it warns of how it would show charts
+    from backtesting import _stats
+    from backtesting._plotting import plot
+    from backtesting._util import patch
 
 BARS = 2000  # a contract, in the chart
 _GLOBALS = threading.Lock()  # guards Bokeh's current document, and the function that `statistics` replaces
