@@ -1,4 +1,4 @@
-"""The tables that bellwether's networks hand on. `window` is a window's number within its stock-day."""
+"""The tables of bellwether's search for a network."""
 
 import pandera.polars as pa
 import polars as pl
@@ -35,26 +35,3 @@ class Layers(Table):
     detail: pl.String
     output: pl.String  # its shape for one window, such as "8 × 8 × 96"
     parameters: pl.Int64 = pa.Field(ge=0)
-
-
-class Predictions(Table):
-    window: pl.Int32 = pa.Field(ge=0)
-    probability: pl.Float32 = pa.Field(ge=0, le=1)  # that the price goes up
-    predicted: pl.Boolean  # up
-
-
-class TradeScores(Table):
-    """A row a trade, in the order of `Windows`."""
-
-    window: pl.Int32 = pa.Field(ge=0)
-    position: pl.Int32 = pa.Field(ge=0)
-    predicted: pl.Boolean
-    influence: pl.Float32 = pa.Field(ge=0)  # × 1000, as in the paper
-
-
-class DeletionShifts(Table):
-    """How far a window's probability moves when a tenth of its trades is masked."""
-
-    window: pl.Int32 = pa.Field(ge=0)
-    top: pl.Float32 = pa.Field(ge=0, le=1)  # its most influential trades
-    matched: pl.Float32 = pa.Field(ge=0, le=1)  # those at the positions of another window's most influential

@@ -25,9 +25,10 @@ from sklearn.metrics import classification_report
 from statsmodels.stats.sandwich_covariance import cov_cluster
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.utils.data import DataLoader, TensorDataset
+from torch.utils.data import DataLoader, RandomSampler, TensorDataset
 
 QUICK = {"window_sizes": [289, 529, 900, 1369, 1936], "trials": 6, "max_epochs": 20, "min_trades": 4_000, "seed": 0}
+EPOCH_TRADES = 3_500_000  # the most that an epoch draws; accuracy is measured on half as many
 TRADES = {"Time": "time", "Exchange": "venue", "Symbol": "symbol", "Trade Volume": "size", "Trade Price": "price"}
 TRADES |= {"Sale Condition": "conditions", "Trade Correction Indicator": "correction"}
 QUOTES = {"Time": "time", "Exchange": "venue", "Symbol": "symbol", "Bid_Price": "bid", "Bid_Size": "bid_size"}
@@ -220,11 +221,13 @@ class Network(lightning.LightningModule):
         loss = functional.binary_cross_entropy_with_logits(logits, batch[1])
         self.log_dict({"loss": loss, "accuracy": ((logits > 0) == batch[1]).float().mean()})
 
+    def on_validation_epoch_start(self) -> None:
+        self.smoothed = {name: tensor.clone() for name, tensor in self.state_dict().items()}  # now swapped in
+
     def on_validation_epoch_end(self) -> None:
         loss, accuracy = (float(self.trainer.callback_metrics[name]) for name in ("loss", "accuracy"))
         if loss < self.lowest_loss:
-            self.lowest_loss, self.accuracy = loss, accuracy
-            self.best = {name: tensor.clone() for name, tensor in self.state_dict().items()}
+            self.lowest_loss, self.accuracy, self.best = loss, accuracy, self.smoothed
         if self.trial:
             self.trial.report(accuracy, self.current_epoch)
             self.pruned = self.trial.number >= len(FIRST_TRIALS) and self.trial.should_prune()
@@ -241,9 +244,11 @@ class Network(lightning.LightningModule):
 def fit(plan: dict, inputs: Tensor, windows: pd.DataFrame, epochs: int, trial: optuna.Trial | None = None) -> Network:
     up = torch.tensor(windows["up"].to_numpy(), dtype=torch.float32)
     training, fitting = (windows["split"] == "train").sum(), (windows["split"] != "test").sum()  # they are in order
-    batch_size = int(np.clip(2 ** round(np.log2(training / 200)), 32, 2048))
+    drawn = min(training, math.ceil(EPOCH_TRADES / inputs.shape[2]))
+    every = math.ceil(2 * inputs.shape[2] * (fitting - training) / EPOCH_TRADES)
+    batch_size = int(np.clip(2 ** round(np.log2(drawn / 200)), 32, 2048))
     network = Network(plan, *inputs.shape[1:], training, trial)
-    smoothing = EMAWeightAveraging(decay=1 - 1 / np.clip(training / batch_size / 3, 1, 100))
+    smoothing = EMAWeightAveraging(decay=1 - 1 / np.clip(drawn / batch_size / 3, 1, 100))
     lightning.Trainer(
         devices=1,
         max_epochs=epochs,
@@ -257,11 +262,16 @@ def fit(plan: dict, inputs: Tensor, windows: pd.DataFrame, epochs: int, trial: o
         num_sanity_val_steps=0,
     ).fit(
         network,
-        DataLoader(TensorDataset(inputs[:training], up[:training]), batch_size, shuffle=True),
-        DataLoader(TensorDataset(inputs[training:fitting], up[training:fitting]), 128),
+        DataLoader(
+            TensorDataset(inputs[:training], up[:training]),
+            batch_size,
+            sampler=RandomSampler(range(training), num_samples=int(drawn)),
+        ),
+        DataLoader(TensorDataset(inputs[training:fitting:every], up[training:fitting:every]), 128),
     )
     network.load_state_dict(network.best)
-    hits = predict(network.eval(), inputs[:training]) == up[:training].numpy()
+    measured = slice(0, training, math.ceil(2 * inputs.shape[2] * training / EPOCH_TRADES))
+    hits = predict(network.eval(), inputs[measured]) == up[measured].numpy()
     network.accuracies = hits.mean(), network.accuracy
     return network
 

@@ -11,13 +11,13 @@ from tapelab.bellwether.learning.model_file import Card
 
 
 def random_windows(count: int, size: int = 289, seed: int = 0) -> tuple[Compact, Tensor]:
-    """Windows with all 35 of the paper's channels, and labels that follow the last row of trades."""
+    """Windows with all 35 of the paper's channels, and labels that shift one input, which a few steps can learn."""
     generator = torch.Generator().manual_seed(seed)
-    values = torch.randn(len(INPUTS), count, size, generator=generator).permute(
-        1, 2, 0
-    )  # laid out as a table's columns
+    columns = torch.randn(len(INPUTS), count, size, generator=generator)  # laid out as in a table
+    values = columns.permute(1, 2, 0)
     venue = torch.randint(PAPER_VENUES, (count, size), generator=generator, dtype=torch.uint8)
-    up = values[:, -math.isqrt(size) :, 3].sum(1) + 2 * torch.randn(count, generator=generator) > 0
+    up = torch.rand(count, generator=generator) < 0.5
+    values[up, :, 3] += 1
     return Compact(values, venue), up.byte()
 
 

@@ -1,24 +1,27 @@
 from dataclasses import replace
+from datetime import date
 from functools import partial
 
-import polars as pl
 import pytest
 import torch
 from captum.attr import InputXGradient, IntegratedGradients, Saliency
 
 from benchmarks.bellwether.plain_network import dense_channels, plain_grid, random_windows
+from tapelab.bellwether import card as study
+from tapelab.bellwether import saved
+from tapelab.bellwether.card import Baselines, Logistic, Rules
 from tapelab.bellwether.learning import hardware
 from tapelab.bellwether.learning.architecture import PAPER, PER_TRADE
 from tapelab.bellwether.learning.attribution import INTEGRATION_STEPS
 from tapelab.bellwether.learning.channels import Compact, Encoder, fit_scaling
+from tapelab.bellwether.learning.deletion import deletion_shifts
 from tapelab.bellwether.learning.fitting import train, untrain
+from tapelab.bellwether.learning.frames import compact
 from tapelab.bellwether.learning.influence import Scorer
 from tapelab.bellwether.learning.model_file import Card, dump_model, load_model, read_card
-from tapelab.bellwether.learning.scoring import delete_trades, predict, score_trades
 from tapelab.bellwether.learning.settings import SearchSettings
 from tapelab.bellwether.learning.stems import SplitStem
 from tapelab.errors import InputError
-from tapelab.schemas.bellwether_learning import DeletionShifts, Predictions, TradeScores
 from tests.bellwether.learning import toy
 
 CAPTUM = {
@@ -111,12 +114,12 @@ def model(tmp_path_factory):
 
 def test_influence_falls_on_the_planted_venue_only_after_training(model):
     """By gradient × input. The plain gradient also counts how much it would matter if a trade were on that venue."""
-    day = toy.stock_day(200, seed=9)
-    planted = day["venue"] == toy.VENUE
+    windows = compact(toy.stock_day(200, seed=9), toy.SIZE)
+    planted = windows.venue == toy.VENUE
 
     def contrast(model):
-        scores = TradeScores.validate(score_trades(model, day, "gradient_x_input"))["influence"]
-        return scores.filter(planted).mean() / scores.filter(~planted).mean()
+        scores = Scorer(model).influence(windows, "gradient_x_input").scores
+        return scores[planted].mean() / scores[~planted].mean()
 
     untrained = untrain(model, seed=0)
     assert read_card(untrained) == read_card(model)
@@ -124,33 +127,32 @@ def test_influence_falls_on_the_planted_venue_only_after_training(model):
     assert contrast(untrained) < 1.5
 
 
-def test_scores_and_predictions_follow_the_windows_rows(model):
-    day = toy.stock_day(30, seed=9)
-    scores, predictions = score_trades(model, day), Predictions.validate(predict(model, day))
-    assert scores["position"].to_list() == list(range(toy.SIZE)) * 30
-    assert scores.filter(position=0).select("window", "predicted").equals(predictions.drop("probability"))
-    alone = score_trades(model, day.filter(window=17))
-    assert alone["influence"].to_list() == pytest.approx(scores.filter(window=17)["influence"].to_list(), rel=1e-3)
+def test_a_windows_scores_and_prediction_do_not_depend_on_the_others(model):
+    day, scorer = toy.stock_day(30, seed=9), Scorer(model)
+    together = scorer.influence(compact(day, toy.SIZE), "gradient")
+    alone = scorer.influence(compact(day.filter(window=17), toy.SIZE), "gradient")
+    torch.testing.assert_close(together.probability, scorer.predict(compact(day, toy.SIZE)))
+    torch.testing.assert_close(alone.scores[0], together.scores[17], rtol=1e-3, atol=1e-6)
 
 
 def test_deletion_passes_true_scores_and_ties_on_scores_that_follow_position(model):
-    day = toy.stock_day(300, seed=9)
-    scores = score_trades(model, day)
-    shifts = DeletionShifts.validate(delete_trades(model, day, scores, seed=0))
-    assert shifts["top"].mean() > 2 * shifts["matched"].mean()
-    by_position = delete_trades(model, day, scores.with_columns(influence=pl.col("position").cast(pl.Float32)), seed=0)
-    assert by_position["top"].equals(by_position["matched"])
-    assert by_position["top"].mean() > 0
-
-
-@pytest.mark.parametrize("count", [0, 1])
-def test_a_stock_day_of_no_or_one_window(model, count):
-    day = toy.stock_day(1, seed=9).head(count * toy.SIZE)
-    scores = TradeScores.validate(score_trades(model, day))
-    assert (scores.height, Predictions.validate(predict(model, day)).height) == (count * toy.SIZE, count)
-    assert DeletionShifts.validate(delete_trades(model, day, scores, seed=0)).is_empty()
+    windows, scorer = compact(toy.stock_day(300, seed=9), toy.SIZE), Scorer(model)
+    top, matched = deletion_shifts(scorer, windows, scorer.influence(windows, "gradient").scores, seed=0)
+    assert top.mean() > 2 * matched.mean()
+    top, matched = deletion_shifts(scorer, windows, torch.arange(toy.SIZE).expand(300, -1), seed=0)
+    assert torch.equal(top, matched)
+    assert top.mean() > 0
 
 
 def test_windows_of_another_size_are_refused(model):
     with pytest.raises(InputError, match="windows of 16 trades, and these have 64"):
-        predict(model, toy.stock_day(2, seed=0, size=64))
+        Scorer(model).predict(compact(toy.stock_day(2, seed=0, size=64), 64))
+
+
+def test_a_saved_model_predicts_as_the_network_that_was_saved(model):
+    rules = Rules(majority=True, logistic=Logistic(intercept=0, weights={}), price_logistic=None)
+    baselines = Baselines(pooled=rules, by_symbol={}, fitted_until=date(2018, 1, 2))
+    card = study.Card(window_size=toy.SIZE, label="mean", quotes=True, etfs=[], baselines=baselines)
+    loaded, day = saved.load({study.CARD_FILE: card.to_bytes(), study.NETWORK_FILE: model}), toy.stock_day(200, seed=9)
+    assert loaded.card == card
+    assert ((loaded.probability(day) > 0.5) == day["up"].gather_every(toy.SIZE).to_numpy()).mean() > 0.85

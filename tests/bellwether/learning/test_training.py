@@ -11,12 +11,12 @@ from tapelab.bellwether.learning.architecture import PER_TRADE
 from tapelab.bellwether.learning.fitting import sharded, train
 from tapelab.bellwether.learning.learner import Schedule
 from tapelab.bellwether.learning.model_file import read_card
-from tapelab.bellwether.learning.scoring import predict
 from tapelab.bellwether.learning.settings import SearchSettings
 from tapelab.bellwether.learning.shards import Feed
 from tapelab.bellwether.learning.training import train_network
 from tapelab.errors import InputError
 from tests.bellwether.learning import toy
+from tests.bellwether.learning.toy import accuracy
 
 STUDY = toy.study()
 TINY_GB = 0.0001  # under a third of the toy study
@@ -27,10 +27,6 @@ SCHEDULE = Schedule(max_epochs=6, patience=6)
 def sample(tmp_path_factory):
     with sharded(**STUDY, memory_gb=TINY_GB, workspace=tmp_path_factory.mktemp("shards")) as sample:
         yield sample
-
-
-def accuracy(model, windows):
-    return (predict(model, windows)["predicted"] == toy.labels(windows)).mean()
 
 
 @pytest.mark.parametrize("memory_gb", [None, TINY_GB])
@@ -132,7 +128,7 @@ def test_one_window_of_identical_trades_can_be_trained_on(family, tmp_path):
     same = {name: day[[0] * toy.SIZE] for name, day in study["windows"].items()}
     model, fit = train(same, study["spans"], toy.FAMILIES[family], SearchSettings(max_epochs=2), 0, tmp_path)
     assert (fit.train_windows, fit.validation_windows) == (1, 1)
-    assert predict(model, toy.stock_day(5, seed=9))["probability"].null_count() == 0
+    assert np.isfinite(toy.predict(model, toy.stock_day(5, seed=9))).all()
 
 
 def test_training_needs_both_splits(tmp_path):

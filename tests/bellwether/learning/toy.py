@@ -3,11 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 import torch
 
 from tapelab.bellwether.attributes import INPUTS
 from tapelab.bellwether.learning.architecture import PAPER, PER_TRADE
+from tapelab.bellwether.learning.frames import compact
+from tapelab.bellwether.learning.influence import Scorer
 from tapelab.schemas.bellwether import Spans, Windows
 
 SIZE = 16
@@ -33,8 +34,12 @@ def study(train=640, validation=160):
     return {"windows": windows, "spans": Spans.build(spans)}
 
 
-def labels(windows, size=SIZE):
-    return windows["up"].gather_every(size).cast(pl.Boolean)
+def predict(model, windows):
+    return Scorer(model).predict(compact(windows, SIZE)).numpy()
+
+
+def accuracy(model, windows):
+    return np.mean((predict(model, windows) > 0.5) == windows["up"].gather_every(SIZE).to_numpy())
 
 
 def with_biases(network):

@@ -5,7 +5,6 @@ import torch
 
 from tapelab.bellwether.attributes import INPUTS
 from tapelab.bellwether.learning.channels import Compact
-from tapelab.errors import InputError
 
 
 def window_size_of(windows: pl.DataFrame) -> int:
@@ -13,8 +12,6 @@ def window_size_of(windows: pl.DataFrame) -> int:
 
 
 def compact(windows: pl.DataFrame, window_size: int) -> Compact:
-    if windows.height and window_size_of(windows) != window_size:
-        raise InputError(f"the network reads windows of {window_size} trades, and these have {window_size_of(windows)}")
     count = windows.height // window_size
     by_input = torch.from_numpy(windows.select(INPUTS).to_numpy(order="fortran", writable=True).T)
     venue = torch.from_numpy(windows["venue"].to_numpy(writable=True))

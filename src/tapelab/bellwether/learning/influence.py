@@ -11,6 +11,7 @@ from tapelab.bellwether.learning.attribution import Influence, attribute
 from tapelab.bellwether.learning.channels import NO_VENUE, Compact, Encoder
 from tapelab.bellwether.learning.model_file import load_model
 from tapelab.bellwether.learning.stems import stem_of
+from tapelab.errors import InputError
 
 
 class Scorer:
@@ -43,6 +44,8 @@ class Scorer:
         self, windows: Compact, compute: Callable[[Compact, slice], tuple[Tensor, ...]], *shapes: tuple[int, ...]
     ) -> list[Tensor]:
         """Gather what `compute` makes of each standardised batch. `shapes` are those of its results for one window."""
+        if (size := windows.venue.shape[1]) != self.card.window_size:
+            raise InputError(f"the network reads windows of {self.card.window_size} trades, and these have {size}")
         on_gpu = self.device.type == "cuda"
         results = [torch.empty(len(windows.venue), *shape, pin_memory=on_gpu) for shape in shapes]
         with hardware.repeatable(), torch.no_grad():

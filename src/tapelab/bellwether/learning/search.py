@@ -25,7 +25,6 @@ class Found(NamedTuple):
     paper_model: bytes
     architecture: Architecture
     fit: Fit
-    paper_fit: Fit
     trials: pl.DataFrame
     layers: pl.DataFrame
 
@@ -67,7 +66,6 @@ def search(
         paper_model=paper_model,
         architecture=winner.architecture,
         fit=winner.fit,
-        paper_fit=outcomes[0].fit,
         trials=_history(outcomes, winner),
         layers=_layers({"winner": read_card(model), "paper": read_card(paper_model)}),
     )

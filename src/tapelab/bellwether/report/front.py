@@ -1,25 +1,22 @@
 """The whole report: the verdict, the paper's numbers beside this run's, the sections and what was left out."""
 
-from typing import NamedTuple
-
 import polars as pl
 
 from tapelab.bellwether.accuracy import PREDICTORS
 from tapelab.bellwether.card import Card
 from tapelab.bellwether.learning.architecture import Fit
-from tapelab.bellwether.regression.stability import Agreement
+from tapelab.bellwether.regression.agreement import Agreement
 from tapelab.bellwether.report.prediction import baseline_tables
 from tapelab.bellwether.stock_days import day_of
 from tapelab.bellwether.verdict import decide, influence_passed
 from tapelab.bootstrap import Estimate
 from tapelab.report.model import Comparison, Report, Section, Table, cell
-from tapelab.schemas import bellwether as schemas
-from tapelab.schemas.bellwether_learning import Trials
 from tapelab.verdict import Verdict
 
 TITLE = "Which trades carry the information about the next price move?"
 PAPER_COEFFICIENTS = {"ETF": -11.76, "Under 100": 0.58, "Over 10,000": -20.28, "FINRA (D)": -15.73}  # Tables 13, 14
 PAPER_MEAN, PAPER_MEDIAN = 52.90, 27.69  # Table 7
+SMALLEST_VENUE = 0.005  # of the trades, for its mean to be named at the top
 NO_QUOTES = "No quotes were given, so the network and the baselines saw trades alone."
 
 
@@ -37,13 +34,14 @@ def study_report(
     coefficients: pl.DataFrame | None = None,
     deletion: Estimate | None = None,
     agreement: Agreement | None = None,
+    test_days: int | None = None,
 ) -> Report:
     """The arguments from `card` on are missing when no network was trained, or no trade was scored."""
     metrics, tested = _accuracies(accuracy)
-    verdict = decide(leads, tested, deletion, agreement) if leads else _untrained(labelled["windows"])
+    verdict = decide(leads, tested, deletion, agreement, test_days) if leads else _untrained(labelled["windows"])
     headline = _accuracy_lines(metrics)
     if summary is not None and coefficients is not None and deletion and agreement:
-        headline += _influence_lines(summary, coefficients)
+        headline += _top_venue(summary) + _influence_lines(summary, coefficients)
         metrics |= {
             "deletion_excess": deletion.value,
             "seed_rank_correlation": agreement.across_seeds,
@@ -69,8 +67,14 @@ def study_report(
 
 
 def score_report(
-    sample: pl.DataFrame, card: Card, accuracy: pl.DataFrame, windows: int, sections: list[Section]
+    sample: pl.DataFrame,
+    card: Card,
+    accuracy: pl.DataFrame,
+    windows: int,
+    sections: list[Section],
+    summary: pl.DataFrame | None = None,
 ) -> Report:
+    """`summary` is missing when no trade was scored."""
     metrics, tested = _accuracies(accuracy)
     counts = _counts(sample) | {"windows": windows, "test_windows": tested}
     text = (
@@ -81,25 +85,14 @@ def score_report(
         title=TITLE,
         counts=counts,
         metrics=metrics,
-        headline=_accuracy_lines(metrics),
+        headline=[
+            Comparison(measure="Trades scored", here=cell(windows * card.window_size)),
+            *([] if summary is None else _top_venue(summary)),
+            *_accuracy_lines(metrics),
+        ],
         sections=[Section(title="Prediction", text=text, items=[*baseline_tables(accuracy)]), *sections],
         left_out=_left_out(sample),
     )
-
-
-class EmptyTables(NamedTuple):
-    influence: pl.DataFrame
-    accuracy: pl.DataFrame
-    trials: pl.DataFrame
-    influence_summary: pl.DataFrame
-    correlations: pl.DataFrame
-    coefficients: pl.DataFrame
-
-
-def empty_tables() -> EmptyTables:
-    """So that a run with too little data leaves the same tables as any other."""
-    kinds = schemas.Influence, schemas.Accuracy, Trials, schemas.InfluenceSummary, schemas.Correlations
-    return EmptyTables(*(kind.build([]) for kind in (*kinds, schemas.Coefficients)))
 
 
 def _untrained(windows: int) -> Verdict:
@@ -123,16 +116,26 @@ def _accuracies(accuracy: pl.DataFrame | None) -> tuple[dict[str, float | None],
 def _accuracy_lines(metrics: dict[str, float | None]) -> list[Comparison]:
     lines = {
         "accuracy": ("Accuracy of the network on test windows", "56.6%"),
-        "paper_network_accuracy": ("Accuracy of the paper's own architecture", "56.6%"),
-        "logistic_accuracy": ("Logistic baseline", cell(None)),
-        "bounce_accuracy": ("Bounce rule", cell(None)),
-        "majority_accuracy": ("Majority class", cell(None)),
+        "paper_network_accuracy": ("Accuracy of the paper’s own architecture", "56.6%"),
+        "logistic_accuracy": ("Accuracy of the logistic baseline", cell(None)),
+        "bounce_accuracy": ("Accuracy of the bounce rule", cell(None)),
+        "majority_accuracy": ("Accuracy of the majority class", cell(None)),
     }
     return [
         Comparison(measure=measure, paper=paper, here=cell(metrics[name], ".1%"))
         for name, (measure, paper) in lines.items()
         if metrics[name] is not None
     ]
+
+
+def _top_venue(summary: pl.DataFrame) -> list[Comparison]:
+    overall = summary.row(0, named=True)
+    venues = summary.filter(pl.col("count") >= SMALLEST_VENUE * overall["count"], group="venue")
+    if venues.height < 2 or not overall["mean"]:
+        return []
+    top = venues.sort("mean").row(-1, named=True)
+    found = f"{top['attribute']}, {top['mean'] / overall['mean']:.2f} × the mean"
+    return [Comparison(measure="Venue whose trades have the most influence", here=found)]
 
 
 def _influence_lines(summary: pl.DataFrame, coefficients: pl.DataFrame) -> list[Comparison]:
@@ -172,7 +175,7 @@ def _left_out(sample: pl.DataFrame) -> list[Table]:
     totals = sample.group_by("outcome").agg(stock_days=pl.len(), trades=pl.sum("trades"))
     refused = sample.filter((pl.col("outcome") != "kept").all().over("stock_day"))
     return [
-        Table.of(totals.sort(pl.col("outcome") != "kept", "outcome"), "What the sample's rules made of the trades."),
+        Table.of(totals.sort(pl.col("outcome") != "kept", "outcome"), "What the sample’s rules made of the trades."),
         Table.of(
             refused.select("stock_day", "outcome", "trades"),
             "Stock-days that were left out whole. tables/sample.parquet has every stock-day.",

@@ -7,6 +7,7 @@ import polars as pl
 from matplotlib.axes import Axes
 
 from tapelab.bellwether.regression.terms import venue_name
+from tapelab.report.charts import numbered_grid
 from tapelab.report.model import Figure, Section, Table
 from tapelab.report.style import COLOURS, GREY, WIDTH, new_figure, styled
 
@@ -23,16 +24,17 @@ MEASURES = {
 def influence_section(
     summary: pl.DataFrame, histogram: pl.DataFrame, correlations: pl.DataFrame, examples: pl.DataFrame, score: str
 ) -> Section:
-    columns = ["attribute", "count", "max", "min", "mean", "std", "median"]
+    formats = dict.fromkeys(["mean", "median", "std", "min", "max"], ",.2f")
+    table = summary.select("attribute", pl.col("count").alias("trades"), *formats)
     return Section(
         title="Influence",
-        text=f"A trade's influence is {MEASURES[score]}, summed over the trade's attributes, times 1000. It describes "
+        text=f"A trade’s influence is {MEASURES[score]}, summed over the trade’s attributes, times 1000. It describes "
         "the network, and describes the market only as far as the network predicts it. A long right tail appears even "
         "in networks that have learned nothing about single trades.",
         items=[
-            Table.of(summary.select(columns), "Influence by attribute (the paper's Table 7)."),
-            _tail(histogram, summary.row(0, named=True)["max"]),
             _distributions(summary),
+            Table.of(table, f"{UNIT} by attribute, with sizes in shares (the paper’s Table 7).", formats),
+            _tail(histogram, summary.row(0, named=True)["max"]),
             *([_correlations(correlations)] if correlations.height else []),
             _examples(examples),
         ],
@@ -62,7 +64,7 @@ def _distributions(summary: pl.DataFrame) -> Figure:
         medianprops={"color": COLOURS[1]},
     )
     axes.set(xlabel=UNIT, ylim=(places[-1] + 0.8, -0.8))
-    caption = "Influence by attribute (the paper's Figure 5): quartiles, 5th and 95th percentiles, and mean (diamond)."
+    caption = "Influence by attribute (the paper’s Figure 5): quartiles, 5th and 95th percentiles, and mean (diamond)."
     return Figure.of(figure, caption)
 
 
@@ -70,14 +72,12 @@ def _correlations(correlations: pl.DataFrame) -> Figure:
     names = correlations["attribute"].unique(maintain_order=True).to_list()
     matrix = correlations["correlation"].to_numpy().reshape(len(names), len(names))
     figure, axes = new_figure(height=min(2.2 + 0.25 * len(names), WIDTH))
-    axes.imshow(matrix, cmap="RdBu", vmin=-1.5, vmax=1.5, aspect="auto")
-    for (row, column), value in np.ndenumerate(matrix):
-        label = f"{value:z.2f}".replace("0.", ".").replace("1.00", "1")
-        axes.text(column, row, label, ha="center", va="center", fontsize=min(8, 150 / len(names)))
-    axes.set_xticks(range(len(names)), names, rotation=60, ha="right", rotation_mode="anchor")
-    axes.set_yticks(range(len(names)), names)
-    axes.grid(False)
-    return Figure.of(figure, "Correlations of the trades' attributes (the paper's Table 8).")
+    numbered_grid(axes, matrix, names, _short_correlation, cmap="RdBu", vmin=-1.5, vmax=1.5)
+    return Figure.of(figure, "Correlations of the trades’ attributes (the paper’s Table 8).")
+
+
+def _short_correlation(value: float) -> str:
+    return f"{value:z.2f}".replace("0.", ".").replace("1.00", "1")
 
 
 def _examples(examples: pl.DataFrame) -> Figure:
@@ -92,7 +92,7 @@ def _examples(examples: pl.DataFrame) -> Figure:
         figure.colorbar(image, ax=grid, label=UNIT)
     caption = (
         f"Single windows: the price path with the {MARKED_TRADES} most influential trades circled, larger for more "
-        "influence, and the same trades folded row by row into a grid (the paper's Figure 1). The first windows hold "
+        "influence, and the same trades folded row by row into a grid (the paper’s Figure 1). The first windows hold "
         "the highest score for their prediction; the last is an ordinary one."
     )
     return Figure.of(figure, caption)

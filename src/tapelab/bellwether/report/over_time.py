@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 
 from tapelab.bellwether.regression.cells import SIZES
 from tapelab.bellwether.report.influence import UNIT
+from tapelab.report.charts import legend_above
 from tapelab.report.model import Figure, Section
 from tapelab.report.style import MARKERS, new_figure, styled
 
@@ -56,7 +57,7 @@ def _sizes(means: pl.DataFrame, periods: list[str]) -> Figure:
             axes.plot(means[size].to_numpy(), marker=marker, markersize=3, label=size)
     axes.set(ylabel=UNIT)
     _label_periods(axes, periods)
-    figure.legend(loc="outside upper center", ncols=len(SIZES))
+    legend_above(figure)
     return Figure.of(figure, "Mean influence by trade size, in shares.")
 
 

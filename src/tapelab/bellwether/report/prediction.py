@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 from matplotlib.ticker import PercentFormatter
 
+from tapelab.report.charts import legend_above
 from tapelab.report.model import Figure, Section, Table
 from tapelab.report.style import GREY, HATCHES, MARKERS, new_figure, styled
 
@@ -15,28 +16,30 @@ PERCENT = dict.fromkeys(METRICS, ".1%")
 @styled
 def prediction_section(accuracy: pl.DataFrame, window_sizes: pl.DataFrame, searched_all: bool) -> Section:
     by_year = accuracy.filter(pl.col("split") != "verdict", symbol="all", predictor="network")
-    sizes = window_sizes.with_columns(
+    one_year = by_year["year"].n_unique() <= 2  # it and the pool
+    by_year = by_year.filter(pl.col("year") != "all") if one_year else by_year
+    sizes = window_sizes.sort("window_size").with_columns(
         in_the_paper=pl.col("window_size").replace_strict(PAPER_VALIDATION, default=None, return_dtype=pl.Float64)
     )
-    how = "Each size had its own search." if searched_all else "The chosen size's winner was refitted on the others."
+    how = "Each size had its own search." if searched_all else "The chosen size’s winner was refitted on the others."
     percent = dict.fromkeys(["train_accuracy", "validation_accuracy", "in_the_paper"], ".1%")
     return Section(
         title="Prediction",
-        text="A window is labelled up when the next window's mean is above its last price. Bid-ask bounce alone "
+        text="A window is labelled up when the next window’s mean is above its last price. Bid-ask bounce alone "
         "foretells much of that, so the network is judged against simple rules. The bounce rule calls up when the last "
         "trade is below the midpoint (without live quotes: after a downtick). The logistic baseline uses that "
         "distance, its sign and the queue imbalance (without live quotes: the distances to the means of the latest "
         "prices). Validation windows chose the network; test windows chose nothing.",
         items=[
             *baseline_tables(accuracy),
-            Table.of(sizes, f"Accuracy by window size (the paper's Table 2). {how}", percent),
+            Table.of(sizes, f"Accuracy by window size (the paper’s Table 2). {how}", percent),
             _window_sizes(sizes),
             Table.of(
                 by_year.select("year", "split", "windows", *METRICS),
-                "The network on both held-out samples, by year (the paper's Table 3).",
+                "The network on both held-out samples, by year (the paper’s Table 3).",
                 PERCENT,
             ),
-            _years(by_year),
+            *([] if one_year else [_years(by_year)]),
         ],
     )
 
@@ -51,19 +54,24 @@ def baseline_tables(accuracy: pl.DataFrame) -> list[Table]:
     if wide.height == 2:  # one symbol is the pool
         wide = wide.tail(1).drop(pl.selectors.starts_with("symbol_"))
     which = "test windows after all training" if judged else "validation windows, since there is no test window"
+    own = " “Symbol” baselines are fitted for each symbol apart." * ("symbol_majority" in wide)
     percent = dict.fromkeys(wide.columns[2:], ".1%")
-    return [Table.of(wide.sort("windows", descending=True, maintain_order=True), f"Accuracy on {which}.", percent, 50)]
+    return [
+        Table.of(wide.sort("windows", descending=True, maintain_order=True), f"Accuracy on {which}.{own}", percent, 50)
+    ]
 
 
 def _window_sizes(sizes: pl.DataFrame) -> Figure:
     figure, axes = new_figure(height=2.8)
-    axes.plot(sizes["window_size"], sizes["validation_accuracy"], marker=MARKERS[0], label="Validation")
+    hits = sizes["validation_accuracy"]
+    margin = 1.96 * (hits * (1 - hits) / sizes["validation_windows"]).sqrt()
+    axes.errorbar(sizes["window_size"], hits, margin.to_numpy(), marker=MARKERS[0], capsize=3, label="Validation")
     axes.plot(sizes["window_size"], sizes["train_accuracy"], marker=MARKERS[1], label="Training")
-    axes.plot(*zip(*PAPER_VALIDATION.items(), strict=True), ":", marker=MARKERS[2], color=GREY, label="The paper's")
+    axes.plot(*zip(*PAPER_VALIDATION.items(), strict=True), ":", marker=MARKERS[2], color=GREY, label="The paper’s")
     axes.set(xlabel="Trades in a window", ylabel="Accuracy", xticks=sizes["window_size"].to_list())
     axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
-    figure.legend(loc="outside upper center", ncols=3)
-    return Figure.of(figure, "Accuracy by window size (the paper's Figure 2).")
+    legend_above(figure)
+    return Figure.of(figure, "Accuracy by window size (the paper’s Figure 2), with 95% binomial intervals.")
 
 
 def _years(by_year: pl.DataFrame) -> Figure:
@@ -76,5 +84,5 @@ def _years(by_year: pl.DataFrame) -> Figure:
     axes.set_xticks(range(len(years)), years)
     axes.set(xlabel="Year", ylabel="Accuracy", ylim=(0, 1.08))
     axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
-    figure.legend(loc="outside upper center", ncols=2)
-    return Figure.of(figure, "The network's accuracy by year (the paper's Figure 4).")
+    legend_above(figure)
+    return Figure.of(figure, "The network’s accuracy by year (the paper’s Figure 4).")

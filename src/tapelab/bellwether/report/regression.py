@@ -9,10 +9,10 @@ from tapelab.report.model import Figure, Link, Section, Table
 from tapelab.report.style import COLOURS, GREY, new_figure, styled
 
 PLOTS = {
-    "trades' attributes and sizes (the paper's Figure 6)": ["attribute", "size"],
-    "years (the paper's Figure 7)": ["year"],
-    "size × year (the paper's Figure 8)": ["size × year"],
-    "venues (the paper's Figures 9 to 11)": ["venue"],
+    "trades’ attributes and sizes (the paper’s Figure 6)": ["attribute", "size"],
+    "years (the paper’s Figure 7)": ["year"],
+    "size × year (the paper’s Figure 8)": ["size × year"],
+    "venues (the paper’s Figures 9 to 11)": ["venue"],
 }
 EXPORTS = {"CSV": "csv", "LaTeX": "tex"}
 YEARLY = ("size_by_year", "gap_by_year")  # with one year they repeat the model before them
@@ -34,7 +34,7 @@ def regression_section(coefficients: pl.DataFrame, influence_split: str) -> Sect
     text = (
         f"Least squares of influence × 1000 on every trade of the {influence_split} windows, with no sampling. Time of "
         "day runs from 0 at 09:30 to 1 at 16:00; the gap is log(1 + nanoseconds since the previous trade); price is in "
-        "dollars and size in shares. The references are a size of exactly 100, the first year and NYSE (the paper's "
+        "dollars and size in shares. The references are a size of exactly 100, the first year and NYSE (the paper’s "
         "Tables 4 and 6). A term that is empty, or collinear with those above it, is dropped and says so. "
         "Where a reference has no trade, the size or venue marked collinear is the reference instead.\n\n"
         "In brackets is the larger of the errors clustered by window and by stock-day. Stars mark p below 0.05, 0.01 "
@@ -42,23 +42,23 @@ def regression_section(coefficients: pl.DataFrame, influence_split: str) -> Sect
         "its range over networks trained from different seeds, which the errors do not cover."
     )
     if one_year:
-        text += " The scored trades lie in one year, so the paper's Tables 11 and 12 and Figures 7 and 8 add nothing."
+        text += " The scored trades lie in one year, so the paper’s Tables 11 and 12 and Figures 7 and 8 add nothing."
     return Section(title="Regressions", text=text, items=items)
 
 
 def _plot(rows: pl.DataFrame, subject: str) -> Figure:
     terms = rows["term"].unique(maintain_order=True).to_list()
-    figure, panels = new_figure(1, len(SAMPLES), height=1.1 + 0.24 * len(terms), sharey=True)
-    for axes, sample in zip(panels, SAMPLES, strict=True):
+    samples = [sample for sample in SAMPLES if sample in rows["sample"]]  # a network may always predict one way
+    figure, (panels,) = new_figure(1, len(samples), height=1.1 + 0.24 * len(terms), sharey=True, squeeze=False)
+    for axes, sample in zip(panels, samples, strict=True):
         fitted = rows.filter(sample=sample)
         places = np.array([terms.index(term) for term in fitted["term"]])
         axes.axvline(0, color=GREY, linewidth=0.8)
-        axes.hlines(places, fitted["seed_min"], fitted["seed_max"], "#d1d5db", linewidth=7)
+        axes.hlines(places, fitted["seed_min"].to_numpy(), fitted["seed_max"].to_numpy(), "#d1d5db", linewidth=7)
         axes.hlines(places, fitted["low"].to_numpy(), fitted["high"].to_numpy(), COLOURS[0])
         axes.scatter(fitted["coefficient"], places, 14, COLOURS[0], zorder=3)
-        axes.set(title=sample.capitalize() if fitted.height else f"{sample.capitalize()}: no window")
+        axes.set(title=sample.capitalize(), xlabel="Coefficient (influence × 1000)")
         axes.locator_params(axis="x", nbins=4)
     panels[0].set_yticks(range(len(terms)), terms)
     panels[0].set_ylim(len(terms) - 0.4, -0.6)
-    panels[1].set_xlabel("Coefficient (influence × 1000)")
     return Figure.of(figure, f"The full model: {subject}. Thin: 95% interval. Thick: range over seeds.")

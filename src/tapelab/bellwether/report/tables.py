@@ -9,12 +9,12 @@ from tapelab.report.export import to_csv, to_latex
 from tapelab.report.model import MISSING, cell
 
 TITLES = {
-    "basic": "Basic attributes and year (the paper's Table 9)",
-    "sizes": "With trade sizes (the paper's Table 10)",
-    "size_by_year": "With size × year (the paper's Table 11)",
-    "gap_by_year": "With gap × year (the paper's Table 12)",
-    "full": "The full model, with venues (the paper's Tables 13 and 14)",
-    "equation_1": "Every interaction of the paper's equation 1",
+    "basic": "Basic attributes and year (the paper’s Table 9)",
+    "sizes": "With trade sizes (the paper’s Table 10)",
+    "size_by_year": "With size × year (the paper’s Table 11)",
+    "gap_by_year": "With gap × year (the paper’s Table 12)",
+    "full": "The full model, with venues (the paper’s Tables 13 and 14)",
+    "equation_1": "Every interaction of the paper’s equation 1",
     "full_with_position": "The full model with a control for position",
 }
 STARS = pl.coalesce(
@@ -49,7 +49,9 @@ def _estimate(row: dict | None) -> str:
 
 
 def _seed_range(row: dict | None) -> str:
-    return "" if row is None or row["dropped"] else f"{_number(row['seed_min'], 2)} to {_number(row['seed_max'], 2)}"
+    if row is None or row["seed_min"] is None:
+        return ""
+    return f"{_number(row['seed_min'], 2)} to {_number(row['seed_max'], 2)}"
 
 
 def _number(value: float | None, digits: int = 3) -> str:
