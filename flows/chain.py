@@ -1,7 +1,7 @@
 """Does a blockchain's transaction graph add to price and social indicators?"""
 
 from tapelab.chain import spans
-from tapelab.chain.card import CARD, read_card
+from tapelab.chain.card import CARD, Card
 from tapelab.chain.params import Params, Score
 from tapelab.chain.spans import ChainDays, Span
 from tapelab.flows.chain_indicators import daily_graphs, join_indicators, read_sources, time_slices
@@ -46,7 +46,7 @@ def method(run: Run, params: Params) -> Findings:
 def score(run: Run, params: Score) -> Summary:
     """Forecast the next day's trend from a saved model, and add it and the known outcomes to the record."""
     saved = run.saved_model(params.model)
-    card = read_card(run.load(saved[CARD], bytes))
+    card = Card.from_bytes(run.load(saved[CARD], bytes))
     sources = read_sources(run, params)
     counted = list(filter(Span.of(card.first_address, None).holds, sources.transactions))
     days = spans.chain_days(counted, card.first_graph, params.end, sources.fetched)
@@ -56,6 +56,6 @@ def score(run: Run, params: Score) -> Summary:
     indicators = join_indicators(run, sources, network, known, known)
 
     made = steps.forecast(run, indicators=indicators, saved=saved, days=wanted, counted=counted)
-    tables = {"forecasts": made["forecasts"], "record": run.record(made["predictions"], made["outcomes"])}
-    report = steps.forecast_report(run, **tables, indicators=indicators, card=card)["report"]
-    return run.finish(report, tables | {"indicators": indicators})
+    run.record(made["predictions"], made["outcomes"])
+    tables = {"forecasts": made["forecasts"], "indicators": indicators}
+    return run.finish(steps.forecast_report(run, **tables, card=card)["report"], tables)

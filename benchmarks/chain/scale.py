@@ -18,6 +18,7 @@ from tapelab.chain.params import Params
 from tapelab.chain.simulate import FIRST_DAY
 from tapelab.chain.spans import ChainDays
 from tapelab.flows.chain_indicators import daily_graphs, time_slices
+from tapelab.readers.transactions import numbered
 from tapelab.schemas.inputs import Prices
 from tapelab.store.files import Store
 from tapelab.store.refs import Ref
@@ -43,7 +44,7 @@ def rows(small: bool) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         store = Store(folder)
         days = [
-            (FIRST_DAY + timedelta(day), store.put_table("input", ethereum_like_day(size, day)))
+            (FIRST_DAY + timedelta(day), store.put_table("input", numbered(ethereum_like_day(size, day))))
             for day in range(many + 1)
         ]
         _, few_megabytes, few_seconds = in_own_process(graphs_and_slices, folder, dict(days[:few]))

@@ -1,6 +1,5 @@
 """The study and its daily forecast, from files to run folders."""
 
-import json
 from datetime import date, timedelta
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +10,7 @@ import xgboost
 from polars.testing import assert_frame_equal
 
 from tapelab.chain import saved
-from tapelab.chain.card import read_card
+from tapelab.chain.card import Card
 from tapelab.chain.params import Params, Score, Simulation
 from tapelab.chain.simulate import FIRST_DAY, simulate
 from tapelab.errors import InputError
@@ -84,7 +83,7 @@ def test_a_run_leaves_its_tables_and_a_model_that_xgboost_reads(trained):
     assert len(table(trained.out, "placebos")) == 19
     hits = table(trained.out, "predictions").select(pl.col("full_prediction") == pl.col("outcome"))
     assert trained.summary.metrics["full_accuracy"] == pytest.approx(hits.mean().item())
-    card = read_card((trained.out / "model/card.json").read_bytes())
+    card = Card.from_bytes((trained.out / "model/card.json").read_bytes())
     assert xgboost.Booster(model_file=trained.out / "model/full-1.ubj").feature_names == card.choice.features
 
 
@@ -187,12 +186,6 @@ def test_score_refuses_missing_or_stale_input_and_records_nothing(trained, tmp_p
     assert not Path(trained.store, "state").exists()
 
 
-def test_a_card_of_another_format_is_refused(trained):
-    card = json.loads((trained.out / "model/card.json").read_bytes())
-    with pytest.raises(InputError, match="format 2"):
-        read_card(json.dumps(card | {"format": 2}).encode())
-
-
 def test_dgd_gives_the_known_values(real_data, tmp_path):
     dgd = real_data / "chain/dgd"
     given = {"transactions": dgd / "transfers.txt.gz", "prices": dgd / "prices-*.csv"}
@@ -209,7 +202,7 @@ def test_dgd_gives_the_known_values(real_data, tmp_path):
         assert table(tmp_path, "network_daily").filter(date=one).select(names).row(0) == pytest.approx(values, 1e-6)
     expected = pl.read_csv(dgd / "expected-slices.csv")
     assert table(tmp_path, "slices").select(expected.columns).rows() == expected.rows()
-    assert "No social indicator" in (tmp_path / "report.html").read_text()
+    assert "no social indicator" in (tmp_path / "report.html").read_text()
 
 
 def test_eth_gives_the_papers_days_and_its_base_accuracy(real_data, tmp_path):

@@ -23,7 +23,7 @@ def forecast_last(days, features, counted=None, run=None):
     run, last = days if run is None else run, days["date"][-1]
     choice = Choice(hyperparameters=TABLE_1["full"], features=features)
     card = write_card("full", choice, run[:35], run, ChainDays([], list(run["date"]), []))
-    saved = {"full-0.ubj": fit(run[:35], choice, 0), "card.json": card.model_dump_json().encode()}
+    saved = {"full-0.ubj": fit(run[:35], choice, 0), "card.json": card.to_bytes()}
     return forecast(days, saved, Span(last, last), list(counted or days["date"]))
 
 

@@ -1,21 +1,17 @@
 """What a saved model needs of its input. It lies in model/card.json, beside a booster for each seed."""
 
-import json
 from datetime import date
 
 import polars as pl
 
+from tapelab.cards import ModelCard
 from tapelab.chain.search import Choice
 from tapelab.chain.spans import ChainDays, longest_gap
-from tapelab.errors import InputError
-from tapelab.params import Settings
 
 CARD = "card.json"
-FORMAT = 1
 
 
-class Card(Settings):
-    format: int = FORMAT
+class Card(ModelCard):
     model: str
     choice: Choice
     trained_through: date
@@ -40,10 +36,3 @@ def write_card(model: str, choice: Choice, train: pl.DataFrame, prices: pl.DataF
         price_gap=longest_gap(prices["date"])[0],
         chain_gap=longest_gap(counted)[0],
     )
-
-
-def read_card(saved: bytes) -> Card:
-    fields = json.loads(saved)
-    if fields["format"] != FORMAT:
-        raise InputError(f"the model has format {fields['format']}, and this tapelab reads {FORMAT}; train it again")
-    return Card.model_validate(fields)

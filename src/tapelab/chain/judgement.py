@@ -16,9 +16,9 @@ from tapelab.verdict import Check, Verdict, judge
 LEVEL = 0.05
 LEAST_TEST_DAYS = 120
 CLAIMS = (
-    "the full model beats the base model in log loss",
-    "the full model beats constant class frequencies",
-    "the full model beats the placebos",
+    "adding the graph improves the forecasts",
+    "the forecasts with the graph beat constant class frequencies",
+    "the graph helps more than placebos, which are graphs of the wrong days",
 )
 
 
@@ -30,11 +30,8 @@ class Judged(NamedTuple):
 def judge_study(
     train: pl.DataFrame, test: pl.DataFrame, predictions: pl.DataFrame, placebos: pl.DataFrame, seed: int
 ) -> Judged:
-    remarks = [
-        f"No {family} indicator is in the input, so that family is left out."
-        for family, features in FAMILIES.items()
-        if len(train) and not any(train[feature].count() for feature in features)
-    ]
+    absent = [family for family, features in FAMILIES.items() if not any(train[name].count() for name in features)]
+    remarks = [f"The input gives no {' or '.join(absent)} indicator."] if absent and len(train) else []
     have, need, unit = len(test), LEAST_TEST_DAYS, "test days"
     if predictions["full_log_loss"].count():
         judged = judge_losses(
@@ -45,16 +42,15 @@ def judge_study(
             days=test["nodes"].count(),
             seed=seed,
         )
-        p_value, remark = _mcnemar(predictions)
-        verdict = judged.verdict.model_copy(update={"remarks": [remark, *remarks]})
-        return Judged(verdict, judged.metrics | {"mcnemar_p": p_value})
+        verdict = judged.verdict.model_copy(update={"remarks": remarks})
+        return Judged(verdict, judged.metrics | {"mcnemar_p": _mcnemar(predictions)})
     if have >= need and len(train) < LEAST_TRAINING_DAYS:
         have, need, unit = len(train), LEAST_TRAINING_DAYS, "training days"
     if len(predictions):
         remarks.append(
             f"Only the base model ran: the full one needs transactions on {LEAST_TRAINING_DAYS} training days."
         )
-    untested = [Check(claim="the transaction graph adds to the other indicators", passed=None)]
+    untested = [Check(claim=CLAIMS[0], passed=None)]
     return Judged(judge(untested, have=have, need=need, unit=unit, remarks=remarks), {})
 
 
@@ -83,13 +79,11 @@ def judge_losses(
 
 def _lower_by(claim: str, gain: Estimate) -> Check:
     """By the 95% interval. A one-sided 5% test passes about 6.5% of null draws when losses are autocorrelated."""
-    return Check(claim=claim, passed=gain.above_zero, evidence=f"log loss is lower by {gain.text()}")
+    return Check(claim=claim, passed=gain.above_zero, evidence=f"log loss is lower by {gain.text('.3f')}")
 
 
-def _mcnemar(predictions: pl.DataFrame) -> tuple[float, str]:
-    """The exact, two-sided test."""
+def _mcnemar(predictions: pl.DataFrame) -> float:
+    """The p-value of the exact, two-sided test."""
     base, full = (predictions[f"{model}_prediction"] == predictions["outcome"] for model in ("base", "full"))
     only_full, only_base = int((full & ~base).sum()), int((base & ~full).sum())
-    p_value = binomtest(only_full, only_full + only_base).pvalue if only_full + only_base else 1.0
-    days = f"Only the full model is right on {only_full} days, and only the base model on {only_base}"
-    return p_value, f"{days}; McNemar’s test gives p = {p_value:.2g}."
+    return binomtest(only_full, only_full + only_base).pvalue if only_full + only_base else 1.0

@@ -8,7 +8,7 @@ import polars as pl
 import xgboost as xgb
 
 from tapelab.chain import boosting
-from tapelab.chain.card import CARD, Card, read_card
+from tapelab.chain.card import CARD, Card
 from tapelab.chain.predictions import as_forecasts, by_seed
 
 
@@ -25,4 +25,4 @@ class Model:
 def load(files: Mapping[str, bytes]) -> Model:
     """Boosters are named like `full-0.ubj`, by their model and seed."""
     seeds = {name: int(PurePath(name).stem.partition("-")[2]) for name in files if name != CARD}
-    return Model(read_card(files[CARD]), {seed: boosting.load(files[name]) for name, seed in seeds.items()})
+    return Model(Card.from_bytes(files[CARD]), {seed: boosting.load(files[name]) for name, seed in seeds.items()})

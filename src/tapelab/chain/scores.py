@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
 from tapelab.chain.boosting import classes
 from tapelab.chain.metrics import frequency_losses, roc_auc
@@ -79,16 +80,10 @@ def _measures(outcomes: np.ndarray, days: pl.DataFrame, seeds: pl.DataFrame) -> 
 
 def _by_class(model: str, outcomes: np.ndarray, said: np.ndarray) -> pl.DataFrame:
     """A trend that is never forecast has a precision of 0, and one that never occurs a recall of 0."""
-    confusion = np.zeros((len(TRENDS), len(TRENDS)), np.int64)
-    np.add.at(confusion, (outcomes, said), 1)
-    hits, occurred, forecast = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
+    labels = list(range(len(TRENDS)))
+    confusion = confusion_matrix(outcomes, said, labels=labels)
+    precision, recall, f1, _ = precision_recall_fscore_support(outcomes, said, labels=labels, zero_division=0)
     return ClassScores.build(
         {f"said_{trend}": confusion[:, number] for number, trend in enumerate(TRENDS)}
-        | {
-            "model": [model] * len(TRENDS),
-            "outcome": TRENDS,
-            "precision": hits / np.maximum(forecast, 1),
-            "recall": hits / np.maximum(occurred, 1),
-            "f1": 2 * hits / np.maximum(forecast + occurred, 1),
-        }
+        | {"model": [model] * len(TRENDS), "outcome": TRENDS, "precision": precision, "recall": recall, "f1": f1}
     )

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from tapelab.chain.features import FAMILIES, OFFERED
+from tapelab.report.charts import legend_above, numbered_grid
 from tapelab.report.style import COLOURS, GREY, HATCHES, new_figure
 from tapelab.schemas.chain import TRENDS
 
@@ -30,16 +30,11 @@ def model_name(model: str) -> str:
 
 
 def confusion_matrices(class_scores: pl.DataFrame, accuracy: Mapping[str, float], models: Sequence[str]) -> Figure:
-    figure, panels = new_figure(1, len(models), height=3.4, squeeze=False)
+    figure, panels = new_figure(1, len(models), height=3, squeeze=False)
     for axes, model in zip(panels[0], models, strict=True):
         days = class_scores.filter(model=model).select(f"said_{trend}" for trend in TRENDS).to_numpy()
-        axes.imshow(days, cmap="Blues", vmin=0)
-        for (row, column), count in np.ndenumerate(days):
-            axes.text(column, row, count, ha="center", va="center", color="w" if count > 0.6 * days.max() else "k")
-        axes.set_xticks(range(len(TRENDS)), TRENDS)
-        axes.set_yticks(range(len(TRENDS)), TRENDS)
+        numbered_grid(axes, days, TRENDS, cmap="Blues", vmin=0)
         axes.set(xlabel="Forecast", ylabel="Outcome", title=f"{model.title()}: {accuracy[model]:.1%} of days right")
-        axes.grid(False)
     figure.suptitle("; ".join(f"{name}: {accuracy[rule]:.1%}" for rule, (name, _) in RULES.items()), fontsize=9)
     return figure
 
@@ -51,7 +46,8 @@ def class_bars(class_scores: pl.DataFrame, models: Sequence[str]) -> Figure:
         _grouped_bars(axes, ["all", *TRENDS], {model: [one.mean(), *one] for model, one in by_trend.items()})
         axes.set(title=measure.title(), xlabel="Trend", ylim=(0, 1))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
+    panels[0].set(ylabel="Score")
+    legend_above(figure)
     return figure
 
 
@@ -71,7 +67,7 @@ def controls(scores: pl.DataFrame, seed_scores: pl.DataFrame, placebos: pl.DataF
     hits.set(xlabel="Test days forecast right", ylim=(len(groups) - 0.5, -0.5))
     hits.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     losses.set(xlabel="Log loss, nats a day (lower is better)")
-    figure.legend(loc="outside lower center", ncols=3)
+    legend_above(figure)
     return figure
 
 
@@ -80,12 +76,11 @@ def importance_bars(importance: pl.DataFrame) -> Figure:
     for axes, (measure, label) in zip(panels.flat, MEASURES.items(), strict=True):
         ranked = importance.sort(measure, maintain_order=True)
         for bar, family in zip(axes.barh(ranked["feature"], ranked[measure]), ranked["family"], strict=True):
-            bar.set(**_look(family))
+            bar.set(label=family, **_look(family))
         axes.set(xlabel=label, ylim=(-0.7, len(ranked) - 0.3))
         axes.tick_params(axis="y", labelsize=7.5)
         axes.xaxis.set_major_locator(MaxNLocator(5))
-    key = [Patch(label=family, **_look(family)) for family in FAMILIES if family in importance["family"]]
-    figure.legend(handles=key, loc="outside upper center", ncols=len(key))
+    legend_above(figure)
     return figure
 
 
@@ -94,7 +89,7 @@ def family_bars(family_shap: pl.DataFrame) -> Figure:
     sizes = {family: family_shap.filter(family=family)["shap"].to_list() for family in FAMILIES}
     _grouped_bars(axes, TRENDS, {family: heights for family, heights in sizes.items() if heights})
     axes.set(xlabel="Trend whose log-odds are explained", ylabel="Mean |sum of SHAP|, log-odds")
-    figure.legend(loc="outside upper center", ncols=len(sizes))
+    legend_above(figure)
     return figure
 
 

@@ -5,14 +5,19 @@ from collections.abc import Mapping
 import polars as pl
 
 from tapelab.chain.features import FAMILY_OF
-from tapelab.chain.report import model_figures, network_figures
+from tapelab.chain.report import model_figures, network_figures, paper
 from tapelab.chain.search import TABLE_1, Choice, Hyperparameters
-from tapelab.report.model import Figure, Section, Table
+from tapelab.report.model import MISSING, Figure, Section, Table, cell
 from tapelab.schemas.chain import TRENDS
 
 Tables = Mapping[str, pl.DataFrame]
 
 SHARES = dict.fromkeys(["accuracy", "seed_mean", "seed_min", "seed_max", "precision", "recall", "f1"], ".1%")
+
+
+def base_to_full(values: Mapping[str, float | None], spec: str) -> str:
+    base, full = (cell(values.get(model), spec) for model in ("base", "full"))
+    return MISSING if base == MISSING else f"{base} → {full}"
 
 
 def days_section(tables: Tables) -> list[Section]:
@@ -35,9 +40,10 @@ def models_section(tables: Tables, choices: Mapping[str, Choice]) -> list[Sectio
     accuracy = dict(scores.select("model", "accuracy").rows())
     named = pl.col("model").replace({model: model_figures.model_name(model) for model in accuracy})
     text = (
-        "A model forecasts by the mean of its seeds’ probabilities. “Table 1” is the paper’s parameters on every "
-        "feature, with no search. “Walk-forward” refits the chosen model as the test span goes by. A placebo is the "
-        "full model’s whole search on network features moved to the wrong days."
+        "The base model has the technical and social indicators, and the full model adds the graph’s. Each forecasts "
+        "by the mean of its seeds’ probabilities. “Table 1” is the paper’s parameters on every feature, with no "
+        "search. “Walk-forward” refits the chosen model as the test span goes by. A placebo is the full model’s whole "
+        "search on network features moved to the wrong days."
     )
     items: list[Figure | Table] = [
         Table.of(
@@ -47,17 +53,27 @@ def models_section(tables: Tables, choices: Mapping[str, Choice]) -> list[Sectio
         ),
         Figure.of(
             model_figures.controls(scores, tables["seed_scores"], tables["placebos"]),
-            "A dot is one seed, and a cross one placebo with all the seeds.",
+            "A dot is one seed, and a cross one placebo with all the seeds. A gap within their spread is noise.",
         ),
         Figure.of(
             model_figures.confusion_matrices(by_class, accuracy, models),
             "Test days by outcome and forecast (the paper’s Figure 2A).",
         ),
         Figure.of(model_figures.class_bars(by_class, models), "Precision, recall and F1 (the paper’s Figure 2B)."),
-        Table.of(by_class.filter(pl.col("model").is_in(models)), "The numbers behind both figures.", SHARES),
+        Table.of(_beside_paper(by_class, models), "Precision and recall beside the paper’s, base → full."),
         Table.of(_hyperparameters(choices), "Chosen by ROC AUC on forward folds, beside the paper’s Table 1."),
     ]
     return [Section(title="Base against full" if "full" in choices else "The base model", text=text, items=[*items])]
+
+
+def _beside_paper(by_class: pl.DataFrame, models: list[str]) -> pl.DataFrame:
+    rows = []
+    for trend, measures in paper.BY_TREND.items():
+        ours = by_class if trend == "all" else by_class.filter(outcome=trend)
+        for measure, published in measures.items():
+            here = {model: ours.filter(model=model)[measure].to_numpy().mean() for model in models}
+            rows.append((trend, measure, base_to_full(published, ".0%"), base_to_full(here, ".0%")))
+    return pl.DataFrame(rows, schema=["trend", "measure", "the paper", "this run"], orient="row")
 
 
 def _hyperparameters(choices: Mapping[str, Choice]) -> pl.DataFrame:
@@ -70,8 +86,11 @@ def _hyperparameters(choices: Mapping[str, Choice]) -> pl.DataFrame:
 def importance_section(tables: Tables, choices: Mapping[str, Choice]) -> list[Section]:
     if not choices:
         return []
+    title = f"What the {list(choices)[-1]} model uses"
+    if not tables["importance"]["weight"].sum():
+        return [Section(title=title, text="Nothing: no tree found a split in the training days.")]
     section = Section(
-        title=f"What the {list(choices)[-1]} model uses",
+        title=title,
         text="A model ranks its features even when it forecasts nothing, so read these after the verdict.",
         items=[
             Figure.of(
@@ -111,7 +130,12 @@ def slices_section(tables: Tables) -> list[Section]:
         title="Dynamic time slices",
         text=f"Each of the {len(slices):,} slices is as wide as makes its pairs of sender and receiver most like the "
         f"previous slice’s; {slices['restart'].sum()} began afresh. The scan looks ahead, so no forecast uses it.",
-        items=[Figure.of(network_figures.slices_and_price(slices, tables["indicators"]), "The paper’s Figure 4.")],
+        items=[
+            Figure.of(
+                network_figures.slices_and_price(slices, tables["indicators"]),
+                "Each slice’s transactions, and its similarity to the one before (the paper’s Figure 4).",
+            )
+        ],
     )
     if len(tests):
         caption = "Pearson correlations with a slice’s mean close. A shared trend can fake those of levels."

@@ -40,7 +40,7 @@ def study_report(
             "slices": len(tables["slices"]),
         },
         metrics=metrics,
-        headline=_accuracies(metrics) + _details(tables, choices) + _slicing(tables, metrics),
+        headline=_headline(tables, choices, metrics),
         sections=[
             *sections.days_section(tables),
             *sections.models_section(tables, choices),
@@ -76,57 +76,31 @@ def _metrics(tables: Tables) -> dict[str, float | None]:
     }
 
 
-def _both(values: Mapping[str, float | None], spec: str) -> str:
-    return " → ".join(cell(values[model], spec) for model in MODELS)
+def _headline(tables: Tables, choices: Mapping[str, Choice], metrics: Mapping[str, float | None]) -> list[Comparison]:
+    """Less the rows that this run has no value for."""
 
+    def both(name: str, spec: str = ".1%") -> str:
+        return sections.base_to_full({model: metrics[f"{model}_{name}"] for model in MODELS}, spec)
 
-def _accuracies(metrics: Mapping[str, float | None]) -> list[Comparison]:
-    published = _both({model: paper.SCORES[model]["accuracy"] for model in MODELS}, ".0%")
-
-    def ours(name: str, spec: str = ".1%") -> str:
-        return _both({model: metrics[f"{model}_{name}"] for model in MODELS}, spec)
-
-    return [
-        Comparison(measure="Accuracy, base → full", paper=published, here=ours("accuracy")),
-        Comparison(
-            measure="With Table 1’s parameters, mean over seeds", paper=published, here=ours("table_1_accuracy")
-        ),
-        Comparison(measure="With walk-forward refits", here=ours("walk_forward_accuracy")),
-        Comparison(measure="Accuracy of “always up”", here=cell(metrics["always_up_accuracy"], ".1%")),
-        Comparison(
-            measure="Accuracy of the training majority", here=cell(metrics["training_majority_accuracy"], ".1%")
-        ),
-        Comparison(measure="Log loss, base → full", here=ours("log_loss", ".3f")),
-        Comparison(measure="Log loss of the training frequencies", here=cell(metrics["frequencies_log_loss"], ".3f")),
-    ]
-
-
-def _details(tables: Tables, choices: Mapping[str, Choice]) -> list[Comparison]:
-    rows = []
-    for measure, by_trend in (("precision", paper.PRECISION), ("recall", paper.RECALL)):
-        published = {model: paper.SCORES[model][measure] for model in MODELS}
-        here = {model: _value(tables["scores"], measure, model=model) for model in MODELS}
-        rows.append((f"{measure.title()}, base → full", published, here))
-        for trend, published in by_trend.items():
-            here = {model: _value(tables["class_scores"], measure, model=model, outcome=trend) for model in MODELS}
-            rows.append((f"{measure.title()} of “{trend}”", published, here))
+    published = sections.base_to_full(paper.ACCURACY, ".0%")
     families = [FAMILY_OF[feature] for feature in choices["full"].features] if "full" in choices else []
     kept = f"{families.count('network')} of {len(families)}" if families else MISSING
-    days = f"{len(tables['train']):,} and {len(tables['test']):,}"
-    return [
-        *(Comparison(measure=name, paper=_both(theirs, ".0%"), here=_both(ours, ".0%")) for name, theirs, ours in rows),
-        Comparison(measure="Network features among those selected", paper=paper.NETWORK_FEATURES, here=kept),
-        Comparison(measure="Training and test days", paper=paper.DAYS, here=days),
-    ]
-
-
-def _slicing(tables: Tables, metrics: Mapping[str, float | None]) -> list[Comparison]:
     width = (tables["slices"]["end_day"] - tables["slices"]["start_day"]).median()
-    correlation = cell(metrics["slice_price_r"], "+.2f")
-    return [
-        Comparison(measure="Days in a slice (median)", paper=paper.SLICE_DAYS, here=cell(width)),
-        Comparison(measure="Slices’ similarity against price, r", paper=paper.SLICE_PRICE_R, here=correlation),
+    rows = [
+        ("Accuracy without → with the graph (base → full model)", published, both("accuracy")),
+        ("The same with Table 1’s parameters, mean over seeds", published, both("table_1_accuracy")),
+        ("The same with walk-forward refits", MISSING, both("walk_forward_accuracy")),
+        ("Accuracy of “always up”", MISSING, cell(metrics["always_up_accuracy"], ".1%")),
+        ("Accuracy of the training majority", MISSING, cell(metrics["training_majority_accuracy"], ".1%")),
+        ("McNemar’s test of base against full, p", MISSING, cell(metrics.get("mcnemar_p"), ".2g")),
+        ("Log loss, base → full (lower is better)", MISSING, both("log_loss", ".3f")),
+        ("Log loss of constant class frequencies", MISSING, cell(metrics["frequencies_log_loss"], ".3f")),
+        ("Network features among those selected", paper.NETWORK_FEATURES, kept),
+        ("Training and test days", paper.DAYS, f"{len(tables['train']):,} and {len(tables['test']):,}"),
+        ("Days in a slice (median)", paper.SLICE_DAYS, cell(width)),
+        ("Slices’ similarity against price, r", paper.SLICE_PRICE_R, cell(metrics["slice_price_r"], "+.2f")),
     ]
+    return [Comparison(measure=name, paper=theirs, here=ours) for name, theirs, ours in rows if ours != MISSING]
 
 
 def _left_out(tables: Tables, transactions: dict[date, int], days: ChainDays) -> list[Table]:
