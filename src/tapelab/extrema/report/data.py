@@ -72,7 +72,9 @@ def data_section(
         Table.of(totals, "Levels and what became of them. The rebound rate is of the touches that settled.", shares),
     ]
     if sample_levels.height:
-        items += [_sample(sample, sample_levels, terms), _per_contract(counted, ticks, terms)]
+        items.append(_sample(sample, sample_levels, terms))
+    if len(ticks) > 1:
+        items.append(_per_contract(counted, ticks, terms))
     return Section(title="Ticks and levels", text=text, items=items)
 
 
@@ -102,7 +104,7 @@ def _per_contract(counted: pl.DataFrame, ticks: Mapping[str, int], terms: Terms)
         rebounds = counted.filter(rebound_size=size)["rebounds"]
         left.plot(rebounds, marker=MARKERS[number % len(MARKERS)], label=f"Rebounds of {size}")
     right.bar(range(len(ticks)), [count / 1000 for count in ticks.values()], color=GREY, width=0.6)
-    left.set(ylabel="Number", ylim=(0, None))
+    left.set(ylabel="Levels and rebounds", ylim=(0, None))
     right.set(ylabel="Ticks (thousands)")
     name_ticks(left, list(ticks))
     name_ticks(right, list(ticks), most=6)

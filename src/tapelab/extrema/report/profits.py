@@ -95,12 +95,13 @@ def _totals(daily: pl.DataFrame) -> dict[str, float | None]:
 def _spread(statistics: pl.DataFrame, across: str, caption: str) -> Table:
     wide = statistics.pivot(across, index="statistic", values="value")
     table = Table.of(wide, caption)
-    table.rows = [[name, *(_amount(value) for value in values)] for name, *values in wide.iter_rows()]
+    table.rows = [[name, *(_amount(name, value) for value in values)] for name, *values in wide.iter_rows()]
     return table
 
 
-def _amount(value: float | None) -> str:
-    return cell(value, ",.0f" if value is not None and value.is_integer() else ",.2f")
+def _amount(statistic: str, value: float | None) -> str:
+    counted = "[" not in statistic and value is not None and value.is_integer()  # any other has its unit in brackets
+    return cell(value, ",.0f" if counted else ",.2f")
 
 
 def _curves(profits: pl.DataFrame, terms: Terms) -> Figure:
@@ -126,6 +127,7 @@ def _curves(profits: pl.DataFrame, terms: Terms) -> Figure:
         column[0].set_title(f"{fills.capitalize()} fills")
         places = sorted({1 + round(part * (len(days) - 1) / 2) for part in range(3)})
         column[-1].set_xticks(places, [str(days[place - 1]) for place in places])
+        column[-1].get_xticklabels()[-1].set_horizontalalignment("right")  # clear of the next panel's first
         column[-1].set_xlabel("Test day")
     for axes, label in zip(grid[:, 0], ["Net profit ($)", f"Sharpe ratio, last {window} days"], strict=False):
         axes.set_ylabel(label)

@@ -22,14 +22,20 @@ def score_report(
     ):
         if rows.height:
             items.append(
-                Table.of(_readable(rows.tail(LATEST)), caption, {"profit_($)": "+,.2f"} | _prices("entry", "exit"))
+                Table.of(
+                    _readable(rows.reverse().head(LATEST)),
+                    caption,
+                    {"profit_($)": "+,.2f"} | _prices(card, "entry", "exit"),
+                )
             )
     if decisions.height:
         kind = pl.col("kind").replace_strict({1: "peak", -1: "trough"})
-        shown = decisions.tail(LATEST).select(
-            "contract", pl.col("time").alias("time_(UTC)"), kind, "price", "probability", "take"
+        shown = (
+            decisions.reverse()
+            .head(LATEST)
+            .select("contract", pl.col("time").alias("time_(UTC)"), kind, "price", "probability", "take")
         )
-        items.append(Table.of(shown, "The latest decisions.", {"probability": ".3f"} | _prices("price")))
+        items.append(Table.of(shown, "The latest decisions.", {"probability": ".3f"} | _prices(card, "price")))
     totals = {
         "Approaches taken": f"{decisions['take'].sum():,} of {decisions.height:,}",
         "Closed trades": f"{trades.height:,}",
@@ -79,8 +85,9 @@ def _notes(card: Card, scope: Scope) -> list[str]:
     return notes
 
 
-def _prices(*columns: str) -> dict[str, str]:
-    return dict.fromkeys(columns, ",.12g")
+def _prices(card: Card, *columns: str) -> dict[str, str]:
+    decimals = f"{card.instrument.tick_size:.9f}".rstrip("0").partition(".")[2]
+    return dict.fromkeys(columns, f",.{len(decimals)}f")
 
 
 def _readable(trades: pl.DataFrame) -> pl.DataFrame:

@@ -79,17 +79,16 @@ def _beside_the_paper(metrics: Mapping[str, float | None], profits: pl.DataFrame
         Comparison(measure="Test precision", paper="within 17.5% to 37.5%", here=cell(metrics["precision"], ".1%")),
         Comparison(measure="Rebounds among all test touches", here=cell(metrics["base_rate"], ".1%")),
     ]
-    for fills in ("paper", terms.fills):
+    for fills, words in ((terms.fills, f"{terms.fills} fills (the verdict’s)"), ("paper", "the paper’s fills")):
         daily = daily_profit(profits, MODEL, fills)
         trades, total = int(daily["trades"].sum()), float(daily["profit"].sum())
         measures = {
             "Trades": ("6,378", cell(trades if daily.height else None)),
             "Net profit": ("$91,999", dollars(total) if daily.height else MISSING),
-            "Net profit a trade ($)": ("+14.42", cell(total / trades if trades else None, "+,.2f")),
             "Sharpe ratio": ("6.32", cell(sharpe(daily["profit"]), ".2f")),
         }
         rows += [
-            Comparison(measure=f"{name}, {fills} fills", paper=paper if fills == "paper" else MISSING, here=here)
+            Comparison(measure=f"{name}, {words}", paper=paper if fills == "paper" else MISSING, here=here)
             for name, (paper, here) in measures.items()
         ]
     return rows
