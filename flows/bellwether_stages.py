@@ -225,7 +225,7 @@ def report_scores(run: Run, card: Card, scored: Scored, found: Findings) -> Summ
     accuracy = steps.measure_accuracy(run, calls=scored.calls, seed=0)["accuracy"]
     tables = {"sample": found.sample.outcomes, "accuracy": accuracy}
     shown = {"card": card, "windows": scored.spans["windows"].sum(), "sections": found.sections[::-1]}
-    page = steps.score_report(run, **tables, **shown)["report"]
+    page = steps.score_report(run, **tables, **shown, **found.headline)["report"]
     tables |= {"predictions": scored.calls} if scored.calls else {"influence": run.empty(steps.TABLES["influence"])}
     return run.finish(page, tables | found.tables)
 

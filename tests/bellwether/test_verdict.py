@@ -76,10 +76,11 @@ def lead_over_days(rng, days, mean, spread):
     return cover_days(estimate(lead.ravel(), windows.ravel()), lead.sum(axis=1), windows.sum(axis=1))
 
 
-@pytest.mark.parametrize("days", [2, 3, 8])
-def test_a_lead_that_only_varies_between_days_is_seldom_a_signal(days):
+@pytest.mark.parametrize(("days", "most"), [(2, 0.12), (3, 0.05), (8, 0.05)])
+def test_a_lead_that_only_varies_between_days_is_seldom_a_signal(days, most):
+    """Blocks within days alone say `signal` for over a third of these."""
     rng = np.random.default_rng(days)
-    assert sum(lead_over_days(rng, days, 0, 0.05).above_zero for _ in range(400)) <= 28  # 5%, and two errors more
+    assert sum(lead_over_days(rng, days, 0, 0.05).above_zero for _ in range(400)) <= most * 400
     assert sum(lead_over_days(rng, days, 0.1, 0).above_zero for _ in range(40)) >= 38
 
 

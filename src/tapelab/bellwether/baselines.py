@@ -15,7 +15,7 @@ from tapelab.bellwether.stock_days import day_of, symbol_of
 
 OUTLIERS = 0.005  # of each tail, pulled in for the fit: one stub quote or bad print would flatten a weight
 POOLED_WINDOWS = 500_000  # at most; ample for a few weights, and it bounds memory
-NO_PENALTY = 1e6  # all but none, so that separable windows still give finite weights
+MAGNIFIED = 1_000  # inputs so much larger leave all but no penalty, and separable windows still give finite weights
 SYMBOL_WINDOWS = 100  # a symbol with fewer takes the pooled rules
 PRICE_WINDOWS = 1_000  # and with fewer than these, the pooled weights for recent prices
 
@@ -57,5 +57,7 @@ def _fit(columns: dict[str, np.ndarray], up: np.ndarray) -> Logistic:
         return Logistic(intercept=1 if up[0] else -1, weights={})
     inputs = np.column_stack(list(columns.values()))
     least, most = np.quantile(inputs, [OUTLIERS, 1 - OUTLIERS], axis=0, method="nearest")
-    fitted = LogisticRegression(C=NO_PENALTY, max_iter=1000).fit(inputs.clip(least, most), up)
-    return Logistic(intercept=fitted.intercept_[0], weights=dict(zip(columns, fitted.coef_[0], strict=True)))
+    fitted = LogisticRegression(solver="newton-cholesky").fit(MAGNIFIED * inputs.clip(least, most), up)
+    return Logistic(
+        intercept=fitted.intercept_[0], weights=dict(zip(columns, MAGNIFIED * fitted.coef_[0], strict=True))
+    )

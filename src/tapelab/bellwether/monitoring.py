@@ -50,7 +50,7 @@ def monitor(influence: Mapping[str, pl.DataFrame], window_size: int) -> Monitore
 
 def _half_hours(trades: pl.DataFrame) -> dict[int, np.ndarray]:
     """For each half hour since 1970, the count and the total influence of each of LEVELS."""
-    half_hour = trades["time"].to_physical().to_numpy() // HALF_HOUR_NS
+    half_hour = trades["time"].to_numpy().view(np.int64) // HALF_HOUR_NS
     first, count = int(half_hour[0]), int(half_hour[-1] - half_hour[0]) + 1
     row, sums = (half_hour - first) * len(LEVELS), np.zeros((2, count * len(LEVELS)))
     for level in (size_classes(read_only(trades["size"])), len(SIZES) + trades["venue"].to_physical().to_numpy()):

@@ -48,7 +48,7 @@ def score_trades(
         "time": trades["time"],
         "window": windows["window"],
         "position": np.tile(np.arange(size, dtype=np.int16), span.windows),
-        "venue": _VENUES.gather(trades["venue"]),
+        "venue": _VENUES[trades["venue"].to_numpy()],
         "size": trades["size"],
         "price": trades["price"].to_numpy() / EQUITY_PRICE_UNITS,
         "etf": trades["etf"],

@@ -47,11 +47,12 @@ def cut_windows(tape: pl.DataFrame, window_size: int, label: Label = "mean") -> 
     inputs = _inputs(grid) | {name: values[:rows] for name, values in clock(tape).items()}
     inputs |= {"venue": grid["venue"], "etf": grid["etf"].astype(np.float32), "window": window}
     inputs["year"] = np.full(rows, tape["time"][0].year - FIRST_YEAR, np.float32)
-    return pl.DataFrame({name: up.gather(window) if name == "up" else inputs[name].ravel() for name in _COLUMNS})
+    return pl.DataFrame({name: up[window] if name == "up" else inputs[name].ravel() for name in _COLUMNS})
 
 
 def columns_of(tape: pl.DataFrame) -> dict[str, np.ndarray]:
-    return {column.name: column.to_physical().to_numpy() for column in tape}
+    columns = {column.name: column.to_numpy() for column in tape}
+    return columns | {"time": columns["time"].view(np.int64)}
 
 
 def fold(columns: dict[str, np.ndarray], window_size: int) -> Grid:
@@ -65,7 +66,7 @@ def since_open(times: pl.Series) -> np.ndarray:
     """Nanoseconds since 09:30, for times of one day."""
     first: datetime = times[0]
     opening = int(first.replace(hour=9, minute=30, second=0, microsecond=0).timestamp()) * 10**9
-    return times.to_physical().to_numpy() - opening
+    return times.to_numpy().view(np.int64) - opening
 
 
 def clock(tape: pl.DataFrame) -> dict[str, np.ndarray]:
