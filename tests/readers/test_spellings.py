@@ -106,6 +106,19 @@ def test_blocks_may_end_anywhere_even_in_a_quoted_field(tmp_path, monkeypatch):
     assert read("prices", write(tmp_path / "p.csv", "date,close,note", *rows))[1] == {"kept": 40}
 
 
+@pytest.mark.parametrize("symbol", ["BEË DÄTÂ-DUÇFÂRÎ", "彩荷拜辰", "LONA 👩‍🔧 ✅"])
+def test_utf_8_is_not_taken_for_another_encoding(tmp_path, symbol):
+    path = write(tmp_path / "t.csv", WRDS_TRADES, *wrds_trades(15, symbols=[symbol.lower()], days=[2]))
+    assert list(read("trades", path)[0]) == [f"{symbol}/2024-01-02"]
+
+
+def test_a_row_of_units_and_codes_written_as_floats(tmp_path):
+    rows = [",,USD,lots,", "2024-01-02,10:00:00,5,1,1.0", "2024-01-02,10:00:01,5,1,-1.0"]
+    parts, outcomes = read("ticks", write(tmp_path / "t.csv", "date,time,price,size,side", *rows), timezone="UTC")
+    assert parts["unnamed/2024-01-02"]["side"].to_list() == [1, -1]
+    assert outcomes == {"kept": 2, "unreadable time": 1}
+
+
 def test_day_or_month_first_is_never_guessed(tmp_path):
     path = write(tmp_path / "p.csv", "date,close", "01/02/2024,5", "02/02/2024,6")
     with pytest.raises(InputError, match=r"p\.csv: .*'01/02/2024'.*--date-order day-first"):

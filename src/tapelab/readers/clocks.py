@@ -169,7 +169,7 @@ def _clock_text(cells: pl.Series, unpadded: bool) -> pl.Series:
     if not unpadded:
         width = len("HH:") + len(cells.drop_nulls()[0].partition(":")[2])
         padded = "1970-01-01 " + cells.str.pad_start(width, "0")  # if all are alike but for an unpadded hour
-        if (found := _iso(padded, padded.head(99))) and found.offset is None:
+        if (found := _iso(padded, padded.drop_nulls().head(99))) and found.offset is None:
             return found.wall
         times = cells.str.to_time("%H:%M:%S%.f", strict=False, cache=False)
         if times.null_count() == cells.null_count():

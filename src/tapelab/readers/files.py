@@ -31,8 +31,8 @@ from tapelab.readers.summaries import Contents, FileCounts
 from tapelab.readers.table import Table
 from tapelab.sources import SourceFile
 
-DAMAGE = (EOFError, OSError, UnicodeError, NotImplementedError, pa.ArrowException, CalamineError)
-BAD_PACKING = (zipfile.BadZipFile, zlib.error, IsalError, lzma.LZMAError)
+DAMAGE: tuple[type[Exception], ...] = (EOFError, OSError, UnicodeError, NotImplementedError, pa.ArrowException)
+DAMAGE += (zipfile.BadZipFile, zlib.error, IsalError, lzma.LZMAError, CalamineError)
 
 
 class Reading(NamedTuple):
@@ -49,7 +49,7 @@ def naming(file: SourceFile) -> Iterator[None]:
         if str(error).startswith(file.location):
             raise
         raise type(error)(f"{file.location}: {error}") from error
-    except (*DAMAGE, *BAD_PACKING) as error:
+    except DAMAGE as error:
         if isinstance(error, ConnectionError | TimeoutError):  # a step is tried again after these
             raise
         if getattr(error, "errno", None) == errno.ENOSPC:

@@ -13,9 +13,9 @@ SPREAD = rf"[{MONTH_CODES}]\d\d?-\w+[{MONTH_CODES}]\d|^\w+:\w\w[ :]"  # ESU4-ESZ
 BOOK = ["bid", "ask", "bid_size", "ask_size"]
 
 # `BID` and `ASK` are not here: vendors use them for the aggressor's side and for the side that it hit.
-SIDES = dict.fromkeys(["B", "BUY", "BUYER", "1", "+1", "1.0"], 1)
-SIDES |= dict.fromkeys(["S", "SELL", "SELLER", "-1", "-1.0"], -1)
-SIDES |= dict.fromkeys(["", "0", "0.0", "N", "NA", "NONE", "UNKNOWN"], 0)
+SIDES = dict.fromkeys(["B", "BUY", "BUYER", "1", "+1"], 1)
+SIDES |= dict.fromkeys(["S", "SELL", "SELLER", "-1"], -1)
+SIDES |= dict.fromkeys(["", "0", "N", "NA", "NONE", "UNKNOWN"], 0)
 AGGRESSORS = {"buy": 1, "sell": -1, "unknown": 0}
 
 

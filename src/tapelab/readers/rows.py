@@ -1,5 +1,6 @@
 """A block of a table's rows, read role by role. Every row that is left out is counted under one reason."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from tapelab.readers.spelling import Spelling
 from tapelab.readers.table import Block
 
 RAGGED = "wrong number of fields"
+WHOLE_FLOAT = re.compile(r"^([+-]?\d+)\.0$")  # as pandas writes a column of codes that has a gap
 
 
 class UnknownZone(InputError):
@@ -64,7 +66,7 @@ def for_distinct(cells: pl.Series, change: Callable[[pl.Series], pl.Series]) -> 
 def tidy(cells: pl.Series) -> pl.Series:
     """For a few values, which Python tidies in less time than Polars takes to start."""
     values = [normalize("NFKC", cell or "").strip(' \t"').upper() for cell in cells.cast(pl.String).to_list()]
-    return pl.Series(values, dtype=pl.String)
+    return pl.Series([WHOLE_FLOAT.sub(r"\1", value) for value in values], dtype=pl.String)
 
 
 def _has_gaps(cells: pl.Series) -> bool:

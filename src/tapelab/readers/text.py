@@ -15,6 +15,7 @@ from tapelab.readers.archives import HEAD_BYTES, Member
 
 BLOCK_CHARACTERS = 4 * limits.MIB  # larger ones are slower, since the allocator maps fresh pages for each
 HEAD_CHARACTERS = 2**16
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]  # among all that it knows, it can take UTF-8 for Korean
 
 
 @dataclass(frozen=True)
@@ -25,10 +26,13 @@ class Text:
     def encoding(self) -> str:
         end = self.member.head.rfind(b"\n") + 1 if len(self.member.head) == HEAD_BYTES else 0
         whole_lines = self.member.head[: end + end % 2 or None]  # a line end has two bytes in UTF-16
-        match = charset_normalizer.from_bytes(whole_lines, preemptive_behaviour=False).best()
+        match = charset_normalizer.from_bytes(whole_lines, cp_isolation=ENCODINGS, preemptive_behaviour=False).best()
         if match is None:
-            raise InputError("it is not text, Parquet, DBN or xlsx, plain or packed with gzip, zip, zstd, bzip2 or xz")
-        return "utf_8_sig" if match.encoding in ("ascii", "utf_8") else match.encoding
+            raise InputError(
+                "it is not text in UTF-8, UTF-16 or Windows-1252 (if it is in another encoding, save it as UTF-8), "
+                "nor Parquet, DBN or xlsx, plain or packed with gzip, zip, zstd, bzip2 or xz"
+            )
+        return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
 
     @cached_property
     def head(self) -> list[str]:
