@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from datetime import date
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 import pyarrow as pa
@@ -31,7 +31,8 @@ from tapelab.readers.summaries import Contents, FileCounts
 from tapelab.readers.table import Table
 from tapelab.sources import SourceFile
 
-DAMAGE: tuple[type[Exception], ...] = (EOFError, OSError, UnicodeError, NotImplementedError, pa.ArrowException)
+# Any, since isal's stub declares its error as an instance.
+DAMAGE: tuple[Any, ...] = (EOFError, OSError, UnicodeError, NotImplementedError, pa.ArrowException)
 DAMAGE += (zipfile.BadZipFile, zlib.error, IsalError, lzma.LZMAError, CalamineError)
 
 
