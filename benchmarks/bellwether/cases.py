@@ -23,9 +23,9 @@ def _case(symbols: int, days: int, windows: int, years: int = 1, note: str = "",
 
 CASES = {
     "tiny": _case(symbols=1, days=5, windows=15),
-    "usual": _case(symbols=3, days=10, windows=50),  # the paper's mean stock-day has 57 windows
-    "tenfold": _case(symbols=30, days=10, windows=50),
-    "large": _case(symbols=18, days=10, windows=50),
+    "usual": _case(symbols=3, days=10, windows=57),  # as the paper's mean stock-day
+    "tenfold": _case(symbols=30, days=10, windows=57),
+    "large": _case(symbols=16, days=10, windows=57),
     "small-stock-days": _case(symbols=250, days=20, windows=4, min_trades=1_000),
     "one-stock-day": _case(symbols=1, days=1, windows=6_921),
     "long-windows": _case(symbols=3, days=10, windows=400, note=", in windows of 1,936", window_sizes=[1_936]),

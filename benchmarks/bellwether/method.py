@@ -17,10 +17,10 @@ ACCURACY_GAP = 0.05  # the two searches draw different networks
 
 
 def run(fields: dict[str, Any], out: Path) -> dict[str, float]:
-    params = Params(**{"store": str(out / "store")} | fields, out=out / "run")
+    params = Params(**fields | {"out": out})
     study = Run("bellwether", params)
     summary = report(study, params, method(study, params))
-    full = pl.read_parquet(params.out / "tables/coefficients.parquet").filter(model="full", sample="all")
+    full = pl.read_parquet(out / "tables/coefficients.parquet").filter(model="full", sample="all")
     venues = full.filter(group="venue").sort("coefficient", descending=True, nulls_last=True)["term"].to_list()
     return {name: summary.counts[name] for name in EXACT[:-1]} | {
         "scored_trades": full["observations"][0],

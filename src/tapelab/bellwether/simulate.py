@@ -108,7 +108,7 @@ def _stock_day(params: Simulation, day: date, number: int, symbol: str) -> tuple
 @contextmanager
 def _taq_file(folder: Path, name: str, day: date, columns: list[str]) -> Iterator[Callable[[pl.DataFrame], None]]:
     """Gives a function that appends rows. TAQ's last line counts them."""
-    heights = []
+    heights: list[int] = []
 
     def write(rows: pl.DataFrame) -> None:
         file.write(rows.write_csv(separator="|", include_header=False).encode())
