@@ -16,6 +16,7 @@ from scipy.stats import linregress
 from tapelab.chain.communities import louvain
 from tapelab.chain.graph import build_graph, describe_day
 from tapelab.chain.market import simulate_market, simulate_transfers
+from tapelab.readers.transactions import numbered
 
 
 def frame(transfers):
@@ -142,6 +143,11 @@ def test_a_day_repeats_exactly_whatever_its_row_order_and_the_thread_count():
         networkit.setNumberOfThreads(threads)
     assert again.properties == first.properties
     assert again.pairs.equals(first.pairs)
+
+
+def test_a_day_as_text_and_as_stored_has_the_same_properties():
+    day = simulated_day(5_000)
+    assert describe_day(numbered(day)).properties == describe_day(day).properties
 
 
 def test_pairs_have_a_direction_and_include_self_transfers():

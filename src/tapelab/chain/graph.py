@@ -38,7 +38,7 @@ def build_graph(transactions: pl.DataFrame) -> tuple[csr_array, pl.DataFrame, pl
 
     Nodes are numbered by their addresses' hashes, so nothing depends on the order of the rows.
     """
-    sender, receiver = (transactions[name].hash().to_numpy() for name in ("sender", "receiver"))
+    sender, receiver = _hashes(transactions["sender"]), _hashes(transactions["receiver"])
     pair, row, weight = _distinct(sender * _ODD + receiver)
     is_link = (sender != receiver)[row] & transactions["receiver"].is_not_null().to_numpy()[row]
     row = row[is_link]
@@ -46,6 +46,11 @@ def build_graph(transactions: pl.DataFrame) -> tuple[csr_array, pl.DataFrame, pl
     ends = node.astype(np.int32).reshape(2, -1)
     graph = csr_array((weight[is_link].astype(np.float64), (ends[0], ends[1])), shape=(len(address), len(address)))
     return graph, pl.DataFrame({"key": address}), pl.DataFrame({"key": pair, "transactions": weight.astype(np.uint32)})
+
+
+def _hashes(addresses: pl.Series) -> np.ndarray:
+    """A run stores addresses as their hashes, and a notebook has them as text. Both give the same graph."""
+    return (addresses.fill_null(0) if addresses.dtype == pl.UInt64 else addresses.hash()).to_numpy()
 
 
 def _distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -71,7 +71,8 @@ def judge_losses(
         ),
     ]
     smallest = max(over_base.detectable or 0, over_frequencies.detectable or 0)
-    effect = f"These test days would show a fall of {smallest:.3f} in log loss four times in five." if smallest else ""
+    seen = f"At the spread of these models’ daily losses, a fall of {smallest:.3f} would show four times in five."
+    effect = seen if smallest else ""
     verdict = judge(checks, have=days, need=LEAST_TEST_DAYS, unit="test days with transactions", smallest_effect=effect)
     p_values = {"base_p": over_base.p_value, "frequencies_p": over_frequencies.p_value, "placebo_p": placebo_p}
     return Judged(verdict, p_values)

@@ -67,6 +67,7 @@ def controls(scores: pl.DataFrame, seed_scores: pl.DataFrame, placebos: pl.DataF
     hits.set(xlabel="Test days forecast right", ylim=(len(groups) - 0.5, -0.5))
     hits.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     losses.set(xlabel="Log loss, nats a day (lower is better)")
+    losses.xaxis.set_major_locator(MaxNLocator(5))
     legend_above(figure)
     return figure
 

@@ -115,5 +115,5 @@ def _left_out(tables: Tables, transactions: dict[date, int], days: ChainDays) ->
         "days with a graph but no price, not modelled": len(set(days.whole) - set(indicators["date"])),
         "days with no close on the next day, not modelled": indicators["outcome"].null_count(),
     }
-    table = pl.DataFrame({"what": list(counts), "count": list(counts.values())}).filter(pl.col("count") > 0)
+    table = pl.DataFrame({"count": list(counts.values()), "what": list(counts)}).filter(pl.col("count") > 0)
     return [Table.of(table, "Left out by the study’s own rules.")] if len(table) else []
