@@ -17,7 +17,6 @@ TITLE = "Which trades carry the information about the next price move?"
 PAPER_COEFFICIENTS = {"ETF": -11.76, "Under 100": 0.58, "Over 10,000": -20.28, "FINRA (D)": -15.73}  # Tables 13, 14
 PAPER_MEAN, PAPER_MEDIAN = 52.90, 27.69  # Table 7
 SMALLEST_VENUE = 0.005  # of the trades, for its mean to be named at the top
-NO_QUOTES = "No quotes were given, so the network and the baselines saw trades alone."
 
 
 def study_report(
@@ -38,7 +37,9 @@ def study_report(
 ) -> Report:
     """The arguments from `card` on are missing when no network was trained, or no trade was scored."""
     metrics, tested = _accuracies(accuracy)
-    verdict = decide(leads, tested, deletion, agreement, test_days) if leads else _untrained(labelled["windows"])
+    verdict = (
+        decide(leads, tested, deletion, agreement, test_days) if leads else _untrained(sample, labelled["windows"])
+    )
     headline = _accuracy_lines(metrics)
     if summary is not None and coefficients is not None and deletion and agreement:
         headline += _top_venue(summary) + _influence_lines(summary, coefficients)
@@ -52,7 +53,7 @@ def study_report(
     counts |= {"window_size": card.window_size} if card else {}
     return Report(
         title=TITLE,
-        verdict=verdict.model_copy(update={"remarks": verdict.remarks + ([] if quotes else [NO_QUOTES])}),
+        verdict=verdict.model_copy(update={"remarks": verdict.remarks + _quote_remarks(sample, quotes)}),
         counts=counts,
         metrics=metrics,
         headline=[
@@ -95,9 +96,20 @@ def score_report(
     )
 
 
-def _untrained(windows: int) -> Verdict:
+def _untrained(sample: pl.DataFrame, windows: int) -> Verdict:
     reason = f"The input gives {windows:,} labelled windows, which leave none for training or none for validation."
+    if sample.height and "kept" not in sample["outcome"]:
+        commonest = sample.group_by("outcome").agg(pl.sum("trades")).sort("trades", "outcome")["outcome"][-1]
+        reason = f"No trade entered the sample. The commonest reason: {commonest}."
     return Verdict(result="too-little-data", reason=reason)
+
+
+def _quote_remarks(sample: pl.DataFrame, quotes: bool) -> list[str]:
+    if not quotes:
+        return ["No quotes were given, so the network and the baselines saw trades alone."]
+    if days := sample.filter("one_venue", outcome="kept").height:
+        return [f"On {days:,} stock-day{'s' * (days > 1)} all quotes are one venue’s, so their best is not the NBBO."]
+    return []
 
 
 def _counts(sample: pl.DataFrame) -> dict[str, int]:
@@ -134,8 +146,8 @@ def _top_venue(summary: pl.DataFrame) -> list[Comparison]:
     if venues.height < 2 or not overall["mean"]:
         return []
     top = venues.sort("mean").row(-1, named=True)
-    found = f"{top['attribute']}, {top['mean'] / overall['mean']:.2f} × the mean"
-    return [Comparison(measure="Venue whose trades have the most influence", here=found)]
+    measure = f"Mean influence on the top venue, {top['attribute']}, as a share of the mean"
+    return [Comparison(measure=measure, here=f"{top['mean'] / overall['mean']:.0%}")]
 
 
 def _influence_lines(summary: pl.DataFrame, coefficients: pl.DataFrame) -> list[Comparison]:

@@ -29,11 +29,12 @@ def prediction_section(accuracy: pl.DataFrame, window_sizes: pl.DataFrame, searc
         "foretells much of that, so the network is judged against simple rules. The bounce rule calls up when the last "
         "trade is below the midpoint (without live quotes: after a downtick). The logistic baseline uses that "
         "distance, its sign and the queue imbalance (without live quotes: the distances to the means of the latest "
-        "prices). Validation windows chose the network; test windows chose nothing.",
+        "prices). “Price logistic” uses those distances beside live quotes too, in case the quotes are poor. "
+        "Validation windows chose the network; test windows chose nothing.",
         items=[
             *baseline_tables(accuracy),
-            Table.of(sizes, f"Accuracy by window size (the paper’s Table 2). {how}", percent),
-            _window_sizes(sizes),
+            Table.of(sizes, f"Accuracy by window size (the paper’s Table 2). {how * (sizes.height > 1)}", percent),
+            *([_window_sizes(sizes)] if sizes.height > 1 else []),
             Table.of(
                 by_year.select("year", "split", "windows", *METRICS),
                 "The network on both held-out samples, by year (the paper’s Table 3).",
@@ -68,7 +69,7 @@ def _window_sizes(sizes: pl.DataFrame) -> Figure:
     axes.errorbar(sizes["window_size"], hits, margin.to_numpy(), marker=MARKERS[0], capsize=3, label="Validation")
     axes.plot(sizes["window_size"], sizes["train_accuracy"], marker=MARKERS[1], label="Training")
     axes.plot(*zip(*PAPER_VALIDATION.items(), strict=True), ":", marker=MARKERS[2], color=GREY, label="The paper’s")
-    axes.set(xlabel="Trades in a window", ylabel="Accuracy", xticks=sizes["window_size"].to_list())
+    axes.set(xlabel="Trades in a window", ylabel="Accuracy", xticks=list(PAPER_VALIDATION))
     axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
     legend_above(figure)
     return Figure.of(figure, "Accuracy by window size (the paper’s Figure 2), with 95% binomial intervals.")
