@@ -10,6 +10,7 @@ import talib
 from polars.testing import assert_frame_equal
 from scipy.stats import pearsonr
 
+from benchmarks.chain import plain
 from tapelab.chain.correlations import correlate_pairs
 from tapelab.chain.indicators import join_indicators, split
 from tapelab.chain.market import simulate_market
@@ -36,26 +37,7 @@ def joined(prices, trends=None):
 
 
 def test_technical_indicators_equal_ta_lib_with_the_same_warm_up():
-    opening, high, low, close, volume = (PRICES[name].to_numpy() for name in ("open", "high", "low", "close", "volume"))
-    upper, middle, lower = talib.BBANDS(close, 21, 2, 2)
-    returns, macd = np.diff(np.log(close), prepend=np.nan), talib.EMA(close, 12) - talib.EMA(close, 26)
-    expected = {
-        **{f"ema_{days}": talib.EMA(close, days) for days in (7, 25, 99)},
-        **{f"volatility_{days}": talib.STDDEV(returns, days) for days in (7, 14, 21)},
-        "price_trend": close - opening,
-        "price_range": high - low,
-        "macd": macd,
-        "macd_signal": talib.EMA(macd, 9),
-        "rsi": talib.RSI(close, 14),
-        "volume": volume,
-        "volume_change": talib.ROC(volume, 1),
-        "obv": talib.OBV(close, volume),
-        "atr": talib.SMA(talib.TRANGE(high, low, close), 14),
-        "bollinger_width": 100 * (upper - lower) / middle,
-        "bollinger_upper": 100 * (close - upper) / close,
-        "bollinger_middle": 100 * (close - middle) / close,
-        "bollinger_lower": 100 * (close - lower) / close,
-    }
+    expected, close = plain.technical(PRICES.to_pandas()), PRICES["close"].to_numpy()
     found = technical_indicators(PRICES).drop("date")
     assert set(found.columns) == set(expected)
     for name, values in expected.items():
