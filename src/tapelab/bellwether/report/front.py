@@ -15,7 +15,7 @@ from tapelab.verdict import Verdict
 
 TITLE = "Which trades carry the information about the next price move?"
 PAPER_COEFFICIENTS = {"ETF": -11.76, "Over 10,000": -20.28, "FINRA (D)": -15.73}  # Tables 13, 14
-PAPER_MEAN = 52.90  # Table 7
+PAPER_MEAN, PAPER_MEDIAN = 52.90, 27.69  # Table 7
 SMALLEST_VENUE = 0.005  # of the trades, for its mean to be named at the top
 
 
@@ -158,14 +158,15 @@ def _influence_lines(summary: pl.DataFrame, coefficients: pl.DataFrame) -> list[
     # A collinear size or venue stands in for a reference with no trade, and its group is then not the paper's.
     rebased = pl.col("dropped").eq_missing("collinear").any().over("group") & pl.col("group").is_in(["size", "venue"])
     full = dict(terms.filter(~rebased).select("term", "coefficient").drop_nulls().iter_rows())
-    return [
-        Comparison(
-            measure=f"Coefficient of “{term}”, as a share of mean influence",
-            paper=f"{paper / PAPER_MEAN:+z.0%}",
-            here=f"{full[term] / overall['mean']:+z.0%}",
-        )
+    lines = [("Median influence, as a share of the mean", PAPER_MEDIAN, overall["median"], ".0%")]
+    lines += [
+        (f"Coefficient of “{term}”, as a share of mean influence", paper, full[term], "+z.0%")
         for term, paper in PAPER_COEFFICIENTS.items()
         if term in full
+    ]
+    return [
+        Comparison(measure=measure, paper=format(paper / PAPER_MEAN, spec), here=format(here / overall["mean"], spec))
+        for measure, paper, here, spec in lines
     ]
 
 
