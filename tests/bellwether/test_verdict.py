@@ -76,7 +76,7 @@ def lead_over_days(rng, days, mean, spread):
     return cover_days(estimate(lead.ravel(), windows.ravel()), lead.sum(axis=1), windows.sum(axis=1))
 
 
-@pytest.mark.parametrize(("days", "most"), [(2, 0.12), (3, 0.05), (8, 0.05)])
+@pytest.mark.parametrize(("days", "most"), [(2, 0.1), (3, 0.05), (8, 0.05)])
 def test_a_lead_that_only_varies_between_days_is_seldom_a_signal(days, most):
     """Blocks within days alone say `signal` for over a third of these."""
     rng = np.random.default_rng(days)

@@ -20,17 +20,16 @@ def estimate_mean(periods: pl.DataFrame, total: str, seed: int) -> Estimate:
 def cover_days(blocks: Estimate, totals: np.ndarray, windows: np.ndarray) -> Estimate:
     """Widen an interval to Student's over days, with the leave-one-day-out jackknife's error.
 
-    Two days give one degree of freedom, which would hide even a lead of 25 points. There Satterthwaite's
-    approximation counts only the part of their difference that the noise within days does not explain.
+    Two days are given two degrees of freedom. One would hide even a lead of 25 points; with two, a mean that only
+    varies between days passes at most 7.3% of the time.
     """
     value, low, high, days = blocks.value, blocks.low, blocks.high, len(totals)
     if value is None or low is None or high is None or days < 2:
         return blocks
-    variance = (days - 1) * np.var((totals.sum() - totals) / (windows.sum() - windows))
-    unexplained = variance - ((high - low) / 4) ** 2
-    if variance == 0 or (days == 2 and unexplained <= 0):
+    error = np.sqrt((days - 1) * np.var((totals.sum() - totals) / (windows.sum() - windows)))
+    if error == 0:
         return blocks
-    error, freedom = np.sqrt(variance), (variance / unexplained) ** 2 if days == 2 else days - 1
+    freedom = max(days - 1, 2)
     critical = stdtrit(freedom, 0.975)
     return Estimate(
         value=value,

@@ -68,5 +68,5 @@ class Score(ScoreParams, SampleOptions):
 class Simulation(SimulationParams):
     symbols: int = Field(3, ge=1, le=702, description="How many symbols. Every third is an ETF.")
     years: int = Field(1, ge=1, le=8, description="How many years, from 2017.")
-    days: int = Field(8, ge=1, le=250, description="Trading days in each year.")
+    days: int = Field(10, ge=1, le=250, description="Trading days in each year. Ten give three test days.")
     windows: int = Field(130, ge=1, le=10_000, description="Labelled windows of 289 trades in a stock-day.")
