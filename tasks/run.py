@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
@@ -23,6 +24,7 @@ from tapelab.store.files import Store
 from tapelab.store.refs import Output, Ref
 from tapelab.store.state import Journal
 from tapelab.tasks import keys
+from tapelab.tasks.dispatch import CORES
 
 if TYPE_CHECKING:
     from tapelab.tasks.step import Step
@@ -45,7 +47,8 @@ class Run:
         self._record: Ref | None = None
 
     def sources(self, paths: Iterable[str]) -> list[SourceFile]:
-        files = [self.store.source(path) for path in sources.find(paths)]
+        with ThreadPoolExecutor(CORES) as threads:  # a new file is read whole, for its digest
+            files = list(threads.map(self.store.source, sources.find(paths)))
         self._files |= {file.location: file for file in files}
         return files
 

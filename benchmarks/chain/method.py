@@ -20,7 +20,7 @@ TOLERANCES = {
 
 
 def run(fields: dict, out: Path) -> dict[str, float]:
-    params = Params(**{"store": str(out / "store")} | fields, out=out / "run")
+    params = Params(**fields | {"out": out})
     one = Run("chain", params)
     summary = conclude(one, params, method(one, params), Controls(predicted={}, placebos={}))
     means = scan_table(params.out, "indicators").select(*FAMILY_OF).mean().collect().row(0, named=True)

@@ -21,7 +21,7 @@ UNJUDGED = Controls({}, Verdict(result="too-little-data", reason="The controls w
 
 
 def run(fields: dict[str, Any], out: Path) -> dict[str, float]:
-    params = Params(**{"out": out / "run", "store": str(out / "store")} | fields)
+    params = Params(**fields | {"out": out})
     study = flow.prepare(Run("extrema", params), params)
     counts = finish(study, flow.method(study), UNJUDGED).counts
     predictions, shap, profits = (scan_table(params.out, name).collect() for name in ("predictions", "shap", "profits"))
