@@ -79,9 +79,9 @@ class Study:
 
     def judge(self) -> tuple[str, float]:
         """The verdict and the test accuracy."""
-        accuracy, leads, _ = measure_accuracy({name: one.calls for name, one in self.scored.items()}, self.seed)
+        accuracy, leads, days = measure_accuracy({name: one.calls for name, one in self.scored.items()}, self.seed)
         network = accuracy.filter(split="verdict", year="all", symbol="all", predictor="network").row(0, named=True)
-        return decide(leads, network["windows"]).result, network["accuracy"]
+        return decide(leads, network["windows"], test_days=days).result, network["accuracy"]
 
 
 def planted(seed: int, windows: int, searched: bool = True) -> Planted:

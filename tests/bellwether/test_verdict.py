@@ -76,7 +76,7 @@ def lead_over_days(rng, days, mean, spread):
     return cover_days(estimate(lead.ravel(), windows.ravel()), lead.sum(axis=1), windows.sum(axis=1))
 
 
-@pytest.mark.parametrize(("days", "most"), [(2, 0.1), (3, 0.05), (8, 0.05)])
+@pytest.mark.parametrize(("days", "most"), [(3, 0.05), (8, 0.05)])
 def test_a_lead_that_only_varies_between_days_is_seldom_a_signal(days, most):
     """Blocks within days alone say `signal` for over a third of these."""
     rng = np.random.default_rng(days)
@@ -90,8 +90,13 @@ def test_one_good_day_among_level_ones_is_no_signal():
     calls["A/2020-01-02"] = calls["A/2020-01-02"].with_columns(network="up")
     _, found, days = measure_accuracy(calls, 0)
     assert found["bounce"].low < 0 < 0.1 < found["bounce"].value
-    assert "other days" not in decide(found, 900, test_days=days).smallest_effect
-    assert "nothing of other days" in decide(found, 900, test_days=1).smallest_effect
+    assert days == 3
+
+
+@pytest.mark.parametrize("days", [1, 2])
+def test_one_or_two_test_days_can_refute_a_lead_but_not_show_one(days):
+    assert decide(leads(), 900, test_days=days).result == "too-little-data"
+    assert decide(leads(logistic=LEVEL), 900, test_days=days).result == "no-signal"
 
 
 def test_copies_of_one_symbol_add_no_certainty():

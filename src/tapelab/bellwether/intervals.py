@@ -8,6 +8,7 @@ from tapelab import bootstrap
 from tapelab.bootstrap import Estimate
 
 PERIOD = pl.col("end").dt.truncate("5m")  # symbols move together, so the bootstrap draws moments and not windows
+FEWEST_DAYS = 3  # two would give one degree of freedom, which hides almost any lead
 
 
 def estimate_mean(periods: pl.DataFrame, total: str, seed: int) -> Estimate:
@@ -18,18 +19,14 @@ def estimate_mean(periods: pl.DataFrame, total: str, seed: int) -> Estimate:
 
 
 def cover_days(blocks: Estimate, totals: np.ndarray, windows: np.ndarray) -> Estimate:
-    """Widen an interval to Student's over days, with the leave-one-day-out jackknife's error.
-
-    Two days are given two degrees of freedom. One would hide even a lead of 25 points; with two, a mean that only
-    varies between days passes at most 7.3% of the time.
-    """
+    """Widen an interval to Student's over days, with the leave-one-day-out jackknife's error."""
     value, low, high, days = blocks.value, blocks.low, blocks.high, len(totals)
-    if value is None or low is None or high is None or days < 2:
+    if value is None or low is None or high is None or days < FEWEST_DAYS:
         return blocks
     error = np.sqrt((days - 1) * np.var((totals.sum() - totals) / (windows.sum() - windows)))
     if error == 0:
         return blocks
-    freedom = max(days - 1, 2)
+    freedom = days - 1
     critical = stdtrit(freedom, 0.975)
     return Estimate(
         value=value,

@@ -1,16 +1,13 @@
 """The study's two findings: whether the network beats its baselines, and whether its influence scores hold up."""
 
 from tapelab.bellwether.accuracy import BASELINES
+from tapelab.bellwether.intervals import FEWEST_DAYS
 from tapelab.bellwether.regression.agreement import Agreement
 from tapelab.bootstrap import Estimate
 from tapelab.verdict import Check, Verdict, judge
 
 TEST_WINDOWS = 500
 RANK_CORRELATION = 0.5
-FEW_DAYS = {
-    1: "They lie in one day, so they say nothing of other days.",
-    2: "They lie in two days, so they say little of other days.",
-}
 
 
 def decide(
@@ -18,7 +15,7 @@ def decide(
     windows: int,
     deletion: Estimate | None = None,
     agreement: Agreement | None = None,
-    test_days: int | None = None,
+    test_days: int = FEWEST_DAYS,
 ) -> Verdict:
     """`leads` are the network's accuracy minus each baseline's, on so many test windows."""
     checks = [
@@ -26,6 +23,12 @@ def decide(
         for name, lead in leads.items()
     ]
     remarks = []
+    if test_days < FEWEST_DAYS and windows >= TEST_WINDOWS and all(check.passed for check in checks):
+        checks.append(Check(claim="the network’s lead holds from day to day", passed=None))
+        remarks.append(
+            f"The network beats every baseline so far, but a signal needs {FEWEST_DAYS} test days, and there "
+            f"{'is one' if test_days == 1 else f'are {test_days}'}. Give more days, or an earlier --test-from."
+        )
     failed = {name for name, lead in leads.items() if lead.above_zero is False}
     if windows >= TEST_WINDOWS and leads["majority"].above_zero and failed - {"symbol_majority"}:
         remarks.append(
@@ -40,7 +43,6 @@ def decide(
     smallest = ""
     if detectable:
         smallest = f"These test windows could have shown a lead of {100 * max(detectable):.1f} points of accuracy."
-    smallest = f"{smallest} {FEW_DAYS.get(test_days or 0, '')}".strip()
     unit = "test windows after all training"
     return judge(checks, have=windows, need=TEST_WINDOWS, unit=unit, smallest_effect=smallest, remarks=remarks)
 

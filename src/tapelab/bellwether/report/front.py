@@ -33,7 +33,7 @@ def study_report(
     coefficients: pl.DataFrame | None = None,
     deletion: Estimate | None = None,
     agreement: Agreement | None = None,
-    test_days: int | None = None,
+    test_days: int = 0,
 ) -> Report:
     """The arguments from `card` on are missing when no network was trained, or no trade was scored."""
     metrics, tested = _accuracies(accuracy)
