@@ -5,14 +5,19 @@ import polars as pl
 from tapelab.report.model import Section, Table
 
 ROWS_SHOWN = 30
+VOID = "unfilled"  # price never came to what was predicted, so the prediction was neither right nor wrong
 
 
 def record_section(record: pl.DataFrame) -> Section:
     outcome, settled = pl.col("outcome"), record.drop_nulls("outcome")
-    hits = settled.group_by("model", "live", "simulated", maintain_order=True).agg(
-        predictions=pl.len(),
-        right=(pl.col("prediction") == outcome).mean(),
-        commonest_outcome=outcome.unique_counts().max() / pl.len(),
+    hits = (
+        settled.filter(outcome != VOID)
+        .group_by("model", "live", "simulated", maintain_order=True)
+        .agg(
+            predictions=pl.len(),
+            right=(pl.col("prediction") == outcome).mean(),
+            commonest_outcome=outcome.unique_counts().max() / pl.len(),
+        )
     )
     latest = record.reverse().select(
         pl.col("as_of").alias("as_of_(UTC)"), "subject", "model", "prediction", "probability", "outcome", "live"
