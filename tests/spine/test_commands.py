@@ -105,6 +105,12 @@ def test_under_prefect_a_second_run_executes_no_step_and_a_deleted_output_is_mad
     assert run()["provenance"]["steps_run"] == 1
 
 
+def test_a_config_file_may_name_the_store(folder, capsys):
+    (folder / "chain.toml").write_text('prices = "prices.csv"\nout = "out"\nstore = "prices.csv/store"\n')
+    assert main(["run", "chain", "--config", "chain.toml"]) == 2
+    assert "prices.csv/store cannot be written" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize("study", STUDIES)
 def test_simulate_prints_a_command_whose_files_exist(study, capsys, folder):
     assert main(["simulate", study, "--out", "my input", "--signal", "0", "--seed", "3"]) == 0

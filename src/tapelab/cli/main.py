@@ -63,4 +63,6 @@ def _fail(message: str, status: int) -> int:
 def script() -> int:
     """Prefect's own console would repeat every line, and print a traceback for bad input."""
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
-    return main()
+    status = main()
+    gc.freeze()  # or Python would spend half a second on collecting, only to exit
+    return status

@@ -25,7 +25,8 @@ def from_config(app: App, commands: tuple[str, ...], arguments: ArgumentCollecti
     for token in arguments["--config"].tokens:
         if not Path(token.value).expanduser().is_file():
             raise InputError(f"--config: {token.value}: no such file")
-        Toml(token.value, use_commands_as_keys=False)(app, commands, arguments)
+        # With use_commands_as_keys=False, cyclopts would drop the key `store`, which is also a command's name.
+        Toml(token.value)(app, (), arguments)
 
 
 class GroupedHelp(DefaultFormatter):
