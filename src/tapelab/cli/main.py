@@ -1,5 +1,6 @@
 """The `tapelab` command. Bad input or parameters exit with status 2, a message and no traceback."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
