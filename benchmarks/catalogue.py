@@ -22,6 +22,7 @@ BENCHMARKS: dict[str, Callable[[bool], Iterator[Row]]] = {
     **{f"{study}.plain": partial(whole_runs.against_plain, study) for study in STUDIES},
     **{f"{study}.runs": partial(whole_runs.ordinary, study) for study in STUDIES},
     **{f"{study}.awkward": partial(whole_runs.awkward, study) for study in STUDIES},
+    **{f"{study}.prefect_awkward": partial(whole_runs.awkward_under_prefect, study) for study in STUDIES},
     "bellwether.paper_sample": whole_runs.paper_sample,
     "start_up": whole_runs.start_up,
     **{name: partial(kernel, name) for name in KERNELS},

@@ -15,21 +15,36 @@ from tests.operations.processes import PYTHON, free_port, running, until
 Fields = dict[str, Any]
 
 
-class InPython(NamedTuple):
+class Cost(NamedTuple):
     seconds: float
     megabytes: float
+
+
+class Watched(NamedTuple):
+    seconds: float
+    megabytes: float  # with the embedded server
+    between_steps: float  # seconds of starting, Prefect, keys, look-ups and the run folder
     validating: float  # seconds, summed over the threads
 
 
-def in_python(study: str, fields: Fields) -> InPython:
-    return InPython(*in_own_process(subjects.flow, study, fields))
+def in_python(study: str, fields: Fields) -> Cost:
+    return Cost(*in_own_process(subjects.flow, study, fields)[:2])
 
 
 def by_command(study: str, fields: Fields, server: str = "") -> float:
     """With no `server`, the command starts its embedded one."""
+    return command("tapelab", *_words(study, fields), server=server)
+
+
+def watched_command(study: str, fields: Fields) -> Watched:
+    seconds, megabytes, (at_work, validating) = in_own_process(subjects.command, _words(study, fields))
+    return Watched(seconds, megabytes, seconds - at_work, validating)
+
+
+def _words(study: str, fields: Fields) -> list[str]:
     config = Path(fields["out"]).with_suffix(".toml")
     config.write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in fields.items()))
-    return command("tapelab", "run", study, "--config", str(config), server=server)
+    return ["run", study, "--config", str(config)]
 
 
 def deployed(study: str, fields: Fields, server: str) -> float:

@@ -1,5 +1,6 @@
 """The rows of the table in docs/benchmarks.md. A benchmark is a module whose `rows(small)` yields them."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 
@@ -28,9 +29,10 @@ def figure(work: str, ours: float, unit: str, under: float | None = None) -> Row
     return Row(work, _amount(ours, unit), target=_target(f"< {_amount(under, unit)}", ours < under) if under else "")
 
 
-def through_each(work: str, seconds: tuple[float, float, float], megabytes: float) -> Row:
-    """A whole run from Python, by the command, and deployed."""
-    return Row(work, f"{' / '.join(map(_number, seconds))} s, {_amount(megabytes, 'MB')}")
+def timed(work: str, seconds: Iterable[float], megabytes: float | None = None) -> Row:
+    """A whole run, started in one way or in several."""
+    memory = f", {_amount(megabytes, 'MB')}" if megabytes else ""
+    return Row(work, f"{' / '.join(map(_number, seconds))} s{memory}")
 
 
 def _target(text: str, met: bool) -> str:

@@ -16,7 +16,6 @@ from benchmarks.bellwether.influence import GPU, trained_model
 from benchmarks.rows import Row, figure
 from benchmarks.timing import best_of
 from tapelab.bellwether.card import Baselines, Card, Logistic, Rules
-from tapelab.bellwether.learning import hardware
 from tapelab.bellwether.market import simulate_day
 from tapelab.bellwether.params import Params
 from tapelab.bellwether.sample import sample_day
@@ -43,9 +42,7 @@ def rows(small: bool) -> Iterator[Row]:
             seconds, scored = best_of(partial(score, days), repeats=1, warm_up=False)
             assert all(part.rows == windows * SIZE for part in scored.each("influence").values())
             work = f"Influence from stored trades to stored scores, stock-days of {windows:,} windows"
-            yield figure(
-                f"{work}, {hardware.device_name(hardware.best_device())}", len(days) * windows / seconds, "windows/s"
-            )
+            yield figure(work, len(days) * windows / seconds, "windows/s")
 
 
 def stored_days(run: Run, days: int, windows: int) -> dict[int, dict]:
