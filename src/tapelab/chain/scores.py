@@ -82,7 +82,9 @@ def _by_class(model: str, outcomes: np.ndarray, said: np.ndarray) -> pl.DataFram
     """A trend that is never forecast has a precision of 0, and one that never occurs a recall of 0."""
     labels = list(range(len(TRENDS)))
     confusion = confusion_matrix(outcomes, said, labels=labels)
-    precision, recall, f1, _ = precision_recall_fscore_support(outcomes, said, labels=labels, zero_division=0)
+    precision, recall, f1, _ = precision_recall_fscore_support(
+        outcomes, said, labels=labels, average=None, zero_division=0
+    )
     return ClassScores.build(
         {f"said_{trend}": confusion[:, number] for number, trend in enumerate(TRENDS)}
         | {"model": [model] * len(TRENDS), "outcome": TRENDS, "precision": precision, "recall": recall, "f1": f1}
