@@ -1,11 +1,11 @@
 """The studies by name. Each part is imported when it is asked for, so that the commands start quickly."""
 
-import pkgutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from tapelab import folders
+from tapelab.imports import resolve
 from tapelab.params import RunParams, ScoreParams, SimulationParams
 
 
@@ -16,22 +16,22 @@ class Study:
 
     @property
     def params(self) -> type[RunParams]:
-        return pkgutil.resolve_name(f"tapelab.{self.name}.params:Params")
+        return resolve(f"tapelab.{self.name}.params:Params")
 
     @property
     def score_params(self) -> type[ScoreParams]:
-        return pkgutil.resolve_name(f"tapelab.{self.name}.params:Score")
+        return resolve(f"tapelab.{self.name}.params:Score")
 
     @property
     def simulation(self) -> type[SimulationParams]:
-        return pkgutil.resolve_name(f"tapelab.{self.name}.params:Simulation")
+        return resolve(f"tapelab.{self.name}.params:Simulation")
 
     def flow(self, name: Literal["study", "score"]) -> Any:
-        return pkgutil.resolve_name(f"tapelab.flows.{self.name}:{name}")
+        return resolve(f"tapelab.flows.{self.name}:{name}")
 
     def simulate(self, simulation: SimulationParams, out: Path) -> dict[str, Any]:
         """Write simulated input to `out`, and return the parameters that run the study on it."""
-        write = pkgutil.resolve_name(f"tapelab.{self.name}.simulate:simulate")
+        write = resolve(f"tapelab.{self.name}.simulate:simulate")
         with folders.replacing(out, folders.simulation_of(self.name)) as staging:
             fields = write(simulation, staging)
 

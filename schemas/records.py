@@ -5,6 +5,8 @@ import polars as pl
 
 from tapelab.schemas.table import Table, UtcTime
 
+VOID = "unfilled"  # the outcome when price never came to what was predicted, which was then neither right nor wrong
+
 
 class Predictions(Table):
     """What a study's scoring hands to the record."""

@@ -1,6 +1,7 @@
 """The base of every table's schema."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Annotated, Any
 
 import pandera.polars as pa
@@ -23,6 +24,7 @@ class Table(pa.DataFrameModel):
         return data.lazyframe.select(pl.all_horizontal(pl.lit(True), pl.selectors.float().is_finite().all()))
 
     @classmethod
+    @cache
     def judges_rows_alone(cls) -> bool:
         """If so, partitions pass exactly when their concatenation does."""
         schema = cls.to_schema()

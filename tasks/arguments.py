@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping
+from functools import cache
 from types import NoneType, UnionType
 from typing import Any, Union, get_args, get_origin
 
@@ -72,7 +73,12 @@ def decode(value: Any, hint: Any, store: Store, files: list[SourceFile]) -> Any:
 
 
 def _validate(value: Any, hint: Any) -> Any:
-    return TypeAdapter(tuple[hint], config={"arbitrary_types_allowed": True}).validate_python([value])[0]
+    return _holder_of(hint).validate_python([value])[0]
+
+
+@cache
+def _holder_of(hint: Any) -> TypeAdapter[tuple[Any]]:
+    return TypeAdapter(tuple[hint], config={"arbitrary_types_allowed": True})
 
 
 def _to_json(value: Any, ref: Callable[[Ref], Any], file: Callable[[SourceFile], Any]) -> Any:

@@ -46,7 +46,7 @@ compare_window_sizes = Step("tapelab.bellwether.accuracy:compare_window_sizes", 
 describe_model = Step("tapelab.bellwether.baselines:describe_model", card=Card)
 
 score_trades = Step(
-    "tapelab.bellwether.scoring:score_trades", gpu=True, calls=schemas.Calls, influence=schemas.Influence
+    "tapelab.bellwether.scoring:score_trades", gpu=True, threads=True, calls=schemas.Calls, influence=schemas.Influence
 )
 calls_to_record = Step("tapelab.bellwether.calls:calls_to_record", predictions=Predictions)
 measure_accuracy = Step(
@@ -69,7 +69,11 @@ check_robustness = Step("tapelab.bellwether.regression.robustness:check_robustne
 
 untrain = Step("tapelab.bellwether.learning.fitting:untrain", model=bytes)
 control_scores = Step(
-    "tapelab.bellwether.scoring:control_scores", gpu=True, shifts=schemas.Shifts, other_scores=schemas.OtherScores
+    "tapelab.bellwether.scoring:control_scores",
+    gpu=True,
+    threads=True,
+    shifts=schemas.Shifts,
+    other_scores=schemas.OtherScores,
 )
 compare_networks = Step(
     "tapelab.bellwether.regression.stability:compare_networks",

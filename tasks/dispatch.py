@@ -4,6 +4,9 @@ import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import copy_context
+from copy import copy
 from dataclasses import asdict
 from math import ceil
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -43,6 +46,22 @@ class Batch:
         if self.calls:
             self.step.execute(Store(self.store_root), self._while_wanted(), self.shared)
 
+    def split(self) -> list["Batch"]:
+        """A task costs far more than a small partition's work, so each takes many calls."""
+        count = min(len(self.calls), max(CORES * BATCHES_A_CORE, len(self.calls) // LARGEST_BATCH))
+        batches = [copy(self) for _ in range(count)]
+        for first, batch in enumerate(batches):
+            batch.calls = self.calls[first::count]
+        return batches
+
+    def execute_here(self) -> None:
+        """On this process's threads. A lone call or a training stays on this one, where Ctrl-C stops it at once."""
+        if len(self.calls) < 2 or (self.step.gpu and not self.step.threads):
+            return self.execute()
+        batches = self.split()
+        with ThreadPoolExecutor(CORES) as threads, _abandoning(batches):
+            _wait(self.step, [threads.submit(copy_context().run, batch.execute) for batch in batches], len(batches))
+
     def execute_on_gpu_pool(self) -> None:
         """A task's tag routes nothing in Prefect, so the work goes to a deployment on that pool, through the store."""
         from tapelab.tasks.children import run_children
@@ -72,27 +91,36 @@ def whole(step: "Step", store: Store, call: Call, stored: bool) -> None:
 
 
 def fan_out(step: "Step", store: Store, calls: list[Call], shared: Mapping[str, Any]) -> None:
-    """A task costs far more than a small partition's work, so each takes a batch."""
-    if step.gpu or (len(calls) == 1 and not in_flow_run()):  # one device, and a network uses every core anyway
-        batch = Batch(step, store, calls, shared)
-        return task_of(step, persist_result=False)(batch, _deployed()) if in_flow_run() else batch.execute()
-    count = min(len(calls), max(CORES * BATCHES_A_CORE, len(calls) // LARGEST_BATCH))
-    batches = [Batch(step, store, calls[first::count], shared) for first in range(count)]
-    with ThreadPoolExecutor(CORES) as threads:
-        try:
-            futures = _as_tasks(step, batches) if in_flow_run() else [threads.submit(b.execute) for b in batches]
-            for future in track(futures, f"{step.name}, batches", count):
-                future.result()
-        finally:  # after a failure or Ctrl-C, the threads are waited for
-            for batch in batches:
-                batch.abandoned = True
+    batch = Batch(step, store, calls, shared)
+    if not in_flow_run():
+        batch.execute_here()
+    elif step.gpu:
+        task_of(step, persist_result=False)(batch, _deployed())
+    else:
+        _as_tasks(step, batch.split())
 
 
-def _as_tasks(step: "Step", batches: list[Batch]) -> Iterable[Any]:
+def _as_tasks(step: "Step", batches: list[Batch]) -> None:
     from tapelab.tasks.artifacts import with_progress_bar
 
     task = task_of(step, persist_result=False)
-    return with_progress_bar([task.submit(batch) for batch in batches], step.name)
+    with _abandoning(batches):
+        _wait(step, with_progress_bar([task.submit(batch) for batch in batches], step.name), len(batches))
+
+
+def _wait(step: "Step", futures: Iterable[Any], count: int) -> None:
+    for future in track(futures, f"{step.name}, batches", count):
+        future.result()
+
+
+@contextmanager
+def _abandoning(batches: list[Batch]) -> Iterator[None]:
+    """After a failure or Ctrl-C the threads are waited for, so their batches are told to stop."""
+    try:
+        yield
+    finally:
+        for batch in batches:
+            batch.abandoned = True
 
 
 def task_of(step: "Step", **options: Any) -> "Task[..., None]":
@@ -115,7 +143,9 @@ def in_flow_run() -> bool:
 
 
 def _execute(batch: Batch, on_gpu_pool: bool = False) -> None:
-    return batch.execute_on_gpu_pool() if on_gpu_pool else batch.execute()
+    if on_gpu_pool:
+        return batch.execute_on_gpu_pool()
+    return batch.execute_here() if batch.step.gpu else batch.execute()
 
 
 def _may_pass(task: Any, task_run: Any, state: Any) -> bool:

@@ -10,7 +10,7 @@ import polars as pl
 from pydantic import TypeAdapter
 
 from tapelab.schemas.table import Table
-from tapelab.store.files import Store
+from tapelab.store.files import Store, shape_of
 from tapelab.store.refs import Output
 
 MANIFEST = TypeAdapter(dict[str, Output])
@@ -52,7 +52,7 @@ class Writer:
             return self._store.put_table(folder, value)
         if kind is bytes:
             return self._store.put(folder, ".bin", value)
-        shape = TypeAdapter(kind)
+        shape = shape_of(kind)
         return self._store.put(folder, ".json", shape.dump_json(shape.validate_python(value)))
 
     def finish(self, folder: str, outputs: dict[str, Output]) -> None:

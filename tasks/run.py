@@ -44,7 +44,7 @@ class Run:
         self._seconds: dict[str, float] = defaultdict(float)
         self._modules: set[str] = set()
         self._model: Summary | None = None
-        self._record: Ref | None = None
+        self._record: pl.DataFrame | None = None
 
     def sources(self, paths: Iterable[str]) -> list[SourceFile]:
         with ThreadPoolExecutor(CORES) as threads:  # a new file is read whole, for its digest
@@ -66,17 +66,13 @@ class Run:
         self._model, files = read_model(folder, self.study)
         return {name: self.store.put("cache/models", Path(name).suffix, data) for name, data in files.items()}
 
-    def record(self, predictions: Ref, outcomes: Ref | None = None) -> Ref:
-        """Add the saved model's `Predictions` and any `Outcomes` to the study's record, and return all of it.
-
-        The run's report and tables then show it.
-        """
+    def record(self, predictions: Ref, outcomes: Ref | None = None) -> None:
+        """Add the saved model's `Predictions` and any `Outcomes` to the study's record, which the run then shows."""
         assert self._model is not None, "record() follows saved_model()"
         name, verdict = str(self._model.model), self._model.verdict
         known = self.load(outcomes) if outcomes else None
-        record = records.append(self.store, self.study, self.load(predictions), name, verdict, known, self._simulated())
-        self._record = self.store.put_table("cache/records", record)
-        return self._record
+        made = self.load(predictions)
+        self._record = records.append(self.store, self.study, made, name, verdict, known, self._simulated())
 
     def empty(self, schema: type[Table]) -> Ref:
         """A table with no rows, so that a run with too little data leaves the same files as any other."""
@@ -101,9 +97,9 @@ class Run:
     ) -> Summary:
         """Leave the run folder. `files` are further files, by their path in it."""
         self.report = shown = self.store.load(report, Report)
-        if self._record:
-            shown.sections.append(record_section(self.load(self._record)))
-            tables = {**tables, "record": self._record}
+        if self._record is not None:
+            shown.sections.append(record_section(self._record))
+            tables = {**tables, "record": self.store.put_table("cache/records", self._record)}
         self.pages = ["report.html", *(files or {})]
         summary = self._summary(shown, model or {})
         copies = {f"model/{name}": ref for name, ref in (model or {}).items()} | dict(files or {})

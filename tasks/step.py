@@ -1,11 +1,11 @@
 """The one wrapper that makes a plain function a cached task: it keys, loads, validates and commits."""
 
-import pkgutil
 import time
 from collections.abc import Hashable, Iterable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, get_type_hints
 
+from tapelab.imports import resolve
 from tapelab.progress import log
 from tapelab.sources import SourceFile
 from tapelab.store.files import Store
@@ -30,13 +30,16 @@ class Mapped(dict[K, Outputs]):
 
 
 class Step:
-    """`function` is `module:name`, imported only when the step has to run. The keywords declare its outputs."""
+    """`function` is `module:name`, imported only when the step has to run. The other keywords declare its outputs.
+
+    A `gpu` step's calls run one at a time or, with `threads`, several at once, which take turns at the device.
+    """
 
     declared: ClassVar[dict[str, "Step"]] = {}  # by signature, for a worker that is sent a call
 
-    def __init__(self, function: str, /, *, gpu: bool = False, **kinds: Any) -> None:
+    def __init__(self, function: str, /, *, gpu: bool = False, threads: bool = False, **kinds: Any) -> None:
         module, _, name = function.partition(":")
-        self.function, self.gpu, self.kinds = function, gpu, kinds
+        self.function, self.gpu, self.threads, self.kinds = function, gpu, threads, kinds
         self.name = ".".join([*module.removeprefix("tapelab.").split(".")[:1], name])
         self.signature = f"{function}{kinds}"
         Step.declared[self.signature] = self
@@ -60,18 +63,19 @@ class Step:
         started, common = time.monotonic(), arguments.digests(shared)
         folders = {name: self._folder(common | arguments.digests(own)) for name, own in calls.items()}
         looked_up = run.store.for_each(partial(outputs.look_up, run.store), folders.values())
-        found = dict(zip(folders.values(), looked_up, strict=True))
-        misses = {folder: Call(folder, calls[name]) for name, folder in folders.items() if found[folder] is None}
+        found = {folder: stored for folder, stored in zip(folders.values(), looked_up, strict=True) if stored}
+        misses = {folder: Call(folder, calls[name]) for name, folder in folders.items() if folder not in found}
         if misses:
-            log.info("%s: %s to do, %s cached", self.name, f"{len(misses):,}", f"{len(found) - len(misses):,}")
+            log.info("%s: %s to do, %s cached", self.name, f"{len(misses):,}", f"{len(found):,}")
             dispatch.fan_out(self, run.store, list(misses.values()), shared)
-            found |= zip(misses, run.store.for_each(partial(self._stored, run.store), misses), strict=True)
-        run.count(self, len(misses), len(found) - len(misses), time.monotonic() - started)
-        return Mapped({name: found[folder] or {} for name, folder in folders.items()})
+        made = run.store.for_each(partial(self._stored, run.store), misses)
+        run.count(self, len(misses), len(found), time.monotonic() - started)
+        found |= zip(misses, made, strict=True)
+        return Mapped({name: found[folder] for name, folder in folders.items()})
 
     def execute(self, store: Store, calls: Iterable[Call], shared: Mapping[str, Any]) -> None:
         """Do the work, in whichever process this is."""
-        function = pkgutil.resolve_name(self.function)
+        function = resolve(self.function)
         hints = get_type_hints(function)
 
         def loaded(given: Mapping[str, Any], files: list[SourceFile]) -> dict[str, Any]:

@@ -31,7 +31,7 @@ def _plm(edges: coo_array) -> np.ndarray:
     nk.setNumberOfThreads(1)
     try:
         graph = nk.GraphFromCoo((edges.data, ends), n=edges.shape[0], weighted=True)
-        return np.array(nk.community.PLM(graph, refine=True, par="none").run().getPartition().getVector())
+        return np.array(nk.community.PLM(graph, par="none").run().getPartition().getVector())
     finally:
         nk.setNumberOfThreads(threads)
 

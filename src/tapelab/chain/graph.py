@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from numba import njit
 from scipy.sparse import csr_array
 
 from tapelab.chain.properties import Properties, graph_properties
@@ -39,11 +40,13 @@ def build_graph(transactions: pl.DataFrame) -> tuple[csr_array, pl.DataFrame, pl
     Nodes are numbered by their addresses' hashes, so nothing depends on the order of the rows.
     """
     sender, receiver = _hashes(transactions["sender"]), _hashes(transactions["receiver"])
-    pair, row, weight = _distinct(sender * _ODD + receiver)
+    pair, number = _numbered(sender * _ODD + receiver)
+    row, weight = np.empty(len(pair), np.int64), np.bincount(number)
+    row[number] = np.arange(len(number))
     is_link = (sender != receiver)[row] & transactions["receiver"].is_not_null().to_numpy()[row]
     row = row[is_link]
-    address, node = np.unique(np.concatenate([sender[row], receiver[row]]), return_inverse=True)
-    ends = node.astype(np.int32).reshape(2, -1)
+    address, node = _numbered(np.concatenate([sender[row], receiver[row]]))
+    ends = node.reshape(2, -1)
     graph = csr_array((weight[is_link].astype(np.float64), (ends[0], ends[1])), shape=(len(address), len(address)))
     return graph, pl.DataFrame({"key": address}), pl.DataFrame({"key": pair, "transactions": weight.astype(np.uint32)})
 
@@ -53,8 +56,25 @@ def _hashes(addresses: pl.Series) -> np.ndarray:
     return (addresses.fill_null(0) if addresses.dtype == pl.UInt64 else addresses.hash()).to_numpy()
 
 
-def _distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The distinct keys, a row of each, and their counts. `np.unique` finds rows by a stable sort, 3 times slower."""
-    order = np.argsort(keys)
-    distinct, first, counts = np.unique(keys[order], return_index=True, return_counts=True)
-    return distinct, order[first], counts
+def _numbered(hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As `np.unique(return_inverse=True)`, which would sort the rows' numbers and take twice as long."""
+    ordered = np.sort(hashes)
+    opens = np.ones(len(ordered), bool)
+    opens[1:] = ordered[1:] != ordered[:-1]
+    distinct = ordered[opens]
+    return distinct, _places(distinct, hashes, np.uint64(63 - len(distinct).bit_length()))
+
+
+@njit(cache=True, nogil=True)
+def _places(distinct: np.ndarray, hashes: np.ndarray, shift: np.uint64) -> np.ndarray:
+    """Hashes are spread evenly, so their leading bits tell where to start looking."""
+    starts = np.empty(np.int64(~np.uint64(0) >> shift) + 1, np.int32)
+    for place in range(len(distinct) - 1, -1, -1):
+        starts[distinct[place] >> shift] = place
+    places = np.empty(len(hashes), np.int32)
+    for row, key in enumerate(hashes):
+        place = starts[key >> shift]
+        while distinct[place] != key:
+            place += 1
+        places[row] = place
+    return places

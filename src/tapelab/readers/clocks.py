@@ -16,13 +16,14 @@ from tapelab.readers.numerals import integers, numbers
 SECOND = 10**9
 MINUTE, HOUR, DAY = 60 * SECOND, 3600 * SECOND, 86_400 * SECOND
 FIRST_DAY, LAST_DAY = -25_567, 47_482  # 1900 and 2100: anything outside is a misreading
+UNIX_UNITS = {1000 ** (3 - k): (1e8 * 1000**k, 4.1e9 * 1000**k) for k in range(4)}  # by nanoseconds: 1973 to 2099
 
 # Dates that can be read only in one order, and the dates that can be read in either.
 ONLY_DAY_FIRST = r"^\W*(1[3-9]|[23]\d)[./-]\d\d?[./-]\d\d"
 ONLY_MONTH_FIRST = r"^\W*\d\d?[./-](1[3-9]|[23]\d)[./-]\d\d"
 EITHER_ORDER = r"^\W*\d\d?[./-]\d\d?[./-]\d\d"
 
-COUNT = r"(?i)^\W*(\d+([.,]\d+)?(e\+?\d+)?|\d{1,3}([,.\s]\d{3})+|0x[[:xdigit:]]+)\W*$"
+COUNT = re.compile(r"\W*(\d+([.,]\d+)?(e\+?\d+)?|\d{1,3}([,.\s]\d{3})+|0x[0-9a-f]+)\W*", re.I)
 TIME_OF_DAY = r"(?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d)(?:[.,](?<fraction>\d+))?)? ?(?<half>[AP]M)?"
 STAMP = rf"^(?<date>.+?)(?:(?:T|,? +|:){TIME_OF_DAY} ?(?<utc>Z|UTC|GMT)? ?(?:(?<hours>[+-]\d\d):?(?<minutes>\d\d)?)?)?$"
 
@@ -47,7 +48,7 @@ def stamps(cells: pl.Series, day_first: bool, comma: bool) -> Stamps:
             lead = one.offset.item() if isinstance(one.offset, pl.Series) else one.offset
             return Stamps(pl.repeat(one.wall.item(), len(cells), dtype=pl.Int64, eager=True), lead, one.serial)
         first = cells.filter(cells != "").head(9)
-        if first.str.contains(COUNT).sum() * 2 < len(first):
+        if sum(bool(COUNT.fullmatch(cell[:99])) for cell in first.to_list()) * 2 < len(first):
             return _iso(cells, first) or _written(cells, day_first)
     return _counted(cells, comma)
 
@@ -78,6 +79,11 @@ def _one_stamp(text: str, day_first: bool, comma: bool) -> Stamps:
 def _counted(cells: pl.Series, comma: bool) -> Stamps:
     """Unix time in any unit, which its size tells; or a date as 20240131 or as a spreadsheet's serial number."""
     whole = integers(cells, comma)
+    if whole.count() == len(whole) > 0:
+        least, most = whole.to_numpy().min(), whole.to_numpy().max()
+        for nanoseconds, (first, last) in UNIX_UNITS.items():
+            if first <= least and most <= last:
+                return Stamps(whole * nanoseconds, 0)
     n, exact = pl.col("n"), pl.col("whole")
     frame = pl.DataFrame({"whole": whole, "n": numbers(cells, comma).fill_null(whole) if whole.has_nulls() else whole})
     if frame["n"].is_between(1e8, 4.1e18).sum() * 2 < frame["n"].count():
@@ -85,7 +91,7 @@ def _counted(cells: pl.Series, comma: bool) -> Stamps:
         digits = _dates(whole.cast(pl.String), False) * DAY
         days = frame.select(serial).to_series()
         return Stamps(days.fill_null(digits), None, serial=days.count() > 0)
-    unit = pl.coalesce(pl.when(n.is_between(1e8 * 1000**k, 4.1e9 * 1000**k)).then(1000 ** (3 - k)) for k in range(4))
+    unit = pl.coalesce(pl.when(n.is_between(*counts)).then(nanoseconds) for nanoseconds, counts in UNIX_UNITS.items())
     rounded = (n * (unit / 1000)).round().cast(pl.Int64) * 1000  # a float holds only microseconds
     return Stamps(frame.select(pl.coalesce(exact * unit, rounded)).to_series(), 0)
 
@@ -148,10 +154,10 @@ def times_of_day(cells: pl.Series, clock: Clock, comma: bool) -> pl.Series | Non
     if cells.dtype.is_temporal():
         return None
     if cells.dtype == pl.String:
-        first = cells.drop_nulls().head(9)
-        if first.str.contains(r"^\W*\d\d?:\d\d").any():
+        first = cells.drop_nulls().head(9).to_list()
+        if any(re.match(r"\W*\d\d?:\d\d", cell) for cell in first):
             return _clock_text(cells, clock == "unpadded")
-        if first.str.contains(":").any():
+        if any(":" in cell for cell in first):
             return None
     if clock in ("text", "unpadded"):
         return None

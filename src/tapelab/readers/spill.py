@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import IO
 
+import numpy as np
 import polars as pl
 
 from tapelab.errors import InputError
@@ -103,11 +104,12 @@ def _bytes(rows: pl.DataFrame) -> int:
 
 def _runs(rows: pl.DataFrame) -> list[Piece] | None:
     """Slices of one partition each, which copy nothing; None if the partitions' rows are interleaved."""
-    changes = pl.repeat(False, rows.height - 1, eager=True)
-    for key in _keys(rows):
-        changes |= rows[key][1:] != rows[key][:-1]
-    if changes.sum() > rows.height / SHORTEST_RUN:
+    values = rows.clone()
+    keys = [values.drop_in_place(key) for key in _keys(rows)]
+    changes = np.zeros(rows.height - 1, bool)
+    for key in keys:
+        changes |= (key[1:] != key[:-1]).to_numpy()
+    if np.count_nonzero(changes) > rows.height / SHORTEST_RUN:
         return None
-    keys, values = [rows[key] for key in _keys(rows)], rows.drop(_keys(rows))
-    spans = pairwise([0, *(changes.arg_true() + 1), rows.height])
+    spans = pairwise([0, *(np.flatnonzero(changes) + 1).tolist(), rows.height])
     return [(tuple(key[start] for key in keys), values[start:end]) for start, end in spans]

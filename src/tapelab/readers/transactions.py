@@ -1,6 +1,8 @@
 """A chain's transactions or token transfers, and the blocks that date those which have no time."""
 
+import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from tapelab.errors import InputError
 from tapelab.readers import clocks
@@ -58,10 +60,25 @@ def _hex(rows: Rows, role: str) -> pl.Series:
     cells = rows.cells[role]
     if cells.dtype == pl.Binary:
         return ("0x" + cells.bin.encode("hex")).replace("0x", None)
-    text = cells.cast(pl.String).str.to_lowercase()
-    whole = text.str.starts_with("0x").all() and set(text.str.len_bytes().unique()) <= {42, 66, None}
-    if whole or text.str.contains(USUAL).all():
+    text = cells.cast(pl.String)
+    if _as_nodes_write(text):
+        return text
+    text = text.str.to_lowercase()
+    if _as_nodes_write(text) or text.str.contains(USUAL).all():
         return text
     text = text.str.normalize("NFKC").str.strip_chars(' \t"').str.replace(r"^(\d+)\.0$", "$1")
     rows.unreadable(text.str.contains(r"0x[0-9a-f]{40}|^#[^n]") & ~text.str.contains(USUAL), role)  # or a sheet's #REF!
     return text.set(text.is_in(NO_ADDRESS).fill_null(False), None)
+
+
+def _as_nodes_write(text: pl.Series) -> bool:
+    """All are addresses, or all hashes, with no capital. As a table of bytes, that is seen in a quarter of the time."""
+    lengths = text.str.len_bytes()
+    if (length := lengths.min()) not in (42, 66) or length != lengths.max():
+        return False
+    array = text.drop_nulls().to_arrow().cast(pa.binary(length))
+    letters = np.frombuffer(array.buffers()[1], np.uint8, length * len(array), length * array.offset).reshape(
+        -1, length
+    )
+    prefixed = (letters[:, 0] == ord("0")) & (letters[:, 1] == ord("x"))
+    return bool(prefixed.all() and letters.max() < 128 and (letters - ord("A")).min() > ord("Z") - ord("A"))

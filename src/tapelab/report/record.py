@@ -3,9 +3,9 @@
 import polars as pl
 
 from tapelab.report.model import Section, Table
+from tapelab.schemas.records import VOID
 
 ROWS_SHOWN = 30
-VOID = "unfilled"  # price never came to what was predicted, so the prediction was neither right nor wrong
 
 
 def record_section(record: pl.DataFrame) -> Section:

@@ -11,6 +11,7 @@ import tempfile
 import uuid
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -30,6 +31,12 @@ REMOTE_REQUESTS = 10  # as many connections as botocore keeps open
 
 def digest_of(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
+
+
+@cache
+def shape_of(kind: Any) -> TypeAdapter[Any]:
+    """Building one takes longer than a small partition's JSON."""
+    return TypeAdapter(kind)
 
 
 class Store:
@@ -68,7 +75,7 @@ class Store:
         data = self.read(ref)
         if kind is bytes or not ref.path.endswith((".parquet", ".json")):
             return data
-        return pl.read_parquet(data) if ref.path.endswith(".parquet") else TypeAdapter(kind).validate_json(data)
+        return pl.read_parquet(data) if ref.path.endswith(".parquet") else shape_of(kind).validate_json(data)
 
     def for_each(self, work: Callable[[Item], T], items: Iterable[Item]) -> list[T]:
         """For work that waits on the store: a remote one answers many requests at once."""

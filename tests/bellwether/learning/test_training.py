@@ -25,7 +25,8 @@ SCHEDULE = Schedule(max_epochs=6, patience=6)
 
 @pytest.fixture(scope="module")
 def sample(tmp_path_factory):
-    with sharded(**STUDY, memory_gb=TINY_GB, workspace=tmp_path_factory.mktemp("shards")) as sample:
+    settings = SearchSettings(memory_gb=TINY_GB)
+    with sharded(**STUDY, settings=settings, workspace=tmp_path_factory.mktemp("shards")) as sample:
         yield sample
 
 
@@ -69,12 +70,31 @@ def test_short_epochs_each_draw_other_windows(sample, budget):
     assert len(first & second) < len(first) / 2
 
 
-def test_a_training_of_short_epochs_learns_and_says_what_it_saw(sample, tmp_path):
-    model, fit, _ = train_network(PER_TRADE, sample, Schedule(16, 16, epoch_trades=160 * toy.SIZE), 0, tmp_path)
+def test_a_training_of_short_epochs_learns_and_says_what_it_saw(tmp_path):
+    settings = SearchSettings(max_epochs=16, patience=16, epoch_trades=160 * toy.SIZE)
+    model, fit = train(**STUDY, architecture=PER_TRADE, settings=settings, seed=0, workspace=tmp_path)
     assert (fit.train_windows, fit.epoch_windows, fit.validation_windows) == (640, 160, 80)
     assert fit.validation_accuracy > 0.8
     every_other = STUDY["windows"]["validation"].filter(pl.col("window") % 2 == 0)
     assert fit.validation_accuracy == pytest.approx(accuracy(model, every_other), abs=0.02)
+
+
+@pytest.mark.parametrize("days", [100, 1000])
+def test_short_epochs_read_no_more_of_a_larger_sample(days, tmp_path):
+    class Days(dict):
+        def __missing__(self, name):
+            self[name] = toy.stock_day(7, seed=int(name))
+            return self[name]
+
+    splits = ["train"] * days + ["validation"] * days
+    spans = pl.DataFrame({"stock_day": list(map(str, range(2 * days))), "split": splits, "first": 1, "windows": 5})
+    read, settings = Days(), SearchSettings(max_epochs=5, epoch_trades=20 * toy.SIZE)
+    with sharded(read, spans, settings, tmp_path) as sample:
+        assert (sample.train.windows, sample.validation.windows) == (100, 10)
+    trained_on = [day for day in map(int, read) if day < days]
+    assert len(trained_on) in (20, 21)  # the first day gives the window size
+    assert np.median(trained_on) == pytest.approx(days / 2, rel=0.5)
+    assert sorted(day for day in map(int, read) if day >= days) == list(range(days, 2 * days, days // 10))
 
 
 @pytest.mark.parametrize("family", toy.FAMILIES)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from tapelab.bellwether.attributes import INPUTS
 
@@ -80,6 +81,8 @@ class Encoder:
         channel = {code: number for number, code in enumerate(scaling.venues, len(scaling.inputs))}
         # By venue code. One with no dummy points at the first input's channel.
         self.venue_channel = torch.tensor([channel.get(code, 0) for code in range(NO_VENUE + 1)], device=device)
+        channels = torch.arange(len(scaling.inputs), self.width, device=device)
+        self.dummies = (self.venue_channel.unsqueeze(1) == channels).float()
 
     def standardise(self, raw: Compact, dtype: torch.dtype) -> Compact:
         values = raw.values.permute(2, 0, 1)[self.columns].permute(1, 2, 0)  # a table's columns lie apart in memory
@@ -89,8 +92,4 @@ class Encoder:
     def expand(self, standardised: Compact, dtype: torch.dtype) -> Tensor:
         """Windows × trades × channels: the inputs, a 0/1 dummy for each venue, and zeros to fill the width."""
         values, venue = standardised
-        dense = values.new_zeros((*venue.shape, self.width), dtype=dtype)
-        dummy = self.venue_channel[venue.long()].unsqueeze(2)
-        dense.scatter_(2, dummy, dense.new_ones(1).expand_as(dummy))  # compiled, a plain 1 would make `dense` integer
-        dense[..., : len(self.columns)] = values
-        return dense
+        return torch.cat([values.to(dtype), functional.embedding(venue.int(), self.dummies.to(dtype))], dim=2)

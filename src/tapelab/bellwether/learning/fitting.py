@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 import torch
 from filelock import FileLock
@@ -37,9 +38,8 @@ def train(
     seed: int,
     workspace: Path,
 ) -> Fitted:
-    schedule = Schedule(settings.max_epochs, settings.patience, settings.memory_gb, settings.epoch_trades)
-    with FileLock(workspace / "training.lock"), sharded(windows, spans, settings.memory_gb, workspace) as sample:
-        trained = train_network(architecture, sample, schedule, seed, workspace)
+    with FileLock(workspace / "training.lock"), sharded(windows, spans, settings, workspace) as sample:
+        trained = train_network(architecture, sample, Schedule.of(settings), seed, workspace)
     return Fitted(trained.model, trained.fit)
 
 
@@ -52,14 +52,14 @@ def untrain(model: bytes, seed: int) -> bytes:
 
 @contextmanager
 def sharded(
-    windows: Mapping[str, pl.DataFrame], spans: pl.DataFrame, memory_gb: float | None, workspace: Path
+    windows: Mapping[str, pl.DataFrame], spans: pl.DataFrame, settings: SearchSettings, workspace: Path
 ) -> Iterator[Sample]:
     """The sample as shards, which an earlier or a fellow worker may have written. They go once the work is done."""
     folder, lock, adapter = workspace / "shards", FileLock(workspace / "shards.lock"), TypeAdapter(Sample)
     manifest = folder / "sample.json"
     with lock:
         if not manifest.exists():
-            sample = _write_sample(windows, spans, memory_gb, folder)
+            sample = _write_sample(windows, spans, Schedule.of(settings), folder)
             manifest.with_suffix(".partial").write_bytes(adapter.dump_json(sample))
             manifest.with_suffix(".partial").replace(manifest)
         sample = adapter.validate_json(manifest.read_bytes())
@@ -69,22 +69,36 @@ def sharded(
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _write_sample(
-    windows: Mapping[str, pl.DataFrame], spans: pl.DataFrame, memory_gb: float | None, folder: Path
-) -> Sample:
+def _write_sample(windows: Mapping[str, pl.DataFrame], spans: pl.DataFrame, schedule: Schedule, folder: Path) -> Sample:
+    """Only as many windows as the schedule can use, so that a capped training takes no longer on a larger sample."""
     if missing := {"train", "validation"} - set(spans["split"]):
         raise InputError(f"a network cannot be trained with no {' and no '.join(sorted(missing))} window")
     size = window_size_of(windows[spans["stock_day"][0]])
+    training, validation = spans.filter(split="train"), spans.filter(split="validation")
+    if schedule.epoch_trades:
+        training = _drawn(training, schedule.max_epochs * schedule.epoch_trades / size)
+    every = schedule.measured_one_in(int(validation["windows"].sum()), size)
 
-    def parts(split: str, label: str) -> Iterator[Labelled]:
-        for span in track(spans.filter(split=split).rows(named=True), label):
-            frame = windows[span["stock_day"]].slice(span["first"] * size, span["windows"] * size)
-            yield Labelled(*compact(frame, size), torch.tensor(frame["up"].gather_every(size).to_list()).byte())
+    def parts(chosen: pl.DataFrame, label: str, every: int = 1) -> Iterator[Labelled]:
+        passed = 0
+        for stock_day, first, count in track(chosen["stock_day", "first", "windows"].rows(), f"{label}, stock-days"):
+            if (start := -passed % every) < count:
+                frame = windows[stock_day].slice(first * size, count * size)
+                up = torch.tensor(frame["up"].gather_every(size).to_list()).byte()
+                yield Labelled(*(column[start::every] for column in (*compact(frame, size), up)))
+            passed += count
 
-    scaling = fit_scaling(Compact(part.values, part.venue) for part in parts("train", "scaling, stock-days"))
-    budget = hardware.memory_budget(hardware.best_device(), memory_gb)
-    shards = (
-        write_shards(parts(split, f"{split} shards, stock-days"), scaling, size, folder / split, budget)
-        for split in ("train", "validation")
+    scaling = fit_scaling(Compact(part.values, part.venue) for part in parts(training, "scaling"))
+    budget = hardware.memory_budget(hardware.best_device(), schedule.memory_gb)
+    return Sample(
+        size,
+        scaling,
+        write_shards(parts(training, "training shards"), scaling, size, folder / "train", budget),
+        write_shards(parts(validation, "validation shards", every), scaling, size, folder / "validation", budget),
     )
-    return Sample(size, scaling, *shards)
+
+
+def _drawn(spans: pl.DataFrame, windows: float) -> pl.DataFrame:
+    """Random spans, until they hold so many windows. They are the same for every seed, and stay in time order."""
+    order, counts = np.random.default_rng(0).permutation(spans.height), spans["windows"].to_numpy()
+    return spans[np.sort(order[: np.searchsorted(counts[order].cumsum(), windows) + 1])]

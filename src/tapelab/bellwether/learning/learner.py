@@ -17,6 +17,7 @@ from tapelab.bellwether.learning.checkpoint import read_checkpoint, write_checkp
 from tapelab.bellwether.learning.descent import Descent
 from tapelab.bellwether.learning.model_file import Card
 from tapelab.bellwether.learning.replicas import average_weights
+from tapelab.bellwether.learning.settings import SearchSettings
 from tapelab.bellwether.learning.shards import Feed, Sample
 from tapelab.progress import track
 
@@ -36,6 +37,13 @@ class Schedule:
     batch_size: int | None = None
     devices: tuple[int, ...] | None = None  # the GPUs; without any, a CPU process stands for each
     prune: Callable[[int, float], bool] | None = None  # (epoch, validation accuracy): whether to give up
+
+    @classmethod
+    def of(cls, settings: SearchSettings) -> "Schedule":
+        return cls(settings.max_epochs, settings.patience, settings.memory_gb, settings.epoch_trades)
+
+    def measured_one_in(self, windows: int, window_size: int) -> int:
+        return math.ceil(2 * window_size * windows / self.epoch_trades) if self.epoch_trades else 1
 
     def epoch_windows(self, sample: Sample) -> int:
         most = math.ceil(self.epoch_trades / sample.window_size) if self.epoch_trades else sample.train.windows
@@ -105,7 +113,8 @@ class Learner(lightning.LightningModule):
             history.pruned = self.trainer.strategy.reduce_boolean_decision(hopeless, all=False) and not over
         if over or history.pruned:
             self.descent.smoothed.load_state_dict(self.best)
-            history.train_accuracy = self._evaluate(self.training_feed)[1]
+            every = self.schedule.measured_one_in(self.sample.train.windows, self.sample.window_size)
+            history.train_accuracy = self._evaluate(self.training_feed, every)[1]
             self.trainer.should_stop = True
         if self.trainer.is_global_zero:
             write_checkpoint(self.checkpoint, history, self.descent.state() | {"best": self.best})
@@ -120,12 +129,11 @@ class Learner(lightning.LightningModule):
         return track(calls, f"epoch {epoch + 1}, groups of {STEPS_PER_CALL * self.batch_size:,} windows")
 
     @torch.no_grad()
-    def _evaluate(self, feed: Feed) -> tuple[float, float, int]:
+    def _evaluate(self, feed: Feed, every: int = 1) -> tuple[float, float, int]:
         """The smoothed network's mean loss and accuracy over every replica's share, and the windows behind them."""
-        size, most = self.sample.window_size, self.schedule.epoch_trades
-        every = math.ceil(2 * size * feed.shards.windows / most) if most else 1
+        at_once = hardware.windows_at_once(self.device, self.sample.window_size, self.card.architecture.family)
         sums = torch.zeros(3, dtype=torch.float64, device=self.device)
-        for batch in feed.in_order(hardware.windows_at_once(self.device, size, self.card.architecture.family), every):
+        for batch in feed.in_order(at_once, every):
             logits, up = self.descent.logits(self.descent.smoothed, batch), batch.up.float()
             loss = functional.binary_cross_entropy_with_logits(logits, up, reduction="sum")
             sums += torch.stack([loss, ((logits > 0) == up).sum(), torch.ones_like(up).sum()])

@@ -40,7 +40,7 @@ def search(
     windows: Mapping[str, pl.DataFrame], spans: pl.DataFrame, settings: SearchSettings, seed: int, workspace: Path
 ) -> Found:
     """Start or join the search in `workspace`, and see it to its end."""
-    with sharded(windows, spans, settings.memory_gb, workspace) as sample:
+    with sharded(windows, spans, settings, workspace) as sample:
         plan = Plan(workspace, sample, settings, seed)
         if settings.workers == 1:
             work(plan)

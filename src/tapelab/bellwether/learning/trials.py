@@ -8,7 +8,7 @@ import hashlib
 import logging
 import shutil
 from contextlib import ExitStack, closing
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -110,8 +110,7 @@ class Worker:
         architecture = suggest(trial, settings.families)
         folder = plan.folder / f"trial-{number}-{derived_seed(architecture)}"  # no other network's checkpoint is in it
         with closing(Pruning(plan, number)) as prune:
-            limits = settings.max_epochs, settings.patience, settings.memory_gb, settings.epoch_trades
-            schedule = Schedule(*limits, devices=devices, prune=prune)
+            schedule = replace(Schedule.of(settings), devices=devices, prune=prune)
             model, fit, pruned = train_network(
                 architecture, plan.sample, schedule, derived_seed(plan.seed, number), folder
             )

@@ -51,7 +51,7 @@ def _short_epochs(trial: dict) -> str:
     if trial["epoch_windows"] == trial["train_windows"]:
         return ""
     return (
-        f"\n\nEach epoch drew {trial['epoch_windows']:,} of the {trial['train_windows']:,} training windows at random. "
+        f"\n\nEach epoch drew {trial['epoch_windows']:,} windows at random from a pool of {trial['train_windows']:,}. "
         "A larger --epoch-trades, or the paper preset, trains longer and may find a fainter signal."
     )
 
