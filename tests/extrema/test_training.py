@@ -6,11 +6,13 @@ import polars as pl
 import pytest
 
 from benchmarks.extrema.peers import grid_search, rfecv
+from tapelab.extrema import training
 from tapelab.extrema.card import Candidate
 from tapelab.extrema.rolls import Calendar, Front
 from tapelab.extrema.rules import SEARCHES
 from tapelab.extrema.search import eliminate, feature_counts, grid, precision
 from tapelab.extrema.training import choose_threshold, train
+from tapelab.extrema.turns import one_to_a_process
 from tapelab.extrema.walk import plan_splits
 from tapelab.splits import forward_folds
 from tests.extrema.tapes import OPEN
@@ -79,6 +81,14 @@ def test_training_side_by_side_is_repeatable_and_writes_nothing(tmp_path, monkey
     assert first.selection.filter("chosen")["stage"].to_list() == ["elimination", "grid"]
     assert not list(tmp_path.iterdir())
     assert capfd.readouterr() == ("", "")
+
+
+def test_a_second_training_leaves_the_process_and_gives_the_same_model(monkeypatch):
+    given = (*examples_and_features(*table()[:2]), "ESH4", 5, SEARCH, 0)
+    alone = train(*given)
+    monkeypatch.setattr(training, "eliminate", lambda *_: pytest.fail("two trainings share a process"))
+    second = one_to_a_process(lambda: train(*given))()
+    assert (second.model, second.fit) == (alone.model, alone.fit)
 
 
 def test_one_class_or_constant_features_give_no_model():

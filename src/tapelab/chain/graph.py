@@ -21,11 +21,11 @@ class Day(NamedTuple):
 def describe_day(transactions: pl.DataFrame) -> Day:
     """The graph's properties, and the keys that the count of addresses seen and the slicing need."""
     graph, addresses, pairs = build_graph(transactions)
-    counts = transactions.select(
-        transactions=pl.len(),
-        self_transfers=(pl.col("sender") == pl.col("receiver")).sum(),
-        contract_creations=pl.col("receiver").null_count(),
-    ).row(0, named=True)
+    counts: Properties = {
+        "transactions": transactions.height,
+        "self_transfers": (transactions["sender"] == transactions["receiver"]).sum(),
+        "contract_creations": transactions["receiver"].null_count(),
+    }
     return Day(counts | graph_properties(graph), addresses, pairs)
 
 

@@ -11,6 +11,7 @@ from tapelab.extrema.boosting import classifier, from_bytes, matrix, quantised, 
 from tapelab.extrema.card import Fit, headline
 from tapelab.extrema.features import KEY
 from tapelab.extrema.training import labelled
+from tapelab.extrema.turns import one_to_a_process
 from tapelab.progress import track
 from tapelab.schemas.extrema import Predictions, Shuffled
 
@@ -38,6 +39,7 @@ def predict(
     )
 
 
+@one_to_a_process
 def shuffled_labels(
     examples: pl.DataFrame,
     training_features: pl.DataFrame,

@@ -12,6 +12,7 @@ from tapelab.extrema.card import Fit
 from tapelab.extrema.features import KEY
 from tapelab.extrema.rules import Search
 from tapelab.extrema.search import eliminate, feature_counts, grid, learnable, ranker
+from tapelab.extrema.turns import one_to_a_process
 from tapelab.schemas.extrema import Selection
 from tapelab.splits import forward_folds
 
@@ -22,6 +23,7 @@ class Trained(NamedTuple):
     selection: pl.DataFrame
 
 
+@one_to_a_process
 def train(
     examples: pl.DataFrame, features: pl.DataFrame, name: str, rebound_size: int, search: Search, seed: int
 ) -> Trained:
