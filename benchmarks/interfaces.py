@@ -48,7 +48,7 @@ def _words(study: str, fields: Fields) -> list[str]:
 
 
 def deployed(study: str, fields: Fields, server: str) -> float:
-    words = ["deployment", "run", f"{study}/study", "--params", json.dumps(fields), "--watch", "--watch-interval", "1"]
+    words = ["deployment", "run", f"{study}/study", "--params", json.dumps(fields), "--watch"]
     return command("prefect", *words, server=server)
 
 

@@ -44,6 +44,13 @@ def test_every_export_gives_the_same_transaction_and_together_it_counts_once(tmp
     assert read("transactions", files)[1] == {"kept": 1, "repeated hash": len(files) - 1}
 
 
+@pytest.mark.parametrize("last", [B, B[:-1] + "D", "0xC" + B[3:], "0X" + B[2:], f" {B}"])
+def test_one_odd_spelling_among_plain_addresses_is_the_same_address(tmp_path, last):
+    rows = [f"{A},{receiver},{LAST_SECOND}" for receiver in ("", B, "", last)]
+    path = write(tmp_path / "day.csv", "from_address,to_address,block_timestamp", *rows)
+    assert table("transactions", path)["receiver"].sort().to_list() == [None, None, B, B]
+
+
 def test_a_creation_has_no_receiver_and_an_empty_export_is_no_error(tmp_path):
     (tmp_path / "empty.csv").touch()
     write(tmp_path / "a.csv", ETL, f"{HASH},{A},,0,0x,{LAST_SECOND}", f"0x01,{A},<b>{B}</b>,0,0x,{LAST_SECOND}")

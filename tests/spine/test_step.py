@@ -2,6 +2,7 @@ import json
 import multiprocessing
 import shutil
 import sys
+import threading
 from concurrent.futures import ProcessPoolExecutor
 from datetime import date
 
@@ -17,6 +18,7 @@ from tapelab.tasks.run import Run
 from tapelab.tasks.step import Partitioned, Step
 
 WORK = """
+import threading
 from collections.abc import Mapping
 from datetime import date
 from pathlib import Path
@@ -51,6 +53,9 @@ def listed(symbols: list[str]) -> pl.DataFrame:
 
 def total(parts: Mapping[str, pl.DataFrame], since: date | None = None) -> list[int]:
     return [sum(part["rows"].sum() for part in parts.values()), since.year if since else 0]
+
+def thread_of(number: int) -> list[int]:
+    return [number, threading.get_ident()]
 
 def second_time_lucky(workspace: Path) -> str:
     if not (workspace / "half").exists():
@@ -222,6 +227,15 @@ def test_a_step_run_in_another_process_is_found_here():
         pool.submit(dispatch.Batch(scaled, run.store, [call], {}).execute).result()
     assert run.load(scaled(run, **given)["part"])["rows"].item() == 2
     assert run._steps["toy.scaled"] == {"run": 0, "cached": 1}
+
+
+@pytest.mark.parametrize("threads", [False, True])
+def test_a_gpu_step_leaves_the_calling_thread_only_if_it_allows_that(threads):
+    run, step = new_run(), Step("toy.work:thread_of", gpu=True, threads=threads, where=list[int])
+    stored = step.map(run, {number: {"number": number} for number in range(20)}).each("where")
+    found = [run.load(stored[number], list[int]) for number in range(20)]
+    assert [number for number, _ in found] == list(range(20))
+    assert {thread != threading.get_ident() for _, thread in found} == {threads}
 
 
 def test_an_abandoned_batch_starts_no_further_call(store_home):
