@@ -23,7 +23,7 @@ def describe_day(transactions: pl.DataFrame) -> Day:
     graph, addresses, pairs = build_graph(transactions)
     counts: Properties = {
         "transactions": transactions.height,
-        "self_transfers": (transactions["sender"] == transactions["receiver"]).sum(),
+        "self_transfers": int((transactions["sender"] == transactions["receiver"]).sum()),
         "contract_creations": transactions["receiver"].null_count(),
     }
     return Day(counts | graph_properties(graph), addresses, pairs)

@@ -74,11 +74,10 @@ def _hex(rows: Rows, role: str) -> pl.Series:
 def _as_nodes_write(text: pl.Series) -> bool:
     """All are addresses, or all hashes, with no capital. As a table of bytes, that is seen in a quarter of the time."""
     lengths = text.str.len_bytes()
-    if (length := lengths.min()) not in (42, 66) or length != lengths.max():
+    if (lengths.min(), lengths.max()) not in ((42, 42), (66, 66)):
         return False
+    length = 42 if lengths.min() == 42 else 66
     array = text.drop_nulls().to_arrow().cast(pa.binary(length))
-    letters = np.frombuffer(array.buffers()[1], np.uint8, length * len(array), length * array.offset).reshape(
-        -1, length
-    )
+    letters = np.frombuffer(array.buffers()[1], (np.uint8, length), len(array), length * array.offset)
     prefixed = (letters[:, 0] == ord("0")) & (letters[:, 1] == ord("x"))
     return bool(prefixed.all() and letters.max() < 128 and (letters - ord("A")).min() > ord("Z") - ord("A"))
