@@ -7,7 +7,7 @@ threads crash now and then (catboost/libs/helpers/interrupt.cpp, in 1.2.10).
 import multiprocessing
 import threading
 from collections.abc import Callable
-from functools import partial, wraps
+from functools import cache, partial, wraps
 from typing import ParamSpec, TypeVar
 
 import loky
@@ -15,7 +15,9 @@ import loky
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_turn = threading.Lock()
+IDLE_SECONDS = 10  # after which a further process ends
+
+_turn, _starting = threading.Lock(), threading.Lock()
 
 
 def one_to_a_process(work: Callable[P, T]) -> Callable[P, T]:
@@ -24,11 +26,26 @@ def one_to_a_process(work: Callable[P, T]) -> Callable[P, T]:
     @wraps(work)
     def placed(*arguments: P.args, **options: P.kwargs) -> T:
         if not _turn.acquire(blocking=multiprocessing.current_process().daemon):
-            elsewhere = loky.get_reusable_executor(max(loky.cpu_count() - 1, 1))
-            return elsewhere.submit(partial(placed, *arguments, **options)).result()
+            return _elsewhere(partial(placed, *arguments, **options))
         try:
             return work(*arguments, **options)
         finally:
             _turn.release()
 
     return placed
+
+
+def _elsewhere(work: Callable[[], T]) -> T:
+    with _starting:
+        processes = _processes()
+    try:
+        return processes.submit(work).result()
+    except loky.BrokenProcessPool:  # one was killed; the next run in this process gets new ones
+        _processes.cache_clear()
+        raise
+
+
+@cache
+def _processes() -> loky.ProcessPoolExecutor:
+    """One pool for all threads. loky's reusable executor would give each thread a pool of its own."""
+    return loky.ProcessPoolExecutor(max(loky.cpu_count() - 1, 1), timeout=IDLE_SECONDS)
