@@ -7,10 +7,10 @@ from typing import Any
 
 def resolve(name: str) -> Any:
     """`module` or `module:attribute`. The collector rests meanwhile, since it would add half to an import's time."""
-    collecting = gc.isenabled()
+    if not gc.isenabled():  # the caller's choice, or another thread is importing
+        return pkgutil.resolve_name(name)
     gc.disable()
     try:
         return pkgutil.resolve_name(name)
     finally:
-        if collecting:
-            gc.enable()
+        gc.enable()

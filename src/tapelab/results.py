@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import pkgutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -16,6 +15,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from tapelab import folders
 from tapelab.errors import InputError
+from tapelab.imports import resolve
 from tapelab.verdict import Check, Result
 
 FORMAT = 1
@@ -76,7 +76,7 @@ class FinishedRun:
     def model(self) -> Any:
         """The study's card and its library's own model objects, as `score` loads them."""
         _, files = read_model(self.folder, self.summary.study)
-        return pkgutil.resolve_name(f"tapelab.{self.summary.study}.saved:load")(files)
+        return resolve(f"tapelab.{self.summary.study}.saved:load")(files)
 
     def __repr__(self) -> str:
         about, marks = self.summary, {True: "passed", False: "failed", None: "untested"}

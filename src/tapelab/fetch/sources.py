@@ -1,10 +1,10 @@
 """The sources by name, for the command. Each one's code is imported when it is used."""
 
-import pkgutil
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from tapelab.fetch.params import BinanceCandles, BinanceTrades, EthereumAws, EthereumNode, Fetch, LeanSamples
+from tapelab.imports import resolve
 
 if TYPE_CHECKING:
     from tapelab.fetch.folder import Fetched
@@ -18,7 +18,7 @@ class Source:
     summary: str
 
     def fetch(self, chosen: Fetch) -> "Fetched":
-        return pkgutil.resolve_name(f"tapelab.fetch.{self.function}")(chosen)
+        return resolve(f"tapelab.fetch.{self.function}")(chosen)
 
 
 SOURCES = {
