@@ -44,9 +44,14 @@ def publish(run: "Run", summary: Summary) -> None:
     heading = ("" if judged else "The model's verdict: ") + HEADINGS[summary.verdict]
     lines = [f"# {heading}", *["**Simulated input.**"] * summary.simulated, summary.reason, f"    {run.params.out}"]
     create_markdown_artifact("\n\n".join(lines), key=f"{key}-verdict", description=heading)
+    findings = summary.findings if judged else {}
     tables = {
         "headline": [row.model_dump() for row in run.report.headline],
-        "checks": [check.model_dump() for check in summary.checks if judged],
+        "findings": [
+            {"finding": name} | finding.model_dump(exclude={"checks", "shortfall"})
+            for name, finding in findings.items()
+        ],
+        "checks": [{"finding": name} | check.model_dump() for name in findings for check in findings[name].checks],
         "counts": [{"count": name, "value": value} for name, value in summary.counts.items()],
     }
     for name, rows in tables.items():

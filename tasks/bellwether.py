@@ -4,12 +4,12 @@ from tapelab.bellwether.card import Card
 from tapelab.bellwether.learning.architecture import Architecture, Fit
 from tapelab.bellwether.regression.agreement import Agreement
 from tapelab.bellwether.stock_days import Tally
-from tapelab.bootstrap import Estimate
 from tapelab.report.model import Report, Section
 from tapelab.schemas import bellwether as schemas
 from tapelab.schemas.bellwether_learning import Layers, Trials
 from tapelab.schemas.records import Predictions
 from tapelab.schemas.table import Table
+from tapelab.statistics.bootstrap import Estimate
 from tapelab.tasks.step import Partitioned, Step
 
 TABLES: dict[str, type[Table]] = {  # that every run leaves, empty if the data is too little

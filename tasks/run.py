@@ -132,6 +132,7 @@ class Run:
             study=self.study,
             verdict=report.verdict.result,
             reason=report.verdict.reason,
+            findings=report.verdict.findings,
             checks=report.verdict.checks,
             simulated=self._simulated(),
             model=name_model({name: ref.digest for name, ref in model.items()}) if model else None,

@@ -33,7 +33,7 @@ from tapelab.bellwether.sample import sample_day
 from tapelab.bellwether.scoring import control_scores, score_trades
 from tapelab.bellwether.spans import assign_splits, spans_in
 from tapelab.bellwether.verdict import decide
-from tapelab.bootstrap import Estimate
+from tapelab.statistics.bootstrap import Estimate
 
 DAYS, SIZE = 20, WINDOW_SIZES[0]
 LEAST_AUC = 0.85

@@ -17,7 +17,7 @@ from tapelab.extrema.boosting import classifier
 from tapelab.extrema.instruments import Instrument
 from tapelab.extrema.rules import FeatureRules, LevelRules, Search
 from tapelab.extrema.search import precision, ranker, ranking_model
-from tapelab.splits import Fold
+from tapelab.statistics.splits import Fold
 
 
 def sliding_levels(price: np.ndarray, rules: LevelRules) -> pl.DataFrame:

@@ -27,7 +27,7 @@ from tapelab.extrema.simulate import PLANTED_FEATURE, contracts
 from tapelab.extrema.ticks import contract_ticks, day_ticks
 from tapelab.extrema.training import labelled
 from tapelab.extrema.walk import training_set
-from tapelab.splits import Fold, forward_folds
+from tapelab.statistics.splits import Fold, forward_folds
 
 ES, RULES, CAPITAL = preset("ES"), LevelRules(), 1e6
 DAYS = 50

@@ -16,7 +16,7 @@ from pydantic import BaseModel, Field, ValidationError
 from tapelab import folders
 from tapelab.errors import InputError
 from tapelab.imports import resolve
-from tapelab.verdict import Check, Result
+from tapelab.statistics.findings import Check, Finding, Result
 
 FORMAT = 1
 
@@ -41,7 +41,8 @@ class Summary(BaseModel):
     study: str
     verdict: Result
     reason: str
-    checks: list[Check]
+    findings: dict[str, Finding] = {}  # empty in the folders of version 0.1.0
+    checks: list[Check]  # those of the main findings
     simulated: bool
     model: str | None  # names the model by its content
     data_end: date | None  # the last day of data behind the model and its verdict
@@ -79,10 +80,10 @@ class FinishedRun:
         return resolve(f"tapelab.{self.summary.study}.saved:load")(files)
 
     def __repr__(self) -> str:
-        about, marks = self.summary, {True: "passed", False: "failed", None: "untested"}
+        about, marks = self.summary, {True: "found", False: "not found", None: "untested"}
         lines = [
             f"{about.study}{' (simulated)' * about.simulated}: {about.verdict}. {about.reason}",
-            *(f"  {marks[check.passed]}: {check.claim}" for check in about.checks),
+            *(f"  {name}: {marks[finding.found]}" for name, finding in about.findings.items()),
             f"tables: {', '.join(self.tables)}",
         ]
         return "\n".join([*(fill(line, 100, subsequent_indent="    ") for line in lines), f"report: {self.report}"])

@@ -14,7 +14,7 @@ from tapelab.extrema.search import eliminate, feature_counts, grid, precision
 from tapelab.extrema.training import choose_threshold, train
 from tapelab.extrema.turns import one_to_a_process
 from tapelab.extrema.walk import plan_splits
-from tapelab.splits import forward_folds
+from tapelab.statistics.splits import forward_folds
 from tests.extrema.tapes import OPEN
 
 SEARCH = SEARCHES["quick"].model_copy(update={"elimination_iterations": 5, "iterations": (3, 8), "depths": (2, 3)})

@@ -16,12 +16,13 @@ from tapelab.report.export import to_csv, to_latex
 from tapelab.report.model import Report, Section, Table
 from tapelab.results import read_summary, scan_table
 from tapelab.schemas.records import Outcomes, Predictions
+from tapelab.statistics.findings import Check, Claim, Verdict, decide
 from tapelab.store import records
 from tapelab.store.files import Store
 from tapelab.store.models import Models
 from tapelab.tasks.run import Run
-from tapelab.verdict import Verdict
 
+P_VALUES = {"signal": 0.01, "no-signal": 0.5, "too-little-data": None}
 HOSTILE = "<script>alert(1)</script>"
 
 
@@ -31,7 +32,9 @@ def finish(out, result="signal", weights=b"weights", data_end=date(2020, 1, 31),
     frame = pl.DataFrame({"symbol": [HOSTILE]})
     report = Report(
         title="Toy",
-        verdict=Verdict(result=result, reason="Because."),
+        verdict=Verdict(
+            findings=decide({"toy": Claim("it holds", [Check.of("it leads", P_VALUES[result])], main=True)})
+        ),
         counts={"days": 1},
         metrics={"accuracy": float("nan")},
         sections=[Section(title="One", items=[Table.of(frame, "Symbols")])],

@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 from scipy import signal, stats
 
-from tapelab.bootstrap import estimate
-from tapelab.splits import forward_folds, split_days
-from tapelab.verdict import Check, judge
+from tapelab.statistics.bootstrap import estimate
+from tapelab.statistics.splits import forward_folds, split_days
 
 DAYS = [date(2020, 1, 1) + timedelta(n) for n in range(100)]
 
@@ -45,22 +44,6 @@ def test_too_few_periods_give_no_interval():
     assert estimate([]).value is None
     assert estimate([1, 1, 1, 1]).above_zero is None
     assert estimate([5, 5, 0, 0, 0, 0, 0], [1, 1, 0, 0, 0, 0, 0]).above_zero is None
-
-
-@pytest.mark.parametrize(
-    ("passed", "have", "result"),
-    [
-        ([True, True], 10, "signal"),
-        ([True, False], 10, "no-signal"),
-        ([None, False], 10, "no-signal"),
-        ([True, None], 10, "too-little-data"),
-        ([], 10, "too-little-data"),
-        ([True, True], 9, "too-little-data"),
-    ],
-)
-def test_a_signal_needs_enough_data_and_every_check(passed, have, result):
-    checks = [Check(claim="it holds", passed=one) for one in passed]
-    assert judge(checks, have=have, need=10, unit="days").result == result
 
 
 def test_days_are_split_in_order():

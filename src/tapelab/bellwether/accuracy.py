@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import polars as pl
 
-from tapelab import bootstrap
 from tapelab.bellwether.intervals import PERIOD, estimate_mean
 from tapelab.bellwether.learning.architecture import Fit
 from tapelab.bellwether.stock_days import by_day
 from tapelab.schemas.bellwether import Accuracy, Calls, WindowSizes
+from tapelab.statistics import bootstrap
 
 BASELINES = {
     "majority": "the majority class",

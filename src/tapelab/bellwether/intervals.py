@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 from scipy.special import stdtr, stdtrit
 
-from tapelab import bootstrap
-from tapelab.bootstrap import Estimate
+from tapelab.statistics import bootstrap
+from tapelab.statistics.bootstrap import Estimate
 
 PERIOD = pl.col("end").dt.truncate("5m")  # symbols move together, so the bootstrap draws moments and not windows
 FEWEST_DAYS = 3  # two would give one degree of freedom, which hides almost any lead

@@ -9,7 +9,7 @@ import polars as pl
 
 from tapelab.bellwether.stock_days import day_of, in_time_order
 from tapelab.schemas.bellwether import Spans
-from tapelab.splits import split_days
+from tapelab.statistics.splits import split_days
 
 TEST_SHARE = 0.3
 VALIDATION_SHARE = 0.2  # of what comes before the test

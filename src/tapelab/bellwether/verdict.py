@@ -3,7 +3,7 @@
 from tapelab.bellwether.accuracy import BASELINES
 from tapelab.bellwether.intervals import FEWEST_DAYS
 from tapelab.bellwether.regression.agreement import Agreement
-from tapelab.bootstrap import Estimate
+from tapelab.statistics.bootstrap import Estimate
 from tapelab.verdict import Check, Verdict, judge
 
 TEST_WINDOWS = 500

@@ -10,7 +10,7 @@ from tapelab.chain.spans import Span
 from tapelab.chain.technical import technical_indicators
 from tapelab.schemas.chain import Indicators
 from tapelab.schemas.inputs import Social
-from tapelab.splits import split_days
+from tapelab.statistics.splits import split_days
 
 THRESHOLD = 0.01  # of the log return
 TEST_SHARE = 0.22  # the paper's 258 days of 1,155

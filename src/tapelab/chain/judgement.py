@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 from scipy.stats import binomtest
 
-from tapelab.bootstrap import Estimate, estimate
 from tapelab.chain.boosting import classes
 from tapelab.chain.features import FAMILIES
 from tapelab.chain.metrics import frequency_losses
 from tapelab.chain.spans import LEAST_TRAINING_DAYS
+from tapelab.statistics.bootstrap import Estimate, estimate
 from tapelab.verdict import Check, Verdict, judge
 
 LEVEL = 0.05

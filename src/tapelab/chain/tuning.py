@@ -11,7 +11,7 @@ from tapelab.chain.features import offered
 from tapelab.chain.metrics import roc_auc
 from tapelab.chain.search import Choice, Hyperparameters, Search
 from tapelab.schemas.chain import Candidates
-from tapelab.splits import forward_folds
+from tapelab.statistics.splits import forward_folds
 
 
 class Tuned(NamedTuple):

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from tapelab.bootstrap import estimate
 from tapelab.extrema.strategies import EVERY, MODEL, daily_profit
 from tapelab.extrema.walk import TOUCHED
+from tapelab.statistics.bootstrap import estimate
 from tapelab.verdict import Check, Verdict, judge
 
 TOUCHES_NEEDED = 200

@@ -12,7 +12,7 @@ from tapelab.extrema.boosting import THREADS, Labels, Matrix, classifier, quanti
 from tapelab.extrema.card import Candidate
 from tapelab.extrema.rules import Search
 from tapelab.progress import track
-from tapelab.splits import Fold
+from tapelab.statistics.splits import Fold
 
 Columns = NDArray[np.intp]
 DEFAULT_L2 = 3.0  # CatBoost's

@@ -14,7 +14,7 @@ from tapelab.extrema.rules import Search
 from tapelab.extrema.search import eliminate, feature_counts, grid, learnable, ranker
 from tapelab.extrema.turns import one_to_a_process
 from tapelab.schemas.extrema import Selection
-from tapelab.splits import forward_folds
+from tapelab.statistics.splits import forward_folds
 
 
 class Trained(NamedTuple):

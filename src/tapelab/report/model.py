@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal, Self
 import polars as pl
 from pydantic import BaseModel, field_validator
 
-from tapelab.verdict import Verdict
+from tapelab.statistics.findings import Verdict
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Drawing

@@ -3,8 +3,9 @@
 import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from tapelab.report.model import Report, Table
+from tapelab.report.model import Report, Table, cell
 from tapelab.results import Summary
+from tapelab.statistics.findings import Finding
 
 HEADINGS = {"signal": "Signal", "no-signal": "No signal", "too-little-data": "Too little data to judge"}
 
@@ -15,11 +16,21 @@ def render(report: Report, summary: Summary, row_counts: pl.DataFrame) -> str:
         report=report,
         summary=summary,
         heading=HEADINGS[summary.verdict],
+        evidence=_evidence,
         left_out=[_rows_read(row_counts), *report.left_out],
         parameters=_pairs(summary.provenance.parameters, "parameter", "value", "Parameters"),
         inputs=_pairs(summary.provenance.inputs, "file", "SHA-256", "Input files"),
         versions=_pairs(summary.provenance.versions, "library", "version", "Versions"),
     )
+
+
+def _evidence(finding: Finding) -> str:
+    """A finding's effect, interval and p-value, as one line."""
+    p = f"p = {finding.p:.2g}, allowing for every finding of its kind."
+    if finding.effect is None:
+        return p
+    interval = "" if finding.low is None else f" (95% interval {cell(finding.low)} to {cell(finding.high)})"
+    return f"Effect: {cell(finding.effect)} {finding.unit}{interval}; {p}"
 
 
 def _rows_read(row_counts: pl.DataFrame) -> Table:

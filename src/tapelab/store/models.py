@@ -58,7 +58,8 @@ class Models:
         summary, files = read_model(folder, self.study)
         known = self._standing().models.get(str(summary.model))
         # The same model can be judged again, on more days.
-        if not known or (known.summary.verdict, known.summary.data_end) != (summary.verdict, summary.data_end):
+        judgement = {"verdict", "findings", "data_end"}
+        if not known or known.summary.model_dump(include=judgement) != summary.model_dump(include=judgement):
             refs = {name: self.store.put("cache/models", "", data) for name, data in files.items()}
             self._note("add", str(summary.model), refs, summary=summary.model_dump(mode="json"))
         return self.find(str(summary.model))
@@ -81,6 +82,8 @@ class Models:
         current = self.in_use
         if model.summary.verdict != "signal":
             return f"its verdict is {model.summary.verdict}"
+        if not any(finding.main and finding.found for finding in model.summary.findings.values()):
+            return "its run made no main finding"
         if model.summary.simulated:
             return "its input was simulated"
         if current and self.pinned:

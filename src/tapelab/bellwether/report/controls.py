@@ -4,9 +4,9 @@ import polars as pl
 
 from tapelab.bellwether.regression.agreement import Agreement
 from tapelab.bellwether.report.influence import UNIT
-from tapelab.bootstrap import Estimate
 from tapelab.report.model import Figure, Section, Table, cell
 from tapelab.report.style import new_figure, styled
+from tapelab.statistics.bootstrap import Estimate
 
 
 @styled

@@ -9,8 +9,8 @@ from tapelab.bellwether.regression.agreement import Agreement
 from tapelab.bellwether.report.prediction import baseline_tables
 from tapelab.bellwether.stock_days import day_of
 from tapelab.bellwether.verdict import decide, influence_passed
-from tapelab.bootstrap import Estimate
 from tapelab.report.model import Comparison, Report, Section, Table, cell
+from tapelab.statistics.bootstrap import Estimate
 from tapelab.verdict import Verdict
 
 TITLE = "Which trades carry the information about the next price move?"

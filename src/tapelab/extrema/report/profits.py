@@ -4,7 +4,6 @@ import math
 
 import polars as pl
 
-from tapelab.bootstrap import estimate
 from tapelab.extrema.performance import TRADING_DAYS, deflated_sharpe, sharpe
 from tapelab.extrema.report.money import dollars
 from tapelab.extrema.rules import CHART_FILE, Terms
@@ -12,6 +11,7 @@ from tapelab.extrema.strategies import EVERY, MODEL, SHUFFLED, daily_profit
 from tapelab.report.charts import legend_above
 from tapelab.report.model import Figure, Link, Section, Table, cell
 from tapelab.report.style import GREY, new_figure
+from tapelab.statistics.bootstrap import estimate
 
 SHORTEST_WINDOW = 5  # days, of the rolling Sharpe ratio
 
