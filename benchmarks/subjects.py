@@ -22,7 +22,7 @@ def flow(study: str, fields: dict[str, Any]) -> None:
 def command(words: list[str]) -> tuple[float, float]:
     """The seconds in which a step was at work on any thread, and those in pandera summed over the threads."""
     os.environ["PREFECT_API_URL"], sys.argv[1:] = "", words
-    working = _spans_of(pkgutil.resolve_name("tapelab.tasks.dispatch:Batch"), "execute")
+    working = _spans_of(pkgutil.resolve_name("tapelab.engine.batches:Batch"), "execute")
     validating = _spans_of(pkgutil.resolve_name("pandera.polars:DataFrameSchema"), "validate")
     with redirect_stdout(StringIO()), redirect_stderr(log := StringIO()):
         assert pkgutil.resolve_name("tapelab.cli.main:script")() == 0, log.getvalue()

@@ -1,92 +1,118 @@
-"""A Prefect server for one command, when none is configured.
+"""A Prefect server for one command, on the database that `tapelab serve` shows, so that there is one history of runs.
 
-Prefect's own temporary server shares one database between commands, starts only once the client has been imported, and
-outlives a killed command. This one has a database of its own, starts alongside the command, and ends with it.
+Prefect's own temporary server starts only once the client has been imported, and outlives a killed command. This one
+starts alongside the command. When the command ends, however it ends, the server records what is left and ends too.
 """
 
 import asyncio
 import gc
 import os
 import secrets
-import shutil
 import socket
-import sqlite3
 import subprocess
 import sys
-import tempfile
 import threading
-from contextlib import closing, suppress
+import time
+from contextlib import suppress
 from dataclasses import dataclass
+from importlib import metadata
 from pathlib import Path
+from typing import Any
+
+import httpx
+from filelock import FileLock
+
+FLUSH_SECONDS = 1  # between the recorder's writes of task runs
+UNUSED_SERVICES = ("EVENT_LOGGER", "FOREMAN", "LATE_RUNS", "SCHEDULER", "TRIGGERS")  # they are for `serve` to run
 
 
 @dataclass(frozen=True)
 class Embedded:
     api_url: str
     auth_string: str
-    folder: str
+    log_file: Path
     process: subprocess.Popen  # it ends when its standard input closes, as it does however this process ends
 
+    def wait_until_ready(self) -> None:
+        try:
+            httpx.get(f"{self.api_url}/health", trust_env=False, timeout=None).raise_for_status()
+        except httpx.HTTPError:
+            raise OSError(f"the Prefect server for this command did not start; see {self.log_file}") from None
 
-def start(workspace: Path) -> Embedded:
-    """Returns at once. The port is already open, so early requests wait for the server.
+    def watch(self, flow_run_id: object) -> None:
+        """Have this run marked as crashed if the command ends before it does."""
+        assert self.process.stdin is not None
+        print(flow_run_id, file=self.process.stdin, flush=True)
 
-    `workspace` keeps an empty database from command to command, since migrating one takes seconds.
-    """
-    folder, auth_string = tempfile.mkdtemp(prefix="tapelab-"), f"tapelab:{secrets.token_hex()}"
+
+def start(home: Path) -> Embedded:
+    """Returns at once. The port is already open, so early requests wait for the server."""
+    auth_string, log_file = f"tapelab:{secrets.token_hex()}", home / "command-server.log"
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")} | {
-        "PREFECT_HOME": folder,
+        "PREFECT_HOME": str(home),
         "PREFECT_SERVER_API_AUTH_STRING": auth_string,
         "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
         "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": "false",
         "PREFECT_SERVER_UI_ENABLED": "false",
-        "PREFECT_SERVER_LOGGING_LEVEL": "CRITICAL",
+        "PREFECT_SERVER_LOGGING_LEVEL": "ERROR",
+        "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "100",
+        "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": str(FLUSH_SECONDS),
+        **{f"PREFECT_SERVER_SERVICES_{name}_ENABLED": "false" for name in UNUSED_SERVICES},
     }
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    with socket.create_server(("127.0.0.1", 0)) as listener, log_file.open("ab") as log:
         process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, str(listener.fileno()), str(workspace)],
+            [sys.executable, "-P", "-m", __name__, str(listener.fileno())],
             pass_fds=[listener.fileno()],
             env=environment,
-            cwd=folder,
+            cwd=home,
             stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            text=True,
             start_new_session=True,  # after Ctrl-C the flow still has its last state to report
         )
-        return Embedded(f"http://127.0.0.1:{listener.getsockname()[1]}/api", auth_string, folder, process)
+        return Embedded(f"http://127.0.0.1:{listener.getsockname()[1]}/api", auth_string, log_file, process)
 
 
-def _end_with_parent(folder: str) -> None:
-    sys.stdin.read()
-    shutil.rmtree(folder, ignore_errors=True)
-    os._exit(0)
+def _end_after_parent(server: Any, port: int) -> None:
+    flow_runs = sys.stdin.read().split()
+    user, _, password = os.environ["PREFECT_SERVER_API_AUTH_STRING"].partition(":")
+    api = httpx.Client(base_url=f"http://127.0.0.1:{port}/api", auth=(user, password), trust_env=False, timeout=60)
+    with suppress(httpx.HTTPError):
+        for flow_run in flow_runs:
+            if api.get(f"/flow_runs/{flow_run}").json().get("state_type") in ("PENDING", "RUNNING"):
+                crashed = {"type": "CRASHED", "message": "Its command was killed."}
+                api.post(f"/flow_runs/{flow_run}/set_state", json={"state": crashed})
+        # Task runs arrive as events, and a server that stops drops those that its recorder has not yet taken.
+        ours, recorded = {"flow_runs": {"id": {"any_": flow_runs}}}, None
+        while flow_runs and recorded != (recorded := api.post("/task_runs/filter", json=ours).content):
+            time.sleep(1.5 * FLUSH_SECONDS)
+    server.should_exit = True
 
 
-def _lay_database(database: Path, workspace: Path) -> None:
-    empty = workspace / "empty.db"
-    if empty.exists():
-        shutil.copyfile(empty, database)
-        return
+def _migrate(home: Path) -> None:
+    """Migrating takes seconds, so it is done once for each version of Prefect, and by one process at a time."""
     from prefect.server.database import provide_database_interface
 
-    asyncio.run(provide_database_interface().create_db())
-    whole = workspace / f"{secrets.token_hex()}.part"
-    with closing(sqlite3.connect(database)) as migrated, suppress(sqlite3.OperationalError, OSError):  # a full disk
-        migrated.execute("VACUUM INTO ?", [str(whole)])
-        whole.replace(empty)
+    migrated, version = home / "prefect.db.version", metadata.version("prefect")
+    with FileLock(home / "migration.lock"):
+        if not (migrated.exists() and migrated.read_text() == version and (home / "prefect.db").stat().st_size):
+            asyncio.run(provide_database_interface().create_db())
+            migrated.write_text(version)
 
 
-def _serve(listener: socket.socket, workspace: Path) -> None:
+def _serve(listener: socket.socket) -> None:
     gc.disable()  # collecting during these imports only slows them
     import uvicorn
     from prefect.server.api.server import create_app
 
-    _lay_database(Path(os.environ["PREFECT_HOME"], "prefect.db"), workspace)
-    app = create_app(ephemeral=True, webserver_only=True)
+    _migrate(Path(os.environ["PREFECT_HOME"]))
+    server = uvicorn.Server(uvicorn.Config(create_app(ephemeral=True), log_level="error", timeout_graceful_shutdown=5))
     gc.freeze()
     gc.enable()
-    uvicorn.Server(uvicorn.Config(app, log_level="critical")).run([listener])
+    threading.Thread(target=_end_after_parent, args=[server, listener.getsockname()[1]], daemon=True).start()
+    server.run([listener])
 
 
 if __name__ == "__main__":
-    threading.Thread(target=_end_with_parent, args=[os.environ["PREFECT_HOME"]], daemon=True).start()
-    _serve(socket.socket(fileno=int(sys.argv[1])), Path(sys.argv[2]))
+    _serve(socket.socket(fileno=int(sys.argv[1])))

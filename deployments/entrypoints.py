@@ -1,7 +1,9 @@
 """The deployments, and the flow behind each. Workers load them from this module by name."""
 
 import inspect
+import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,13 +15,12 @@ from pydantic import BaseModel, ValidationError
 from tapelab.deployments.forms import ScoreForm, StudyForm, form_of, form_of_all, schema_of
 from tapelab.deployments.runs import DeployedRun, MarketClosed, Trigger, require_absolute
 from tapelab.deployments.schedules import timetable_of
+from tapelab.engine.children import POLL_SECONDS, Child
 from tapelab.errors import InputError, explain
 from tapelab.fetch.params import EthereumNode, Fetch
 from tapelab.fetch.sources import SOURCES, Source
 from tapelab.flows import gpu_steps
 from tapelab.flows.catalogue import STUDIES, Study
-from tapelab.flows.study_flow import task_runner
-from tapelab.tasks.children import run_children
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def _deployment(
 
     fields = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None) for name in form.model_fields]
     run.__signature__ = inspect.Signature(fields)  # type: ignore[attr-defined]
-    made: Flow = Flow(run, name=flow, task_runner=task_runner(), persist_result=False, validate_parameters=False)
+    made: Flow = Flow(run, name=flow, persist_result=False, validate_parameters=False)
     return Deployment(made, name, about, schema_of(form), **more)
 
 
@@ -98,7 +99,13 @@ def _of_source(source: Source) -> Deployment:
 
 def _run_all(form: BaseModel) -> None:
     given = form.model_dump(mode="json", exclude_defaults=True)
-    run_children([(f"{name}/study", given.get(name, {})) for name in STUDIES])
+    with ExitStack() as ending:
+        waiting = []
+        for name in STUDIES:
+            waiting.append(Child(f"{name}/study", given.get(name, {})))
+            ending.callback(waiting[-1].cancel)
+        while waiting := [child for child in waiting if not child.has_completed()]:
+            time.sleep(POLL_SECONDS)
 
 
 DEPLOYMENTS = [

@@ -28,7 +28,7 @@ class DatedForm(Form):
 
 
 class StudyForm(DatedForm):
-    promote: bool = Field(False, description="Put the model into use for scoring, if its verdict is signal.")
+    promote: bool = Field(False, description="Put the model into use for scoring, if its run makes a main finding.")
 
 
 class ScoreForm(DatedForm):

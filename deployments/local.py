@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-import httpx
-
+from tapelab.deployments import history
 from tapelab.deployments.reports import report_server
+from tapelab.deployments.server import answers
 from tapelab.errors import InputError
 from tapelab.progress import log
 from tapelab.store.files import Store
@@ -26,10 +26,7 @@ WORKER_OPTIONS = {"cpu": [], "gpu": ["--limit", "1"]}
 
 def serve(port: int) -> None:
     """Until Ctrl-C or SIGTERM, or until one of the parts ends. The reports are on the next port."""
-    store = Store()
-    store.open()
-    home = store.runs_folder.with_name("prefect")
-    home.mkdir(parents=True, exist_ok=True)
+    store, home = Store(), history.open_history()
     api = f"http://{HOST}:{port}/api"
     environment = {
         name: value for name, value in os.environ.items() if name not in ("PREFECT_API_KEY", "PREFECT_PROFILE")
@@ -57,7 +54,7 @@ def serve(port: int) -> None:
         log.info("starting Prefect; its database and logs are in %s", home)
         start("server", "prefect", "server", "start", "--host", HOST, "--port", str(port))
         deadline = time.monotonic() + START_SECONDS
-        while not _answers(api):
+        while not answers(api):
             _require_alive(parts, home)
             if time.monotonic() > deadline:
                 raise OSError(f"the server did not start within {START_SECONDS} s; see {home / 'server.log'}")
@@ -68,6 +65,8 @@ def serve(port: int) -> None:
         reports = running.enter_context(report_server(store, HOST, port + 1))
         threading.Thread(target=reports.serve_forever, daemon=True).start()
         running.callback(reports.shutdown)
+        (home / history.ADDRESS_FILE).write_text(f"{api} {environment['TAPELAB_REPORTS_URL']}")
+        running.callback((home / history.ADDRESS_FILE).unlink, missing_ok=True)
         print(
             f"The Prefect UI is at http://{HOST}:{port}\nFor other terminals: export PREFECT_API_URL={api}", flush=True
         )
@@ -113,10 +112,3 @@ def _require_alive(parts: dict[str, subprocess.Popen], home: Path) -> None:
     for name, process in parts.items():
         if process.poll() is not None:
             raise OSError(f"the {name} ended with status {process.returncode}; see {home / name}.log")
-
-
-def _answers(api: str) -> bool:
-    try:
-        return httpx.get(f"{api}/health", trust_env=False).is_success
-    except httpx.TransportError:
-        return False

@@ -1,5 +1,6 @@
 """What a deployed run does around a study's flow: it settles the day, the files, the folder and the model."""
 
+from contextvars import Context
 from dataclasses import dataclass
 from datetime import date, datetime
 from pathlib import Path
@@ -96,7 +97,8 @@ class DeployedRun:
     def _simulated_model(self, inputs: dict[str, Any], folder: Path) -> Model:
         if self.given.get("model"):
             return self.models.find(self.given["model"])
-        self.study.flow("study").fn(self.study.params(**inputs, out=folder, store=self.store.root))
+        params = self.study.params(**inputs, out=folder, store=self.store.root)
+        Context().run(self.study.flow("study").fn, params)  # outside this flow run, whose graph is the scoring's
         return self.models.add(folder)
 
     def _simulate(self) -> dict[str, Any]:

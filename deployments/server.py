@@ -1,44 +1,65 @@
 """The Prefect server that a command talks to. Prefect is imported only once one is needed."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from importlib import metadata
+import os
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from tapelab.deployments import embedded
+import httpx
+
+from tapelab.deployments import embedded, history
 from tapelab.errors import InputError
+from tapelab.params import FlowParams
+from tapelab.store.files import Store
 
 _embedded: embedded.Embedded | None = None  # one for the process
 
 
-@contextmanager
-def prefect_server(store: str | None = None) -> Iterator[None]:
-    """The configured server, or else an embedded one."""
+def run_tracked(import_flow: Callable[[], Any], params: FlowParams) -> Any:
+    """Run a flow on the configured server, else on that of a `tapelab serve` that is up, else on an embedded one.
+
+    The flow is imported only once the embedded server is on its way, since both take seconds.
+    """
     from prefect import settings
 
+    Store(params.store).open()
     if settings.PREFECT_API_URL.value():
         require_reachable()
-        yield
-        return
+        return import_flow()(params)
+    try:
+        home = history.open_history()
+    except InputError:  # TAPELAB_HOME cannot be written, which a run with a store of its own does not need
+        home = history.open_history(params.store)
+    if address := _served_at(home):
+        with settings.temporary_settings({settings.PREFECT_API_URL: address}):
+            return import_flow()(params)
     global _embedded
-    server = _embedded = _embedded or embedded.start(_workspace(store))
+    server = _embedded = _embedded or embedded.start(home)
+    flow = import_flow().with_options(on_running=[lambda flow, flow_run, state: server.watch(flow_run.id)])
+    server.wait_until_ready()
     own: dict[Any, Any] = {
         settings.PREFECT_API_URL: server.api_url,
         settings.PREFECT_API_AUTH_STRING: server.auth_string,
-        settings.PREFECT_LOCAL_STORAGE_PATH: server.folder,
-        settings.PREFECT_LOGGING_TO_API_ENABLED: False,
     }
     with settings.temporary_settings(own):
-        yield
+        return flow(params)
 
 
-def _workspace(root: str | None) -> Path:
-    from tapelab.store.files import Store, digest_of
+def answers(api: str) -> bool:
+    try:
+        return httpx.get(f"{api}/health", trust_env=False).is_success
+    except httpx.TransportError:
+        return False
 
-    store = Store(root)
-    store.open()
-    return store.workspace(f"cache/prefect/{digest_of(metadata.version('prefect').encode())}")
+
+def _served_at(home: Path) -> str | None:
+    with suppress(FileNotFoundError, ValueError):
+        api, reports = (home / history.ADDRESS_FILE).read_text().split()
+        if answers(api):
+            os.environ.setdefault("TAPELAB_REPORTS_URL", reports)
+            return api
+    return None
 
 
 def require_reachable() -> None:

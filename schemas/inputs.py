@@ -3,7 +3,7 @@
 import pandera.polars as pa
 import polars as pl
 
-from tapelab.schemas.table import NewYorkTime, Table, UtcTime
+from tapelab.schemas.table import DataFrame, NewYorkTime, Table, UtcTime
 
 EQUITY_PRICE_UNITS = 1_000_000  # to the dollar
 FUTURES_PRICE_UNITS = 1_000_000_000  # to the point
@@ -98,3 +98,23 @@ class RowCounts(Table):
     layout: pl.String
     outcome: pl.String  # `kept`, or the reason for leaving the rows out
     rows: pl.Int64 = pa.Field(ge=0)
+
+
+KIND_OF: dict[type[Table], str] = {
+    EquityTrades: "trades",
+    EquityQuotes: "quotes",
+    Securities: "master",
+    FuturesEvents: "ticks",
+    Transactions: "transactions",
+    Prices: "prices",
+    Social: "social",
+}
+AnyInput = (
+    DataFrame[EquityTrades]
+    | DataFrame[EquityQuotes]
+    | DataFrame[Securities]
+    | DataFrame[FuturesEvents]
+    | DataFrame[Transactions]
+    | DataFrame[Prices]
+    | DataFrame[Social]
+)

@@ -1,12 +1,14 @@
-"""The base of every table's schema."""
+"""The base of every table's schema, and the annotations by which a step declares its tables."""
 
-from collections.abc import Mapping
-from functools import cache
-from typing import Annotated, Any
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache, cached_property
+from typing import Annotated, Any, Self, TypeVar, cast
 
 import pandera.polars as pa
 import polars as pl
+from pandera.typing.polars import DataFrame as DataFrame
 
+T = TypeVar("T")
 NewYorkTime = Annotated[pl.Datetime, "ns", "America/New_York"]
 UtcTime = Annotated[pl.Datetime, "ns", "UTC"]
 ROW_RULES = {"finite", "isin", "greater_than", "greater_than_or_equal_to", "less_than", "less_than_or_equal_to"}
@@ -33,16 +35,46 @@ class Table(pa.DataFrameModel):
         return rules <= ROW_RULES and not schema.unique and not any(column.unique for column in columns)
 
     @classmethod
+    @cache
+    def column_names(cls) -> frozenset[str]:
+        return frozenset(cls.to_schema().columns)
+
+    @classmethod
     def dtypes(cls) -> dict[str, pl.DataType]:
         """The Polars schema, for building a frame (an empty one too) without declaring its columns again."""
         return {name: column.dtype.type for name, column in cls.to_schema().columns.items()}
 
     @classmethod
-    def build(cls, data: pl.DataFrame | Mapping[str, Any] | list[dict[str, Any]]) -> pl.DataFrame:
+    def build(cls, data: pl.DataFrame | Mapping[str, Any] | list[dict[str, Any]]) -> DataFrame[Self]:
         """The declared columns of `data`, in their order and types, with NaN as null."""
         dtypes = cls.dtypes()
         if isinstance(data, list):
             data = {name: [row[name] for row in data] for name in dtypes}
         frame = data if isinstance(data, pl.DataFrame) else pl.DataFrame(dict(data), strict=False)
         typed = frame.select(pl.col(name).cast(dtype) for name, dtype in dtypes.items())
-        return typed.with_columns(pl.selectors.float().fill_nan(None))
+        return cls.typed(typed.with_columns(pl.selectors.float().fill_nan(None)))
+
+    @classmethod
+    def typed(cls, frame: pl.DataFrame) -> DataFrame[Self]:
+        """The same frame, known to mypy as this table. It is validated when a step hands it on."""
+        return cast(DataFrame[Self], frame)
+
+
+class Partitions(Mapping[str, T]):
+    """Named partitions that are made one at a time, so that a step can write each before it makes the next."""
+
+    def __init__(self, pairs: Iterable[tuple[str, T]]) -> None:
+        self.pairs = pairs
+
+    @cached_property
+    def _all(self) -> dict[str, T]:
+        return dict(self.pairs)
+
+    def __getitem__(self, name: str) -> T:
+        return self._all[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._all)
+
+    def __len__(self) -> int:
+        return len(self._all)

@@ -13,12 +13,13 @@ from isal import igzip
 
 from benchmarks.rows import Row, figure, share
 from benchmarks.timing import in_own_process
+from tapelab.engine.promises import reference
+from tapelab.engine.run import Run
+from tapelab.flows.reading import read
 from tapelab.params import RunParams
-from tapelab.schemas.inputs import EQUITY_PRICE_UNITS
+from tapelab.schemas.inputs import EQUITY_PRICE_UNITS, EquityQuotes
 from tapelab.store.files import Store
 from tapelab.store.refs import Ref
-from tapelab.tasks.reading import read
-from tapelab.tasks.run import Run
 
 TYPICAL_STOCK_DAY, LARGEST_STOCK_DAY, SMALL_STOCK_DAY = 40_000, 1_000_000, 300  # quotes
 DAYS = range(20240108, 20240113)
@@ -127,7 +128,9 @@ def write_quotes(folder: Path, split: str, day: int, stock_days: Iterable[pl.Dat
 
 def with_tapelab(folder: Path) -> dict[str, Ref]:
     params = RunParams(out=folder / "out", store=str(folder / "store"))
-    return read(Run("bellwether", params), "quotes", [f"{folder}/*.gz"], params).parts
+    with Run("bellwether", params).going() as run:
+        parts = read(run, EquityQuotes, [f"{folder}/*.gz"], params).parts
+        return {name: reference(part) for name, part in parts.items()}
 
 
 def with_polars(folder: Path, by_stock_day: bool) -> None:

@@ -4,8 +4,9 @@
 """
 
 import os
-import pkgutil
 from typing import TYPE_CHECKING, Any
+
+from tapelab.imports import resolve
 
 if TYPE_CHECKING:
     from tapelab.notebook import run, score, simulate
@@ -30,7 +31,7 @@ os.environ.setdefault("PREFECT_LOGGING_TO_API_WHEN_MISSING_FLOW", "ignore")
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'tapelab' has no attribute {name!r}")
-    return pkgutil.resolve_name(f"tapelab.{_MODULES[name]}:{name}")
+    return resolve(f"tapelab.{_MODULES[name]}:{name}")
 
 
 def __dir__() -> list[str]:

@@ -1,5 +1,6 @@
-"""The error that a user can mend."""
+"""The kinds of error that are handled in different ways: bad input, a lost cache and a lost connection."""
 
+import sys
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -19,6 +20,23 @@ _PLAIN = {
 
 class InputError(Exception):
     """Bad input or parameters. The message names the file or option and the cause; the command exits with 2."""
+
+
+class CacheLostError(OSError):
+    """A cached file is missing or damaged. The run starts over, and makes it again."""
+
+
+def is_transient(error: BaseException | None) -> bool:
+    """Whether a connection failed or timed out, and so may come back.
+
+    s3fs passes on botocore's and aiohttp's own errors, or raises another error from them.
+    """
+    kinds: list[type] = [ConnectionError, TimeoutError]
+    if botocore := sys.modules.get("botocore.exceptions"):
+        kinds += [botocore.ConnectionError, botocore.HTTPClientError, botocore.IncompleteReadError]
+    if aiohttp := sys.modules.get("aiohttp.client_exceptions"):
+        kinds += [aiohttp.ClientConnectionError, aiohttp.ClientPayloadError]
+    return error is not None and (isinstance(error, tuple(kinds)) or is_transient(error.__cause__))
 
 
 def explain(error: "ValidationError") -> str:

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
+from upath import UPath
 
 from tapelab.errors import InputError
 
@@ -39,6 +40,19 @@ def is_simulated(file: Path) -> bool:
         and file.relative_to(folder).as_posix() in marker.files
         for folder in file.parents
     )
+
+
+def without_results(files: list[UPath], named: UPath) -> list[UPath]:
+    """Leave out the files that runs wrote into folders below the path or glob that the user `named`."""
+    below = {folder for file in files for folder in file.parents} - {named, *named.parents}
+    markers = {folder: marker_of(Path(str(folder))) for folder in below}
+    results = {
+        str(folder / name)
+        for folder, marker in markers.items()
+        if marker and not marker.holds.endswith(SIMULATED)
+        for name in marker.files
+    }
+    return [file for file in files if str(file) not in results]
 
 
 def require_writable(folder: Path, holds: str) -> None:

@@ -15,6 +15,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from tapelab import folders
 from tapelab.errors import InputError
+from tapelab.formats import require_known_format
 from tapelab.imports import resolve
 from tapelab.statistics.findings import Check, Finding, Result
 
@@ -75,9 +76,9 @@ class FinishedRun:
 
     @cached_property
     def model(self) -> Any:
-        """The study's card and its library's own model objects, as `score` loads them."""
+        """The study's `SavedModel`: its card, `predict`, and its library's own objects, as `score` loads them."""
         _, files = read_model(self.folder, self.summary.study)
-        return resolve(f"tapelab.{self.summary.study}.saved:load")(files)
+        return resolve(f"tapelab.{self.summary.study}.model:Model").load(files)
 
     def __repr__(self) -> str:
         about, marks = self.summary, {True: "found", False: "not found", None: "untested"}
@@ -99,8 +100,7 @@ def read_summary(folder: Path | str) -> Summary:
     path = Path(folder, "summary.json")
     try:
         fields = json.loads(path.read_bytes())
-        if isinstance(fields, dict) and fields.get("format", FORMAT) != FORMAT:
-            raise InputError(f"{path} has format {fields['format']}, from a newer tapelab; upgrade to read it")
+        require_known_format(fields.get("format") if isinstance(fields, dict) else None, FORMAT, path)
         return Summary.model_validate(fields)
     except OSError as error:
         raise InputError(f"{folder} is not a finished run: summary.json: {error.strerror}") from error

@@ -8,7 +8,8 @@ from glob import has_magic
 from pydantic import BaseModel, ConfigDict
 from upath import UPath
 
-from tapelab.errors import InputError
+from tapelab import folders
+from tapelab.errors import InputError, is_transient
 
 SECRET_IN_URL = re.compile(r"://[^/\s]*@|://\S*\?\S*=")
 NO_SECRETS = "a URL may hold no password or token, since it goes into logs and reports; use the environment"
@@ -65,15 +66,23 @@ def describe(path: UPath) -> SourceFile:
         with path.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
     except OSError as error:
+        if is_transient(error):
+            raise
         raise InputError(f"{path} cannot be read: {error.strerror or error}") from error
     return SourceFile(location=str(path), digest=digest, stamp=stamp)
 
 
 def find(patterns: Iterable[str]) -> list[UPath]:
-    """The files that these files, folders and globs name, each once, in order of name."""
+    """The files that these files, folders and globs name, each once, in order of name.
+
+    The results of earlier runs are no input, unless the path leads into their folder.
+    """
     found: dict[str, UPath] = {}
     for pattern in patterns:
-        files = _files(locate(pattern))
+        named = locate(pattern)
+        files = _files(named)
+        if not named.protocol:
+            files = folders.without_results(files, named)
         if not files:
             raise InputError(f"{pattern}: no such file, and no file is in or matches it")
         found |= {str(file): file for file in files}

@@ -8,8 +8,9 @@ import polars as pl
 
 from tapelab.readers.frames import read_frames
 from tapelab.readers.kinds import KINDS
-from tapelab.tasks.reading import SCHEMAS
+from tapelab.schemas.inputs import KIND_OF
 
+SCHEMAS = {kind: schema for schema, kind in KIND_OF.items()}
 TAQ_TRADES = "Time|Exchange|Symbol|Sale Condition|Trade Volume|Trade Price|Trade Correction Indicator|Sequence Number"
 WRDS_TRADES = "DATE,TIME_M,EX,SYM_ROOT,SYM_SUFFIX,TR_SCOND,SIZE,PRICE,TR_CORR,TR_SEQNUM"
 WRDS_QUOTES = "DATE,TIME_M,EX,SYM_ROOT,BID,BIDSIZ,ASK,ASKSIZ,QU_COND,QU_CANCEL,QU_SEQNUM"

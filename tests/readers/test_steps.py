@@ -2,27 +2,33 @@
 
 import shutil
 from contextlib import closing
+from dataclasses import replace
 from datetime import date
 
 import polars as pl
 import pytest
+from botocore.exceptions import ReadTimeoutError
 
+from tapelab import sources
+from tapelab.engine.arguments import load
+from tapelab.engine.promises import reference
+from tapelab.engine.run import Run
+from tapelab.flows import reading
 from tapelab.params import RunParams
 from tapelab.readers import spill, text
+from tapelab.readers.files import naming
 from tapelab.store.files import Store
-from tapelab.tasks import reading
-from tapelab.tasks.run import Run
-from tests.readers.files import TAQ_TRADES, WRDS_TRADES, read, wrds_trades, write
+from tests.readers.files import SCHEMAS, TAQ_TRADES, WRDS_TRADES, read, wrds_trades, write
 
 
 @pytest.fixture
 def stored(tmp_path):
     def read_stored(kind, *paths, **options):
         params = RunParams(out=tmp_path / "out", **options)
-        run = Run("chain", params)
-        found = reading.read(run, kind, list(map(str, paths)), params)
-        assert run.row_counts == [found.rows]
-        return found, dict(run.load(found.rows).group_by("outcome").agg(pl.sum("rows")).rows())
+        with Run("chain", params).going() as run:
+            found = reading.read(run, SCHEMAS[kind], list(map(str, paths)), params)
+            outcomes = [dict(load(rows).group_by("outcome").agg(pl.sum("rows")).rows()) for rows in found.rows_read]
+        return replace(found, parts={name: reference(part) for name, part in found.parts.items()}), *outcomes
 
     return read_stored
 
@@ -126,3 +132,9 @@ def test_chains_inputs_are_not_cut_and_an_absent_one_has_no_parts(tmp_path, stor
     found, _ = stored("transactions", tmp_path / "in", start="2025-01-01")
     assert (list(found.parts), found.whole_days) == (["2024-01-01"], frozenset())
     assert stored("social")[0].parts == {}
+
+
+def test_a_read_that_times_out_is_not_called_a_damaged_file(tmp_path):
+    (file,) = sources.expand([str(write(tmp_path / "t.csv", WRDS_TRADES))])
+    with pytest.raises(ReadTimeoutError), naming(file):
+        raise ReadTimeoutError(endpoint_url="http://127.0.0.1")

@@ -1,7 +1,7 @@
 import pytest
 
-from tapelab.cards import ModelCard
 from tapelab.errors import InputError
+from tapelab.models import ModelCard
 
 
 class Card(ModelCard):

@@ -10,6 +10,9 @@ import pytest
 
 from tapelab import folders, sources
 from tapelab.cli.main import main
+from tapelab.engine.arguments import load
+from tapelab.engine.promises import Promise, Stored
+from tapelab.engine.run import Run
 from tapelab.errors import InputError
 from tapelab.params import RunParams, ScoreParams
 from tapelab.report.export import to_csv, to_latex
@@ -20,15 +23,12 @@ from tapelab.statistics.findings import Check, Claim, Verdict, decide
 from tapelab.store import records
 from tapelab.store.files import Store
 from tapelab.store.models import Models
-from tapelab.tasks.run import Run
 
 P_VALUES = {"signal": 0.01, "no-signal": 0.5, "too-little-data": None}
 HOSTILE = "<script>alert(1)</script>"
 
 
 def finish(out, result="signal", weights=b"weights", data_end=date(2020, 1, 31), tables=("a",), inputs=()):
-    run = Run("chain", RunParams(out=out))
-    run.sources(inputs)
     frame = pl.DataFrame({"symbol": [HOSTILE]})
     report = Report(
         title="Toy",
@@ -40,12 +40,19 @@ def finish(out, result="signal", weights=b"weights", data_end=date(2020, 1, 31),
         sections=[Section(title="One", items=[Table.of(frame, "Symbols")])],
         data_end=data_end,
     )
-    table = run.store.put_table("cache/toy", frame)
-    return run.finish(
-        run.store.put("cache/toy", ".json", report.model_dump_json().encode()),
-        dict.fromkeys(tables, table) | {"parts": {"../x": table, "y": table}},
-        {"weights.bin": run.store.put("cache/toy", ".bin", weights)},
+    store = Store()
+    table, page, model = (
+        Promise(Stored(store, ref))
+        for ref in (
+            store.put_table("cache/toy", frame),
+            store.put("cache/toy", ".json", report.model_dump_json().encode()),
+            store.put("cache/toy", ".bin", weights or b""),
+        )
     )
+    with Run("chain", RunParams(out=out)).going() as run:
+        run.sources(inputs)
+        tables = dict.fromkeys(tables, table) | {"parts": {"../x": table, "y": table}}
+        return run.finish(page, tables, [], {"weights.bin": model} if weights else {})
 
 
 def contents(folder):
@@ -93,6 +100,25 @@ def test_scores_never_replace_a_study(tmp_path):
         Run("chain", ScoreParams(out=tmp_path, model=tmp_path))
 
 
+@pytest.mark.parametrize("weights", [None, b"from a few days"])
+def test_a_run_with_too_little_data_never_replaces_a_judged_model(tmp_path, weights):
+    finish(tmp_path, "no-signal")
+    before = contents(tmp_path)
+    with pytest.raises(InputError, match="holds a model, and this run has too little data"):
+        finish(tmp_path, "too-little-data", weights)
+    assert contents(tmp_path) == before
+    assert finish(tmp_path, "signal", b"better").verdict == "signal"
+
+
+def test_results_within_an_input_folder_are_no_input(tmp_path):
+    (tmp_path / "days.parquet").touch()
+    finish(tmp_path / "out")
+    (tmp_path / "out/mine.parquet").touch()
+    for pattern in ("", "*", "**/*.parquet"):
+        assert [path.name for path in sources.find([str(tmp_path / pattern)])] == ["days.parquet", "mine.parquet"]
+    assert [path.name for path in sources.find([str(tmp_path / "out/tables/a.*")])] == ["a.parquet"]
+
+
 def test_a_failure_while_writing_leaves_the_earlier_result_whole(tmp_path, monkeypatch):
     finish(tmp_path)
     before = contents(tmp_path)
@@ -114,7 +140,7 @@ def test_simulated_input_is_labelled(tmp_path):
 def test_a_changed_model_or_a_newer_format_is_refused(tmp_path):
     finish(tmp_path / "run")
     run = Run("chain", ScoreParams(out=tmp_path / "scores", model=tmp_path / "run"))
-    assert run.load(run.saved_model(tmp_path / "run")["weights.bin"]) == b"weights"
+    assert load(run.saved_model(tmp_path / "run")["weights.bin"]) == b"weights"
     (tmp_path / "run/model/weights.bin").write_bytes(b"weight")
     with pytest.raises(InputError, match="has changed"):
         run.saved_model(tmp_path / "run")

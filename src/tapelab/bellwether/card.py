@@ -5,7 +5,7 @@ from datetime import date
 from pydantic import BaseModel
 
 from tapelab.bellwether.attributes import Label
-from tapelab.cards import ModelCard
+from tapelab.models import ModelCard
 
 NETWORK_FILE, CARD_FILE = "network.safetensors", "card.json"
 

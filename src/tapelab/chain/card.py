@@ -4,9 +4,9 @@ from datetime import date
 
 import polars as pl
 
-from tapelab.cards import ModelCard
 from tapelab.chain.search import Choice
 from tapelab.chain.spans import ChainDays, longest_gap
+from tapelab.models import ModelCard
 
 CARD = "card.json"
 

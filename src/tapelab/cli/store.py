@@ -36,13 +36,14 @@ def clean(step: str = "", /) -> None:
     """
     home = Store()
     doomed: Counter[str] = Counter()
-    for path, size in home.sizes("cache").items():
-        if (entry := CACHE_ENTRY.match(path)) and path.startswith(f"cache/{step}"):
-            doomed[entry[0]] += size
+    with home.in_use(alone=True):
+        for path, size in home.sizes("cache").items():
+            if (entry := CACHE_ENTRY.match(path)) and path.startswith(f"cache/{step}"):
+                doomed[entry[0]] += size
+        for path in doomed:
+            home.remove(path)
     if step and not doomed:
         raise InputError(f"{home.root} caches no step whose name starts with {step}; `tapelab store usage` lists them")
-    for path in doomed:
-        home.remove(path)
     print(f"Removed {sum(doomed.values()) / 1e6:,.1f} MB from {home.root}")
 
 

@@ -10,7 +10,6 @@ from cyclopts import App, Parameter
 from tapelab import folders, sources
 from tapelab.cli.options import FLAT, Config, GroupedHelp, StudyName, from_config
 from tapelab.cli.terminal import live_line
-from tapelab.deployments.server import prefect_server
 from tapelab.flows.catalogue import STUDIES, Study
 from tapelab.params import FlowParams, ScoreParams, SimulationParams
 from tapelab.progress import log
@@ -36,6 +35,8 @@ def demo(study: StudyName | None = None, /, *, out: Path = Path("out/demo")) -> 
 
 
 def _run_flow(study: Study, flow: Literal["study", "score"], params: FlowParams) -> None:
+    from tapelab.deployments.server import run_tracked
+
     # What can be refused at once is refused before a server starts.
     sources.find(params.input_paths())
     folders.require_writable(params.out, params.result_of(study.name))
@@ -43,8 +44,8 @@ def _run_flow(study: Study, flow: Literal["study", "score"], params: FlowParams)
         from tapelab.results import read_model
 
         read_model(params.model, study.name)
-    with live_line(study.name), prefect_server(params.store):
-        summary = study.flow(flow)(params)
+    with live_line(study.name):
+        summary = run_tracked(lambda: study.flow(flow), params)
     whose = "its model's verdict is " if flow == "score" else ""
     print(f"{study.name}{' (simulated)' * summary.simulated}: {whose}{summary.verdict}. {summary.reason}")
     print(params.out.absolute() / "report.html", flush=True)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from tapelab.cards import ModelCard
 from tapelab.extrema.instruments import Instrument
 from tapelab.extrema.rules import FeatureRules, LevelRules, RealFills, RollRules
+from tapelab.models import ModelCard
 
 MODEL_FILE, CARD_FILE = "model.cbm", "model.json"
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import polars as pl
 
@@ -14,12 +14,14 @@ from tapelab.errors import InputError
 from tapelab.readers.kinds import FILE, KINDS
 from tapelab.readers.spill import WHOLE
 from tapelab.readers.summaries import Contents, FileCounts
-from tapelab.schemas.inputs import RowCounts
+from tapelab.schemas.inputs import AnyInput, RowCounts, Social
+from tapelab.schemas.table import DataFrame
 from tapelab.sources import SourceFile
 
 Repeats = dict[str, dict[str, int]]  # the rows left out, by reason and file
 
 KEPT, COPY = "kept", "repeated file"
+UNREAD = FileCounts(layout="not read", left_out={"its name dates it outside the dates": 0})
 WHOLE_DAY = re.compile(r"(\d{4}-\d\d-\d\d)\.whole\.parquet$")  # as `tapelab fetch` names a day that it has all of
 
 
@@ -67,12 +69,14 @@ class Plan:
             for label, rows in files.items():
                 self.outcomes[label].update({KEPT: -rows, reason: rows})
 
-    def counts(self) -> list[tuple[str, str, str, int]]:
-        return [
-            (label, self.layouts[label], outcome, rows)
-            for label, outcomes in self.outcomes.items()
-            for outcome, rows in outcomes.items()
-        ]
+    def row_counts(self) -> DataFrame[RowCounts]:
+        return RowCounts.build(
+            [
+                {"file": label, "layout": self.layouts[label], "outcome": outcome, "rows": rows}
+                for label, outcomes in self.outcomes.items()
+                for outcome, rows in outcomes.items()
+            ]
+        )
 
     def require_rows(self) -> None:
         if self.sources or not self.files:
@@ -92,6 +96,8 @@ def plan(
     start: date | None = None,
     end: date | None = None,
 ) -> Plan:
+    """A file that has no `counts` was not read, since its name dates it outside the dates."""
+    counts = {label: counts.get(label, UNREAD) for label in files}
     sources, outcomes, seen = defaultdict(list), {}, set()
     for label, file in files.items():
         outcomes[label] = outcome = Counter({KEPT: 0} | counts[label].left_out)
@@ -110,21 +116,34 @@ def plan(
     return Plan(kind, files, layouts, outcomes, dict(sorted(sources.items())))
 
 
-def row_counts(counts: list[tuple[str, str, str, int]]) -> pl.DataFrame:
-    return pl.DataFrame(counts, schema=RowCounts.dtypes(), orient="row")
+def count_rows(
+    kind: str,
+    files: dict[str, SourceFile],
+    contents: Mapping[str, Contents],
+    counts: Mapping[str, FileCounts],
+    repeats: list[Repeats],
+    start: date | None,
+    end: date | None,
+) -> DataFrame[RowCounts]:
+    """What became of each file's rows, once the `repeats` that merging found are taken out."""
+    unread = {label for label, listed in contents.items() if listed.outside(start, end)}
+    planned = plan(kind, files, {label: counts[label] for label in files if label not in unread}, start, end)
+    for of_partition in repeats:
+        planned.merged(of_partition)
+    return planned.row_counts()
 
 
 class Merged(NamedTuple):
-    table: pl.DataFrame
+    table: AnyInput
     repeats: Repeats
 
 
-def merge(kind: str, pieces: Mapping[str, pl.DataFrame], order: list[str]) -> Merged:
-    """One partition from the pieces of it that several files hold. Of a row given twice, the first in `order` stays."""
-    frames = {label: pieces[label] for label in order}
+def merge_overlaps(kind: str, pieces: Mapping[str, AnyInput]) -> Merged:
+    """One partition from the pieces of it that several files hold. Of a row given twice, the first piece's stays."""
+    frames = dict(pieces)
     if kind == "social":  # each export has its own scale, so none repeats another
         exports = [rows.with_columns(export=pl.lit(label)) for label, rows in frames.items()]
-        return Merged(pl.concat(exports).sort("series", "export", "date"), {})
+        return Merged(Social.typed(pl.concat(exports).sort("series", "export", "date")), {})
     copies = _copies(frames)
     frames = {label: piece for label, piece in frames.items() if label not in copies}
     if kind == "ticks":  # of one trade in two files, keep the copy that has the book
@@ -133,13 +152,12 @@ def merge(kind: str, pieces: Mapping[str, pl.DataFrame], order: list[str]) -> Me
     try:
         repeated = KINDS[kind].repeated(rows)
     except InputError as error:
-        raise InputError(f"{', '.join(order)}: {error}") from error
+        raise InputError(f"{', '.join(pieces)}: {error}") from error
     if kind == "ticks":
         _require_apart(rows.filter(~repeated, pl.col("price").is_not_null()))
     repeats = dict(rows[FILE].filter(repeated).value_counts().sort(FILE).rows())
-    return Merged(
-        KINDS[kind].arrange(rows.filter(~repeated)).drop(FILE).rechunk(), {KINDS[kind].repeat: repeats, COPY: copies}
-    )
+    table = KINDS[kind].arrange(rows.filter(~repeated)).drop(FILE).rechunk()
+    return Merged(cast(AnyInput, table), {KINDS[kind].repeat: repeats, COPY: copies})
 
 
 def _copies(pieces: Mapping[str, pl.DataFrame]) -> dict[str, int]:

@@ -16,7 +16,7 @@ import pyarrow as pa
 from isal.igzip_lib import IsalError
 from python_calamine import CalamineError
 
-from tapelab.errors import InputError
+from tapelab.errors import InputError, is_transient
 from tapelab.readers import daily, futures
 from tapelab.readers.archives import Member, members
 from tapelab.readers.formats import open_table
@@ -29,6 +29,8 @@ from tapelab.readers.scan import scan
 from tapelab.readers.spill import Spill
 from tapelab.readers.summaries import Contents, FileCounts
 from tapelab.readers.table import Table
+from tapelab.schemas.inputs import AnyInput
+from tapelab.schemas.table import Partitions
 from tapelab.sources import SourceFile
 
 # Any, since isal's stub declares its error as an instance.
@@ -37,7 +39,7 @@ DAMAGE += (zipfile.BadZipFile, zlib.error, IsalError, lzma.LZMAError, CalamineEr
 
 
 class Reading(NamedTuple):
-    parts: Iterator[tuple[str, pl.DataFrame]]
+    parts: Partitions[AnyInput]
     counts: Callable[[], FileCounts]  # complete once the parts have been consumed
 
 
@@ -51,7 +53,7 @@ def naming(file: SourceFile) -> Iterator[None]:
             raise
         raise type(error)(f"{file.location}: {error}") from error
     except DAMAGE as error:
-        if isinstance(error, ConnectionError | TimeoutError):  # a step is tried again after these
+        if is_transient(error):  # the step is tried again
             raise
         if getattr(error, "errno", None) == errno.ENOSPC:
             raise OSError(
@@ -63,7 +65,7 @@ def naming(file: SourceFile) -> Iterator[None]:
         ) from error
 
 
-def contents(file: SourceFile, kind: str | None, options: ReadOptions) -> Contents:
+def list_contents(file: SourceFile, kind: str | None, options: ReadOptions) -> Contents:
     found, days = Contents(kind=None), []
     with naming(file):
         for table in _tables(file, kind, options):
@@ -91,7 +93,7 @@ def read_file(
     """The file's partitions, one at a time. None is given before the whole file is known to be sound."""
     counts = FileCounts()
 
-    def parts() -> Iterator[tuple[str, pl.DataFrame]]:
+    def parts() -> Iterator[tuple[str, Any]]:
         block_times = _block_times(tuple(blocks), options.model_dump_json()) if blocks else None
         with naming(file), closing(Spill()) as spill:
             tally, layouts = Tally(), []
@@ -111,7 +113,7 @@ def read_file(
                 yield name, daily.by_series(kept, file.name) if kind == "social" else kept.rechunk()
             counts.left_out |= +left_out
 
-    return Reading(parts(), lambda: counts)
+    return Reading(Partitions(parts()), lambda: counts)
 
 
 def _tables(file: SourceFile, kind: str | None, options: ReadOptions) -> Iterator[Table]:
@@ -136,5 +138,5 @@ def _without_repeats(rows: pl.DataFrame, kind: str, layouts: list[Layout]) -> pl
 @lru_cache(1)  # one export of blocks often serves every file of transfers
 def _block_times(files: tuple[SourceFile, ...], options: str) -> pl.DataFrame | None:
     settings = ReadOptions.model_validate_json(options)
-    times = [rows for file in files for _, rows in read_file(file, "blocks", settings, []).parts]
+    times = [rows for file in files for _, rows in read_file(file, "blocks", settings, []).parts.pairs]
     return pl.concat(times).sort("block").rechunk() if times else None

@@ -9,7 +9,7 @@ import polars as pl
 
 from tapelab.progress import log
 from tapelab.readers import combine
-from tapelab.readers.files import contents, read_file
+from tapelab.readers.files import list_contents, read_file
 from tapelab.readers.options import KindName, ReadOptions
 from tapelab.schemas.inputs import EQUITY_PRICE_UNITS, FUTURES_PRICE_UNITS
 from tapelab.sources import expand
@@ -60,7 +60,7 @@ def read_frames(
     """The partitions as the steps get them, but with addresses as text; and what became of each file's rows."""
     settings = ReadOptions(**options)
     files = combine.labelled(expand([str(paths)] if isinstance(paths, str | Path) else list(map(str, paths))))
-    held = {label: contents(file, kind, settings) for label, file in files.items() if kind == "transactions"}
+    held = {label: list_contents(file, kind, settings) for label, file in files.items() if kind == "transactions"}
     blocks = combine.blocks_for(files, held)
     readings = {label: read_file(file, kind, settings, blocks[label]) for label, file in files.items()}
     pieces = {label: dict(reading.parts) for label, reading in readings.items()}
@@ -68,6 +68,6 @@ def read_frames(
     plan.require_rows()
     parts = {name: pieces[labels[0]][name] for name, labels in plan.sources.items()}
     for name, labels in plan.shared().items():
-        parts[name], repeats = combine.merge(kind, {label: pieces[label][name] for label in labels}, labels)
+        parts[name], repeats = combine.merge_overlaps(kind, {label: pieces[label][name] for label in labels})
         plan.merged(repeats)
-    return Frames(parts, combine.row_counts(plan.counts()))
+    return Frames(dict(parts), plan.row_counts())

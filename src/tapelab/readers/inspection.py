@@ -5,12 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from tapelab.errors import InputError
 from tapelab.readers import combine
-from tapelab.readers.files import contents, read_file
+from tapelab.readers.files import list_contents, read_file
 from tapelab.readers.frames import with_plain_prices
 from tapelab.readers.options import ReadOptions
 from tapelab.readers.rows import UnknownZone
@@ -35,7 +36,7 @@ def inspect_files(sources: list[SourceFile], kind: str | None, options: ReadOpti
     files, held, faults = combine.labelled(sources), {}, []
     for label, file in files.items():
         try:
-            held[label] = contents(file, kind, options)
+            held[label] = list_contents(file, kind, options)
         except InputError as error:
             faults.append(str(error))
     blocks = combine.blocks_for(files, held)
@@ -68,7 +69,7 @@ def _by_kind(held: Mapping[str, Contents]) -> dict[str, list[str]]:
 def _survey(file: SourceFile, kind: str, options: ReadOptions, blocks: list[SourceFile], rows: int) -> Survey:
     survey, reading = Survey(options), read_file(file, kind, options, blocks)
     try:
-        for name, part in reading.parts:
+        for name, part in reading.parts.pairs:
             symbol, _, day = name.rpartition("/")
             survey.symbols.update(part["symbol"] if kind == "master" else [symbol] if symbol else [])
             survey.dates.update(part["date"].cast(pl.String) if "date" in part else [day] if day != "all" else [])
@@ -88,13 +89,14 @@ def _count_repeats(plan: combine.Plan, surveys: Mapping[str, Survey], blocks: Ma
     with tempfile.TemporaryDirectory() as folder:
         places: dict[tuple[str, str], Path] = {}
         for label in {label for labels in shared.values() for label in labels}:
-            for name, part in read_file(plan.files[label], plan.kind, surveys[label].options, blocks[label]).parts:
+            reading = read_file(plan.files[label], plan.kind, surveys[label].options, blocks[label])
+            for name, part in reading.parts.pairs:
                 if name in shared:
                     places[label, name] = Path(folder, f"{len(places)}.parquet")
                     part.write_parquet(places[label, name])
         for name, labels in shared.items():
-            pieces = {label: pl.read_parquet(places[label, name]) for label in labels}
-            plan.merged(combine.merge(plan.kind, pieces, labels).repeats)
+            pieces: dict[str, Any] = {label: pl.read_parquet(places[label, name]) for label in labels}
+            plan.merged(combine.merge_overlaps(plan.kind, pieces).repeats)
 
 
 def _paragraph(label: str, kind: str, survey: Survey, outcomes: Mapping[str, int]) -> str:

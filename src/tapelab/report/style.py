@@ -1,6 +1,8 @@
 """One look for every figure."""
 
+import threading
 from collections.abc import Callable
+from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 import matplotlib as mpl
@@ -9,6 +11,7 @@ from matplotlib.figure import Figure
 
 P = ParamSpec("P")
 T = TypeVar("T")
+_drawing = threading.RLock()  # matplotlib has one style for all threads
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers; dashes, markers and hatches do so in print.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"]
@@ -41,7 +44,13 @@ STYLE: dict[Any, Any] = {
 
 def styled(draw: Callable[P, T]) -> Callable[P, T]:
     """Decorate the function that makes a report. The style holds inside it and leaves a notebook's own alone."""
-    return mpl.rc_context(STYLE)(draw)
+
+    @wraps(draw)
+    def drawn(*arguments: P.args, **options: P.kwargs) -> T:
+        with _drawing, mpl.rc_context(STYLE):
+            return draw(*arguments, **options)
+
+    return drawn
 
 
 def new_figure(rows: int = 1, columns: int = 1, height: float = 3.2, **options: Any) -> tuple[Figure, Any]:

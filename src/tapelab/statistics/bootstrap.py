@@ -7,6 +7,8 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel
 from scipy.special import stdtr, stdtrit
 
+from tapelab.imports import resolve
+
 RESAMPLES = 2000
 FEWEST_PERIODS = 5
 MOST_PERIODS = 1000  # more are first summed with their neighbours
@@ -73,7 +75,5 @@ def estimate(
 @lru_cache(maxsize=8)
 def _times_drawn(periods: int, block: int, seed: int) -> NDArray[np.float64]:
     """How often each resample (a row) holds each period."""
-    from arch.bootstrap import CircularBlockBootstrap
-
-    resampler = CircularBlockBootstrap(block, np.arange(periods), seed=seed)
+    resampler = resolve("arch.bootstrap").CircularBlockBootstrap(block, np.arange(periods), seed=seed)
     return np.array([np.bincount(resampler.update_indices(), minlength=periods) for _ in range(RESAMPLES)], float)

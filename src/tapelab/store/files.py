@@ -1,16 +1,18 @@
 """The store: a folder or URL with a disposable `cache/` and a lasting `state/`.
 
-Data goes under a unique name and the small file that names it goes last. Nothing is renamed or locked,
+Data goes under a unique name and the small file that names it goes last. No data is renamed or locked,
 so object stores, killed workers and two runs at once are all safe.
 """
 
+import fcntl
 import hashlib
 import io
 import os
 import tempfile
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -19,7 +21,7 @@ import polars as pl
 from pydantic import TypeAdapter, ValidationError
 from upath import UPath
 
-from tapelab.errors import InputError
+from tapelab.errors import CacheLostError, InputError, is_transient
 from tapelab.sources import SourceFile, describe, locate, stamp_of
 from tapelab.store.refs import Ref
 
@@ -49,6 +51,8 @@ class Store:
         try:
             self.write("cache/.writable", b"")
         except OSError as error:
+            if is_transient(error):
+                raise
             raise InputError(f"the store {self.root} cannot be written: {error.strerror or error}") from error
 
     def put(self, folder: str, suffix: str, data: bytes, rows: int | None = None) -> Ref:
@@ -67,15 +71,32 @@ class Store:
         except FileNotFoundError:
             return False
 
+    def is_intact(self, ref: Ref) -> bool:
+        with suppress(CacheLostError):
+            self.read(ref)
+            return True
+        return False
+
     def read(self, ref: Ref) -> bytes:
-        return self.read_path(ref.path)
+        """The file, once it is known to be as it was written. A damaged one is removed from the cache."""
+        with suppress(FileNotFoundError):
+            if digest_of(data := self.read_path(ref.path)) == ref.digest:
+                return data
+            if ref.path.startswith("cache/"):
+                self.remove(ref.path)
+        trouble = f"{self.root}/{ref.path} is missing or damaged"
+        if ref.path.startswith("cache/"):
+            raise CacheLostError(trouble)
+        raise InputError(f"{trouble}; restore it from a backup")
 
     def load(self, ref: Ref, kind: Any = Any) -> Any:
         """A table, a JSON value as `kind`, or bytes."""
         data = self.read(ref)
-        if kind is bytes or not ref.path.endswith((".parquet", ".json")):
-            return data
-        return pl.read_parquet(data) if ref.path.endswith(".parquet") else shape_of(kind).validate_json(data)
+        if ref.path.endswith(".parquet"):
+            return pl.read_parquet(data)
+        if ref.path.endswith(".json"):
+            return None if data == b"null" else shape_of(kind).validate_json(data)
+        return data
 
     def for_each(self, work: Callable[[Item], T], items: Iterable[Item]) -> list[T]:
         """For work that waits on the store: a remote one answers many requests at once."""
@@ -83,6 +104,18 @@ class Store:
             return list(map(work, items))
         with ThreadPoolExecutor(REMOTE_REQUESTS) as threads:
             return list(threads.map(work, items))
+
+    def seal(self, path: str, data: bytes) -> None:
+        """Write a small file of the cache, with its digest on a last line."""
+        self.write(path, data + b"\n" + digest_of(data).encode())
+
+    def unseal(self, path: str) -> bytes | None:
+        """None if the file is missing or damaged, or its writer was stopped halfway."""
+        with suppress(FileNotFoundError):
+            data, _, digest = self.read_path(path).rpartition(b"\n")
+            if digest_of(data).encode() == digest:
+                return data
+        return None
 
     def commit(self, path: str, shape: TypeAdapter[T], manifest: T) -> None:
         self.write(path, shape.dump_json(manifest))
@@ -116,18 +149,37 @@ class Store:
 
     def workspace(self, folder: str) -> Path:
         """A local folder that outlives a killed step: in the store, or on this machine if the store is remote."""
-        base = Path(tempfile.gettempdir(), f"tapelab-{os.getuid()}") if self._root.protocol else Path(self.root)
-        base.mkdir(mode=0o700, exist_ok=True)
-        (base / folder / "workspace").mkdir(parents=True, exist_ok=True)
-        return base / folder / "workspace"
+        workspace = self._local_root() / folder / "workspace"
+        workspace.mkdir(parents=True, exist_ok=True)
+        return workspace
+
+    @contextmanager
+    def in_use(self, alone: bool = False) -> Iterator[None]:
+        """Runs share this lock, and cleaning needs it `alone`. It ends with its process, however that ends."""
+        with (self._local_root() / ".in-use").open("a+") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB if alone else fcntl.LOCK_SH)
+            except BlockingIOError:
+                raise InputError(f"a run is using the store {self.root}; try again when it has ended") from None
+            except OSError:  # a file system with no locks, where a run that loses its files makes them again
+                pass
+            yield
+
+    def _local_root(self) -> Path:
+        if not self._root.protocol:
+            Path(self.root).mkdir(parents=True, exist_ok=True)
+            return Path(self.root)
+        private = Path(tempfile.gettempdir(), f"tapelab-{os.getuid()}")
+        private.mkdir(mode=0o700, exist_ok=True)
+        return private
 
     def source(self, path: UPath) -> SourceFile:
         """A user's file, read for its digest only if its size or times are new."""
         memo = f"cache/sources/{digest_of(str(path).encode())}.json"
-        known = self.committed(memo, _SOURCE)
+        known = SourceFile.model_validate_json(sealed) if (sealed := self.unseal(memo)) else None
         if known is None or known.stamp != stamp_of(path):
             known = describe(path)
-            self.commit(memo, _SOURCE, known)
+            self.seal(memo, known.model_dump_json().encode())
         return known
 
     def write(self, path: str, data: bytes) -> None:
@@ -135,6 +187,3 @@ class Store:
         if not self._root.protocol:
             target.parent.mkdir(parents=True, exist_ok=True)
         target.write_bytes(data)
-
-
-_SOURCE = TypeAdapter(SourceFile)

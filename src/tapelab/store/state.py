@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel, TypeAdapter
 
-from tapelab.errors import InputError
+from tapelab.formats import require_known_format
 from tapelab.store.files import Store
 from tapelab.store.refs import Ref
 
@@ -32,8 +32,7 @@ class Journal:
         """Oldest first."""
         for name in self.store.names(self.folder, "*.entry"):
             if entry := self.store.committed(name, _ENTRY):
-                if entry.format > FORMAT:
-                    raise InputError(f"{self.store.root}/{name} was written by a newer tapelab; upgrade to read it")
+                require_known_format(entry.format, FORMAT, f"{self.store.root}/{name}")
                 yield entry
 
     def add(self, facts: Mapping[str, Any] | None = None, files: Mapping[str, Ref] | None = None) -> None:

@@ -1,0 +1,52 @@
+"""Reading users' files: a call for each file, and a merge for each partition that several of them share."""
+
+from dataclasses import dataclass
+from typing import Any, Generic
+
+from tapelab.engine.arguments import load
+from tapelab.engine.graph import labelled
+from tapelab.engine.run import Run, Schema
+from tapelab.params import FlowParams
+from tapelab.readers import combine
+from tapelab.readers.summaries import Contents, FileCounts
+from tapelab.schemas.inputs import KIND_OF, RowCounts
+from tapelab.schemas.table import DataFrame
+from tapelab.tasks import reading as steps
+
+CUT_TO_DATES = ("trades", "quotes", "ticks")  # chain needs earlier days as warm-up, and a later close for its target
+
+
+@dataclass(frozen=True)
+class Input(Generic[Schema]):
+    parts: dict[str, DataFrame[Schema]]  # sorted by name; none is empty
+    rows_read: list[DataFrame[RowCounts]]
+    whole_days: frozenset[str] = frozenset()  # the partitions that a fetch knows to be complete
+
+
+def read(run: Run, schema: type[Schema], paths: list[str], params: FlowParams) -> Input[Schema]:
+    """An optional input that was not given has no parts. One that was given and has no usable rows is an error."""
+    kind, options, files = KIND_OF[schema], params.for_reading(), combine.labelled(run.sources(paths))
+    if not files:
+        return Input({}, [])
+    start, end = (params.start, params.end) if kind in CUT_TO_DATES else (None, None)
+    with labelled(kind):
+        to_list = files if kind == "transactions" or start or end else {}
+        listed = {label: steps.list_contents(file, kind, options) for label, file in to_list.items()}
+        contents = {label: load(one, Contents) for label, one in listed.items()}
+        blocks = combine.blocks_for(files, contents)
+        readings = {
+            label: steps.read_file(file, kind, options, blocks[label], compact=True)
+            for label, file in files.items()
+            if not (label in contents and contents[label].outside(start, end))
+        }
+        counts = {label: reading.counts() for label, reading in readings.items()}
+        plan = combine.plan(kind, files, {label: load(one, FileCounts) for label, one in counts.items()}, start, end)
+        plan.require_rows()
+        merged = {
+            name: steps.merge_overlaps(kind, {label: readings[label].parts[name] for label in labels})
+            for name, labels in plan.shared().items()
+        }
+        rows = steps.count_rows(kind, files, listed, counts, [one.repeats for one in merged.values()], start, end)
+    parts: dict[str, Any] = {name: readings[labels[0]].parts[name] for name, labels in plan.sources.items()}
+    parts |= {name: one.table for name, one in merged.items()}
+    return Input(parts, [rows], combine.whole_days(files.values()))
