@@ -6,7 +6,7 @@ from tapelab.bellwether.regression.agreement import Agreement
 from tapelab.bellwether.stock_days import Tally
 from tapelab.report.model import Report, Section
 from tapelab.schemas import bellwether as schemas
-from tapelab.schemas.bellwether_learning import Layers, Trials
+from tapelab.schemas import bellwether_learning as learning
 from tapelab.schemas.records import Predictions
 from tapelab.schemas.table import Table
 from tapelab.statistics.bootstrap import Estimate
@@ -14,20 +14,20 @@ from tapelab.tasks.step import Partitioned, Step
 
 TABLES: dict[str, type[Table]] = {  # that every run leaves, empty if the data is too little
     "influence": schemas.Influence,
-    "accuracy": schemas.Accuracy,
-    "trials": Trials,
+    "accuracy": learning.Accuracy,
+    "trials": learning.Trials,
     "influence_summary": schemas.InfluenceSummary,
     "correlations": schemas.Correlations,
     "coefficients": schemas.Coefficients,
 }
 
 choose_stock_days = Step("tapelab.bellwether.stock_days:choose_stock_days", stock_days=schemas.StockDays)
-sample_day = Step("tapelab.bellwether.sample:sample_day", tape=schemas.Tape, labels=schemas.Labels, tally=Tally)
+sample_day = Step("tapelab.bellwether.sample:sample_day", tape=schemas.Tape, labels=learning.Labels, tally=Tally)
 count_sample = Step("tapelab.bellwether.stock_days:count_sample", sample=schemas.Sample)
 assign_splits = Step(
     "tapelab.bellwether.spans:assign_splits",
-    spans=Partitioned(schemas.Spans),
-    fitting=Partitioned(schemas.Spans),
+    spans=Partitioned(learning.Spans),
+    fitting=Partitioned(learning.Spans),
     counts=Partitioned(dict[str, int]),
 )
 
@@ -38,19 +38,19 @@ search = Step(
     paper_model=bytes,
     architecture=Architecture,
     fit=Fit,
-    trials=Trials,
-    layers=Layers,
+    trials=learning.Trials,
+    layers=learning.Layers,
 )
 train = Step("tapelab.bellwether.networks:train", gpu=True, model=bytes, fit=Fit)
-compare_window_sizes = Step("tapelab.bellwether.accuracy:compare_window_sizes", window_sizes=schemas.WindowSizes)
+compare_window_sizes = Step("tapelab.bellwether.accuracy:compare_window_sizes", window_sizes=learning.WindowSizes)
 describe_model = Step("tapelab.bellwether.baselines:describe_model", card=Card)
 
 score_trades = Step(
-    "tapelab.bellwether.scoring:score_trades", gpu=True, threads=True, calls=schemas.Calls, influence=schemas.Influence
+    "tapelab.bellwether.scoring:score_trades", gpu=True, threads=True, calls=learning.Calls, influence=schemas.Influence
 )
 calls_to_record = Step("tapelab.bellwether.calls:calls_to_record", predictions=Predictions)
 measure_accuracy = Step(
-    "tapelab.bellwether.accuracy:measure_accuracy", accuracy=schemas.Accuracy, leads=dict[str, Estimate], test_days=int
+    "tapelab.bellwether.accuracy:measure_accuracy", accuracy=learning.Accuracy, leads=dict[str, Estimate], test_days=int
 )
 summarise = Step(
     "tapelab.bellwether.summaries:summarise",
@@ -72,8 +72,8 @@ control_scores = Step(
     "tapelab.bellwether.scoring:control_scores",
     gpu=True,
     threads=True,
-    shifts=schemas.Shifts,
-    other_scores=schemas.OtherScores,
+    shifts=learning.Shifts,
+    other_scores=learning.OtherScores,
 )
 compare_networks = Step(
     "tapelab.bellwether.regression.stability:compare_networks",

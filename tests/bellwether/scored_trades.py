@@ -7,6 +7,7 @@ import pandas as pd
 import polars as pl
 
 from tapelab.bellwether.regression.terms import venue_name
+from tapelab.bellwether.traits import CONDITIONS
 from tapelab.schemas.bellwether import Influence
 
 
@@ -33,7 +34,9 @@ def scored_day(rng, symbol, year, day, windows, window_size, venues, etf=False):
         "predicted": rng.integers(2, size=windows)[window],
         "influence": rng.lognormal(2 + context + 0.05 * venue - 0.02 * log_gap + position / window_size, 0.7),
     }
-    return Influence.build(trades)
+    trades |= {"trade_id": np.arange(count), "side": 1, "midpoint": trades["price"], "position_free": 0.0}
+    trades |= dict.fromkeys(CONDITIONS, False) | {"sweep": rng.random(count) < 0.3, "auction": rng.random(count) < 0.1}
+    return Influence.build(trades | {"odd_lot": trades["size"] < 100})
 
 
 def dense_design(trades: pl.DataFrame) -> pd.DataFrame:

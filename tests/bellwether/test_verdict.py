@@ -15,7 +15,7 @@ from tapelab.bellwether.regression.agreement import Agreement
 from tapelab.bellwether.sample import sample_day
 from tapelab.bellwether.spans import Span
 from tapelab.bellwether.verdict import decide, influence_passed
-from tapelab.schemas.bellwether import Calls, Spans
+from tapelab.schemas.bellwether_learning import Calls, Spans
 from tapelab.statistics.bootstrap import Estimate, estimate
 
 AHEAD, LEVEL = Estimate(value=0.05, low=0.02, high=0.08, detectable=0.04), Estimate(value=0.01, low=-0.02, high=0.04)

@@ -12,7 +12,7 @@ from tapelab.bellwether.market import simulate_day
 from tapelab.bellwether.sample import sample_day
 from tapelab.bellwether.spans import assign_splits
 from tapelab.bellwether.windows import cut_windows
-from tapelab.schemas.bellwether import Labels, Windows
+from tapelab.schemas.bellwether_learning import Labels, Windows
 from tests.bellwether.ticks import TEN, quotes_of, trades_of
 
 SIZE = 16

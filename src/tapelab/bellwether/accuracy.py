@@ -8,7 +8,7 @@ import polars as pl
 from tapelab.bellwether.intervals import PERIOD, estimate_mean
 from tapelab.bellwether.learning.architecture import Fit
 from tapelab.bellwether.stock_days import by_day
-from tapelab.schemas.bellwether import Accuracy, Calls, WindowSizes
+from tapelab.schemas.bellwether_learning import Accuracy, Calls, WindowSizes
 from tapelab.statistics import bootstrap
 
 BASELINES = {

@@ -9,7 +9,7 @@ from tapelab.bellwether.attributes import MEAN_GAPS
 from tapelab.bellwether.card import Baselines, Logistic
 from tapelab.bellwether.spans import Span
 from tapelab.bellwether.stock_days import day_of, symbol_of
-from tapelab.schemas.bellwether import Calls
+from tapelab.schemas.bellwether_learning import Calls
 from tapelab.schemas.records import Predictions
 
 # Beside a live quote. One of a single venue, or a late one, can say less of the bounce than the trades themselves.

@@ -7,7 +7,7 @@ import polars as pl
 
 from tapelab.bellwether.attributes import MEAN_GAPS, NBBO, Label
 from tapelab.bellwether.windows import Grid, columns_of, fold, next_is_higher, two_sided
-from tapelab.schemas.bellwether import Labels
+from tapelab.schemas.bellwether_learning import Labels
 from tapelab.schemas.inputs import EQUITY_PRICE_UNITS
 
 CENT = EQUITY_PRICE_UNITS // 100
@@ -18,7 +18,7 @@ _COLUMNS = Labels.dtypes()
 def label_windows(tape: pl.DataFrame, window_sizes: Sequence[int], label: Label = "mean") -> pl.DataFrame:
     """Only `up` and `label_end` depend on anything after a window's last trade."""
     columns = columns_of(tape)
-    columns["quoted"] = two_sided(columns) & (_quote_age(columns) < STALE_TRADES)
+    columns["quoted"] = live_quotes(columns)
     grids = [fold(columns, size) for size in window_sizes if size <= tape.height]
     if not grids:
         return pl.DataFrame(schema=_COLUMNS)
@@ -27,6 +27,11 @@ def label_windows(tape: pl.DataFrame, window_sizes: Sequence[int], label: Label 
     for name in ("up", "label_end"):
         rows[name].scatter(np.cumsum([len(grid["price"]) for grid in grids]) - 1, None)
     return pl.DataFrame([rows[name].cast(dtype) for name, dtype in _COLUMNS.items()])
+
+
+def live_quotes(columns: dict[str, np.ndarray]) -> np.ndarray:
+    """Whether each trade has an NBBO with both sides, from a feed that has not stopped."""
+    return two_sided(columns) & (_quote_age(columns) < STALE_TRADES)
 
 
 def _outcomes(grid: Grid, label: Label) -> dict[str, np.ndarray]:

@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 
 from tapelab.bellwether.arrays import read_only
-from tapelab.bellwether.regression.cells import SIZES, VENUE_LETTERS, size_classes
+from tapelab.bellwether.regression.cells import VENUE_LETTERS
 from tapelab.bellwether.regression.terms import venue_name
+from tapelab.bellwether.traits import SIZES, size_classes
 from tapelab.progress import track
 from tapelab.schemas.bellwether import InfluenceOverTime, Positions
 

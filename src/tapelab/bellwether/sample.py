@@ -12,10 +12,14 @@ import polars as pl
 from tapelab.bellwether.attributes import NBBO, VENUE_QUOTE, WINDOW_SIZES, Label
 from tapelab.bellwether.labels import label_windows
 from tapelab.bellwether.matching import match_quotes, venue_codes
+from tapelab.bellwether.sides import midpoints, trade_sides
 from tapelab.bellwether.stock_days import Tally
+from tapelab.bellwether.traits import condition_masks
 from tapelab.bellwether.windows import SESSION_NS, since_open
+from tapelab.schemas.bellwether import Tape
 
 OFFICIAL_PRICES = "[QM9]"  # sale conditions of the opening and closing reports, which repeat a print
+_COLUMNS = list(Tape.dtypes())
 
 
 class Sampled(NamedTuple):
@@ -39,7 +43,7 @@ def sample_day(
         keep &= ~applies
     count = int(np.count_nonzero(keep))
     outcomes["kept" if count >= min_trades else f"its stock-day has under {min_trades:,} trades"] = count
-    kept = trades[["time", "venue", "price", "size"]]
+    kept = trades[["time", "venue", "price", "size", "conditions"]].with_row_index("trade_id")
     tape = _tape(
         kept if count == trades.height >= min_trades else kept.filter(keep & (count >= min_trades)), quotes, etf
     )
@@ -72,10 +76,14 @@ def _reasons(trades: pl.DataFrame) -> dict[str, np.ndarray]:
 
 def _tape(trades: pl.DataFrame, quotes: pl.DataFrame | None, etf: bool) -> pl.DataFrame:
     unquoted = dict.fromkeys(VENUE_QUOTE + NBBO, np.zeros(trades.height, np.int64))
-    own = {"venue": venue_codes(trades["venue"]), "etf": np.full(trades.height, etf)}
-    return pl.DataFrame(
-        trades.to_dict() | own | (unquoted if quotes is None else match_quotes(trades, quotes).to_dict())
-    )
+    own = {
+        "venue": venue_codes(trades["venue"]),
+        "conditions": condition_masks(trades["conditions"]),
+        "etf": np.full(trades.height, etf),
+    }
+    quoted = unquoted if quotes is None else match_quotes(trades, quotes).to_dict()
+    tape = pl.DataFrame(trades.to_dict() | own | quoted)
+    return tape.with_columns(side=trade_sides(tape["price"].to_numpy(), midpoints(tape)))[_COLUMNS]
 
 
 def _one_venue(quotes: pl.DataFrame | None) -> bool:

@@ -14,9 +14,12 @@ from tapelab.bellwether.labels import label_windows
 from tapelab.bellwether.learning.deletion import deletion_shifts
 from tapelab.bellwether.learning.frames import compact
 from tapelab.bellwether.learning.influence import Scorer
+from tapelab.bellwether.sides import midpoints
 from tapelab.bellwether.spans import Span
+from tapelab.bellwether.traits import condition_flags
 from tapelab.bellwether.windows import cut_windows
-from tapelab.schemas.bellwether import Influence, Shifts
+from tapelab.schemas.bellwether import Influence
+from tapelab.schemas.bellwether_learning import Shifts
 from tapelab.schemas.inputs import EQUITY_PRICE_UNITS
 
 _VENUES = pl.Series(list(VENUES), dtype=Influence.dtypes()["venue"])
@@ -46,16 +49,20 @@ def score_trades(
     influence = {
         "symbol": calls["symbol"].new_from_index(0, trades.height),
         "time": trades["time"],
+        "trade_id": trades["trade_id"],
         "window": windows["window"],
         "position": np.tile(np.arange(size, dtype=np.int16), span.windows),
         "venue": _VENUES[trades["venue"].to_numpy()],
         "size": trades["size"],
         "price": trades["price"].to_numpy() / EQUITY_PRICE_UNITS,
+        "side": trades["side"],
+        "midpoint": span.of(pl.DataFrame(midpoints(tape) / EQUITY_PRICE_UNITS, nan_to_null=True), size).to_series(),
+        **condition_flags(trades["conditions"].to_numpy()),
         "etf": trades["etf"],
         "time_of_day": windows["time_of_day"],
         "log_gap": windows["log_gap"],
     }
-    return Scored(calls, pl.DataFrame(influence | _by_trade(probability, scores)))
+    return Scored(calls, pl.DataFrame(influence | _by_trade(probability, scores) | {"position_free": scores.ravel()}))
 
 
 def control_scores(

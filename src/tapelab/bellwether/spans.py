@@ -8,7 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from tapelab.bellwether.stock_days import day_of, in_time_order
-from tapelab.schemas.bellwether import Spans
+from tapelab.schemas.bellwether_learning import Spans
 from tapelab.statistics.splits import split_days
 
 TEST_SHARE = 0.3

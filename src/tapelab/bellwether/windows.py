@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from tapelab.bellwether.attributes import Label
-from tapelab.schemas.bellwether import Windows
+from tapelab.schemas.bellwether_learning import Windows
 
 SESSION_NS = 23_400 * 10**9  # 09:30 to 16:00
 FIRST_YEAR = 2017  # of the paper's sample

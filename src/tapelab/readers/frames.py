@@ -31,6 +31,7 @@ def read(
     """Files, folders or globs of one kind as one frame, with prices in dollars or points.
 
     `options` are those of `ReadOptions`, such as `timezone`, `symbols` and `columns`. Rows left out are logged.
+    Trades also get `trade_id`, their row in the stock-day, as in bellwether's table of influence.
     """
     first, last = (date.fromisoformat(str(day)) if day else None for day in (start, end))
     parts, rows = read_frames(kind, paths, first, last, **options)
@@ -51,7 +52,8 @@ def with_plain_prices(table: pl.DataFrame, kind: str) -> pl.DataFrame:
 
 def _with_name(part: pl.DataFrame, kind: str, name: str) -> pl.DataFrame:
     values = zip(NAMED_BY.get(kind, []), name.split("/"), strict=False)
-    return part.select(*(pl.lit(date.fromisoformat(v) if c == "day" else v).alias(c) for c, v in values), pl.all())
+    named = part.select(*(pl.lit(date.fromisoformat(v) if c == "day" else v).alias(c) for c, v in values), pl.all())
+    return named.with_columns(trade_id=pl.row_index()) if kind == "trades" else named
 
 
 def read_frames(

@@ -9,7 +9,7 @@ from tapelab.bellwether.attributes import INPUTS
 from tapelab.bellwether.learning.architecture import PAPER, PER_TRADE
 from tapelab.bellwether.learning.frames import compact
 from tapelab.bellwether.learning.influence import Scorer
-from tapelab.schemas.bellwether import Spans, Windows
+from tapelab.schemas.bellwether_learning import Spans, Windows
 
 SIZE = 16
 VENUE = 3

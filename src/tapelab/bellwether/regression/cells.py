@@ -14,10 +14,10 @@ import polars as pl
 from scipy import sparse
 
 from tapelab.bellwether.arrays import read_only
+from tapelab.bellwether.traits import SIZES, size_classes
 from tapelab.schemas.bellwether import Influence
 
 BASIS = ("one", "log_gap", "time_of_day", "price", "position_mean")
-SIZES = ("Under 100", "Exactly 100", "101 to 1,000", "1,001 to 10,000", "Over 10,000")  # shares
 VENUE_LETTERS: list[str] = Influence.dtypes()["venue"].categories.to_list()  # type: ignore[attr-defined]
 
 _SHAPE = (2, len(VENUE_LETTERS), len(SIZES))  # of a stock-day's cells: predicted, venue, size
@@ -84,16 +84,6 @@ def _stock_day(trades: pl.DataFrame, row: int) -> tuple[str, object]:
 
 def block_of(day: pl.DataFrame) -> tuple[int, bool]:
     return day["time"][0].year, day["etf"][0]
-
-
-@numba.njit(cache=True, nogil=True)
-def size_classes(shares: np.ndarray) -> np.ndarray:
-    """Places in SIZES."""
-    classes = np.empty(len(shares), np.uint16)
-    for row in range(len(shares)):
-        size = shares[row]
-        classes[row] = int(size >= 100) + int(size > 100) + int(size > 1_000) + int(size > 10_000)
-    return classes
 
 
 def rows_of(day: pl.DataFrame, position_means: np.ndarray | None = None) -> Rows:

@@ -6,7 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from tapelab.bellwether.attributes import VENUES
-from tapelab.bellwether.regression.cells import BASIS, SIZES, VENUE_LETTERS, Moments
+from tapelab.bellwether.regression.cells import BASIS, VENUE_LETTERS, Moments
+from tapelab.bellwether.traits import SIZES
 
 ROUND_LOT, NYSE = SIZES.index("Exactly 100"), VENUE_LETTERS.index("N")  # references, with the first year
 

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 
-from tapelab.bellwether.regression.cells import SIZES
 from tapelab.bellwether.report.influence import UNIT
+from tapelab.bellwether.traits import SIZES
 from tapelab.report.charts import legend_above
 from tapelab.report.model import Figure, Section
 from tapelab.report.style import MARKERS, new_figure, styled

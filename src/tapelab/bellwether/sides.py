@@ -1,0 +1,22 @@
+"""Each trade's midpoint, and its side by Lee and Ready's rule. Both use nothing that came after the trade."""
+
+import numpy as np
+import polars as pl
+
+from tapelab.bellwether.attributes import NBBO
+from tapelab.bellwether.labels import live_quotes
+
+
+def midpoints(tape: pl.DataFrame) -> np.ndarray:
+    """The NBBO's midpoint before each of a stock-day's trades, in the tape's units. NaN if not live, or crossed."""
+    quotes = {name: tape[name].to_numpy() for name in NBBO}
+    bid, ask = quotes["national_bid"], quotes["national_ask"]
+    return np.where(live_quotes(quotes) & (bid <= ask), (bid + ask) / 2, np.nan)
+
+
+def trade_sides(price: np.ndarray, midpoint: np.ndarray) -> np.ndarray:
+    """1 above the midpoint and -1 below it. At it, or with none, the sign of the last change of price; else 0."""
+    by_quote = (price > midpoint).astype(np.int8) - (price < midpoint)
+    tick = np.sign(np.diff(price, prepend=price[:1])).astype(np.int8)
+    last_change = np.maximum.accumulate(np.arange(len(price)) * (tick != 0))
+    return np.where(by_quote != 0, by_quote, tick[last_change])

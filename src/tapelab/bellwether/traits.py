@@ -1,0 +1,70 @@
+"""The traits that can mark a kind of trade (venue, size, sale conditions and gap), and each trait's levels."""
+
+from typing import Literal
+
+import numba
+import numpy as np
+import polars as pl
+
+from tapelab.bellwether.arrays import read_only
+from tapelab.bellwether.attributes import VENUES
+from tapelab.bellwether.windows import since_open
+
+Trait = Literal["venue", "size", "conditions", "gap"]
+
+# Daily TAQ's sale conditions, by kind. A kind's bit is its place here, and saved models depend on it: only append.
+CONDITIONS = {
+    "sweep": "F",  # an intermarket sweep order
+    "odd_lot": "I",
+    "auction": "O56X",  # opening, reopening and closing prints, and crosses
+    "reported_late": "GLUZ",  # sold last, or out of sequence
+    "derived_price": "4BHPVW7",  # an average, earlier or contingent price, which is not the market's at the time
+    "special_settlement": "CNR",  # cash, next day, and seller's option
+}
+SWEEP, ODD_LOT = 1, 2  # their bits
+
+SIZES = ("Under 100", "Exactly 100", "101 to 1,000", "1,001 to 10,000", "Over 10,000")  # shares
+GAP_EDGES_NS = (10**6, 10**8, 10**9)
+LEVELS: dict[Trait, tuple[str, ...]] = {
+    "venue": tuple(dict.fromkeys(VENUES.values())),  # Nasdaq's two letters are one level
+    "size": SIZES,
+    "conditions": ("Regular", "Sweep", "Odd lot", "Odd-lot sweep", "Other"),
+    "gap": ("Under 1 ms", "1 to 100 ms", "0.1 to 1 s", "1 s or more"),  # since the stock's previous trade
+}
+TRAITS = tuple(LEVELS)
+_VENUE_LEVELS = np.array([LEVELS["venue"].index(name) for name in VENUES.values()], np.uint8)
+
+
+def trait_levels(tape: pl.DataFrame) -> dict[Trait, np.ndarray]:
+    """For each trait, every trade's place in LEVELS. Give the whole stock-day: its first gap runs from the open."""
+    gap = np.diff(since_open(tape["time"]), prepend=0)
+    return {
+        "venue": _VENUE_LEVELS[tape["venue"].to_numpy()],
+        "size": size_classes(read_only(tape["size"])).astype(np.uint8),
+        "conditions": np.minimum(tape["conditions"].to_numpy(), LEVELS["conditions"].index("Other")),
+        "gap": np.sum([gap >= edge for edge in GAP_EDGES_NS], axis=0, dtype=np.uint8),
+    }
+
+
+def condition_masks(conditions: pl.Series) -> np.ndarray:
+    """TAQ's letters as a bit for each of CONDITIONS. A letter of no such kind, as `@`, sets none."""
+    masks = {
+        letters: sum(1 << bit for bit, kind in enumerate(CONDITIONS.values()) if set(kind) & set(letters))
+        for letters in conditions.unique()
+    }
+    return conditions.replace_strict(masks, default=0, return_dtype=pl.UInt8).to_numpy()
+
+
+def condition_flags(masks: np.ndarray) -> dict[str, np.ndarray]:
+    """A Boolean array for each of CONDITIONS."""
+    return {name: (masks >> bit & 1).astype(bool) for bit, name in enumerate(CONDITIONS)}
+
+
+@numba.njit(cache=True, nogil=True)
+def size_classes(shares: np.ndarray) -> np.ndarray:
+    """Places in SIZES."""
+    classes = np.empty(len(shares), np.uint16)
+    for row in range(len(shares)):
+        size = shares[row]
+        classes[row] = int(size >= 100) + int(size > 100) + int(size > 1_000) + int(size > 10_000)
+    return classes
