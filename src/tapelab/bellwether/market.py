@@ -1,7 +1,7 @@
-"""A simulated stock-day on twelve venues, with bid-ask bounce and, on one venue, informed trades.
+"""A simulated stock-day on twelve venues, in any of the worlds that `worlds.py` lists.
 
-The midpoint is a random walk and trades do not move it, so with nothing planted no window of any size foretells
-more than its last trade's bounce.
+Trades never move the midpoint. Informed traders see some of its future, so with none of them no window foretells more
+than its bounce, its total flow and the clock do.
 """
 
 from datetime import date, datetime, time
@@ -10,20 +10,23 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
+from scipy.signal import lfilter
 
 from tapelab.bellwether.labels import CENT
+from tapelab.bellwether.order_flow import QUOTING_VENUES, TRADING_VENUES, draw_orders, draw_sides
+from tapelab.bellwether.params import WorldName
 from tapelab.bellwether.sample import session_ns
+from tapelab.bellwether.traits import GAP_EDGES_NS
+from tapelab.bellwether.worlds import DESIGNS
 from tapelab.schemas.inputs import EquityQuotes, EquityTrades
 
-QUOTING_VENUES = list("NPTZKJYBVXA")
-TRADING_VENUES = [*QUOTING_VENUES, "D"]  # FINRA reports trades and has no quote
-INFORMED_VENUE = "K"
-INFORMED_SHARE = 0.7  # of that venue's trades, at full signal; the others take a side at random
+INFORMED_VENUE = "K"  # in the default world
 
-MOVES_PER_WINDOW = 10  # one-cent steps of the midpoint; the bounce rule then scores about 61%, as on real stocks
+MOVES_PER_WINDOW = 10  # steps of the midpoint, on average; the bounce rule then scores about 61%, as on real stocks
+STEP_TAIL = 3.5  # a step is k cents or more with probability k ** -STEP_TAIL
+RATE_SPREAD, RATE_MEMORY = 0.6, 0.95  # of the log rate of steps: its deviation, and its correlation between windows
 REFRESH_SHARE = 0.02  # of trades, before which the venues quote new sizes though the price stays
-SIZE_RANGES = np.array([(1, 99), (100, 100), (101, 1_000), (1_001, 10_000), (10_001, 50_000)])
-SIZE_SHARES = (0.38, 0.42, 0.17, 0.025, 0.005)
+_CONDITIONS = pl.Series(["@", "@F", "@I", "@FI"])  # by sweep + 2 × odd lot
 
 
 class SimulatedDay(NamedTuple):
@@ -33,39 +36,61 @@ class SimulatedDay(NamedTuple):
 
 
 def simulate_day(
-    rng: np.random.Generator, day: date, windows: int, signal: float, window_size: int = 289, dollars: int = 40
+    rng: np.random.Generator,
+    day: date,
+    windows: int,
+    signal: float,
+    window_size: int = 289,
+    dollars: int = 40,
+    world: WorldName = "strong-venue",
 ) -> SimulatedDay:
-    """A day of so many labelled windows. An informed trade buys if the next window's mean midpoint is higher."""
-    count = (windows + 1) * window_size
-    times = _trade_times(rng, day, count)
-    steps = rng.choice([-1, 1], count) * (rng.random(count) < MOVES_PER_WINDOW / window_size)
+    """A day of so many labelled windows. Informed traders have a view on the next window's mean midpoint."""
+    design, count = DESIGNS[world], (windows + 1) * window_size
+    orders = draw_orders(rng, count, design)
+    elapsed = _trade_times(rng, orders.fast, session_ns(day))
+    steps = _steps(rng, window_size, lean=design.clock_drift * np.sign(session_ns(day) / 2 - elapsed))
     bid = np.abs(100 * dollars + steps.cumsum()) + 2  # cents; the spread is one cent
-    venue = rng.integers(len(TRADING_VENUES), size=count)
     by_window = bid.reshape(-1, window_size)
-    coming = np.repeat([*np.sign((by_window[1:] - by_window[:-1, -1:]).sum(axis=1)), 0], window_size)
-    chosen = (venue == TRADING_VENUES.index(INFORMED_VENUE)) & (rng.random(count) < INFORMED_SHARE * signal)
-    informed = chosen & (coming != 0)
-    buys = np.where(informed, coming > 0, rng.random(count) < 0.5)
-    smallest, largest = SIZE_RANGES[rng.choice(len(SIZE_RANGES), count, p=SIZE_SHARES)].T
+    coming = np.append(np.sign((by_window[1:] - by_window[:-1, -1:]).sum(axis=1)), 0)
+    buys, informed = draw_sides(rng, orders, coming, design, signal)
+
+    price = (bid + buys) * CENT
+    if design.midpoint_venue:
+        price = np.where(orders.venue == TRADING_VENUES.index(design.midpoint_venue), bid * CENT + CENT // 2, price)
+    times = int(datetime.combine(day, time(9, 30), ZoneInfo("America/New_York")).timestamp()) * 10**9 + elapsed
     trades = pl.DataFrame(
         {
             "time": times,
-            "venue": pl.Series(TRADING_VENUES).gather(venue),
-            "price": (bid + buys) * CENT,
-            "size": rng.integers(smallest, largest, endpoint=True),
+            "venue": pl.Series(TRADING_VENUES).gather(orders.venue),
+            "price": price,
+            "size": orders.size,
+            "conditions": _CONDITIONS.gather(orders.sweep + 2 * (orders.size < 100)),
         }
-    ).with_columns(sequence=pl.row_index() + 1, conditions=pl.lit("@"), correction=0, suspicious=False)
-    requoted = (steps != 0) | (rng.random(count) < REFRESH_SHARE)
-    requoted[0] = True
-    return SimulatedDay(EquityTrades.build(trades), _quotes(rng, times[requoted] - 1, bid[requoted]), informed)
+    ).with_columns(sequence=pl.row_index() + 1, correction=0, suspicious=False)
+
+    quoted_bid = bid[np.maximum(np.arange(count) - design.quote_delay, 0)]
+    requoted = (np.diff(quoted_bid, prepend=0) != 0) | (rng.random(count) < REFRESH_SHARE)
+    return SimulatedDay(EquityTrades.build(trades), _quotes(rng, times[requoted] - 1, quoted_bid[requoted]), informed)
 
 
-def _trade_times(rng: np.random.Generator, day: date, count: int) -> np.ndarray:
-    """Bursty times in nanoseconds, all different and within the day's hours."""
-    opening = int(datetime.combine(day, time(9, 30), ZoneInfo("America/New_York")).timestamp()) * 10**9
-    elapsed = rng.lognormal(sigma=2.0, size=count + 1).cumsum()
-    spacing = 2 * np.arange(1, count + 1)  # leaves room for the quotes, a nanosecond before their trade
-    return opening + spacing + (elapsed[:-1] / elapsed[-1] * (session_ns(day) - 4 * count)).astype(np.int64)
+def _trade_times(rng: np.random.Generator, fast: np.ndarray, session: int) -> np.ndarray:
+    """Bursty times in nanoseconds since the open. A fast trade's gap is under a millisecond, and no other's is."""
+    millisecond = GAP_EDGES_NS[0]
+    gaps = np.where(fast, np.exp(rng.uniform(np.log(5_000), np.log(millisecond / 2), len(fast))), millisecond)
+    waits = rng.lognormal(sigma=1.5, size=len(fast) + 1) * np.append(~fast, True)  # the last one runs to the close
+    return (gaps + waits[:-1] / waits.sum() * (session - gaps.sum())).astype(np.int64).cumsum()
+
+
+def _steps(rng: np.random.Generator, window_size: int, lean: np.ndarray) -> np.ndarray:
+    """The midpoint's move before each trade, in cents. Moves come in clusters, and their sizes have a fat tail."""
+    shocks = rng.standard_normal(len(lean) // window_size)
+    shocks[1:] *= np.sqrt(1 - RATE_MEMORY**2)
+    rate = np.exp(RATE_SPREAD * lfilter([1], [1, -RATE_MEMORY], shocks) - RATE_SPREAD**2 / 2)
+    moves = np.flatnonzero(rng.random(len(lean)) < np.repeat(rate, window_size) * MOVES_PER_WINDOW / window_size)
+    steps = np.zeros(len(lean), np.int64)
+    direction = np.where(rng.uniform(-1, 1, len(moves)) < lean[moves], 1, -1)
+    steps[moves] = direction * (1 + rng.pareto(STEP_TAIL, len(moves))).astype(np.int64)
+    return steps
 
 
 def _quotes(rng: np.random.Generator, times: np.ndarray, bid: np.ndarray) -> pl.DataFrame:

@@ -65,7 +65,27 @@ class Score(ScoreParams, SampleOptions):
     pass
 
 
+WorldName = Literal[
+    "strong-venue",
+    "bounce",
+    "long-memory",
+    "late-quotes",
+    "clock-drift",
+    "midpoint-venue",
+    "venue",
+    "size",
+    "odd-lots",
+    "sweeps",
+    "speed",
+]
+
+
 class Simulation(SimulationParams):
+    world: WorldName = Field(
+        "strong-venue",
+        description="The market to simulate. Those from bounce to midpoint-venue have nothing to find, whatever the "
+        "signal; the others have informed trades.",
+    )
     symbols: int = Field(3, ge=1, le=702, description="How many symbols. Every third is an ETF.")
     years: int = Field(1, ge=1, le=8, description="How many years, from 2017.")
     days: int = Field(10, ge=1, le=250, description="Trading days in each year. Ten give three test days.")

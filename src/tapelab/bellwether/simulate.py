@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 from isal import igzip
 
-from tapelab.bellwether.market import simulate_day
+from tapelab.bellwether.market import SimulatedDay, simulate_day
 from tapelab.bellwether.params import Simulation
 from tapelab.bellwether.windows import FIRST_YEAR
 from tapelab.progress import track
@@ -62,19 +62,34 @@ _QUOTE_COLUMNS = {
 
 def simulate(params: Simulation, folder: Path) -> dict[str, Any]:
     """Write the files. A stock-day depends only on the seed, its symbol and its date, so more days extend fewer."""
-    symbols = [f"SIM{first}{last}" for first in ["", *ascii_uppercase] for last in ascii_uppercase][: params.symbols]
+    symbols = _symbols(params)
     for name in ("trades", "quotes", "master", "truth"):
         (folder / name).mkdir(parents=True, exist_ok=True)
     days = list(_trading_days(params))
     with ThreadPoolExecutor(THREADS) as threads:
         list(track(threads.map(partial(_write_day, params, folder, symbols), days), "Simulated days", len(days)))
-    kinds = ["ETF" if number % 3 == 2 else "A" for number in range(len(symbols))]
+    kinds = ["ETF" if symbol in etf_symbols(params) else "A" for symbol in symbols]
     master = pl.DataFrame(
         {"Symbol": symbols, "Security_Description": "Simulated", "Security_Type": kinds, "Test_Symbol_Flag": "N"}
     )
     with _taq_file(folder / "master", "EQY_US_ALL_REF_MASTER", days[0], master.columns) as write:
         write(master)
     return {name: [str(folder / name)] for name in ("trades", "quotes", "master")}
+
+
+def simulate_in_memory(params: Simulation) -> Iterator[tuple[str, SimulatedDay]]:
+    """The stock-days that `simulate` writes, in time order and by name, as the readers would return them."""
+    for day in _trading_days(params):
+        for number, symbol in enumerate(_symbols(params)):
+            yield f"{symbol}/{day}", _simulate_stock_day(params, day, number)
+
+
+def etf_symbols(params: Simulation) -> list[str]:
+    return _symbols(params)[2::3]
+
+
+def _symbols(params: Simulation) -> list[str]:
+    return [f"SIM{first}{last}" for first in ["", *ascii_uppercase] for last in ascii_uppercase][: params.symbols]
 
 
 def _trading_days(params: Simulation) -> Iterator[date]:
@@ -95,14 +110,19 @@ def _write_day(params: Simulation, folder: Path, symbols: list[str], day: date) 
             trades, quotes = map(pl.concat, zip(*batch, strict=True))
             write_trades(trades.select(**_TRADE_COLUMNS))
             write_quotes(quotes.select(**_QUOTE_COLUMNS))
-            truth.append(trades.select("symbol", "time", "informed"))
+            truth.append(trades.select("symbol", "time", "trade_id", "informed"))
     pl.concat(truth).write_parquet(folder / "truth" / f"{day}.parquet")
 
 
 def _stock_day(params: Simulation, day: date, number: int, symbol: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+    trades, quotes, informed = _simulate_stock_day(params, day, number)
+    trades = trades.with_columns(symbol=pl.lit(symbol), trade_id=pl.row_index(), informed=informed)
+    return trades, quotes.with_columns(symbol=pl.lit(symbol))
+
+
+def _simulate_stock_day(params: Simulation, day: date, number: int) -> SimulatedDay:
     rng = np.random.default_rng([params.seed, number, day.toordinal()])
-    trades, quotes, informed = simulate_day(rng, day, params.windows, params.signal, dollars=40 + 5 * (number % 26))
-    return trades.with_columns(symbol=pl.lit(symbol), informed=informed), quotes.with_columns(symbol=pl.lit(symbol))
+    return simulate_day(rng, day, params.windows, params.signal, dollars=40 + 5 * (number % 26), world=params.world)
 
 
 @contextmanager
