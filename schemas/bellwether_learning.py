@@ -1,5 +1,7 @@
 """The tables of bellwether's networks: their windows, their search, and their calls."""
 
+from typing import Annotated
+
 import pandera.polars as pa
 import polars as pl
 
@@ -29,6 +31,13 @@ class Windows(Table):
     log_national_ask_size: pl.Float32
     etf: pl.Float32
     year: pl.Float32  # since 2017, the paper's first
+    side: pl.Float32  # 1 for a buy, -1 for a sale, 0 if unknown
+    sweep: pl.Float32  # 0 or 1, as the other sale conditions
+    odd_lot: pl.Float32
+    auction: pl.Float32
+    reported_late: pl.Float32
+    derived_price: pl.Float32
+    special_settlement: pl.Float32
 
 
 class Labels(Table):
@@ -48,6 +57,19 @@ class Labels(Table):
     mean_gap_16: pl.Float64
     mean_gap_64: pl.Float64
     mean_gap_256: pl.Float64
+    last_side: pl.Float64
+    flow_4: pl.Float64  # the mean side of the last 4 trades
+    flow_16: pl.Float64
+    flow_64: pl.Float64
+    flow_all: pl.Float64
+    volume_flow: pl.Float64  # (shares bought - shares sold) / shares traded
+    log_volume: pl.Float64
+    return_4: pl.Float64  # from the first of the last 4 trades, in basis points, as the rest
+    return_16: pl.Float64
+    return_64: pl.Float64
+    return_all: pl.Float64
+    price_range: pl.Float64
+    spread: pl.Float64  # of the last NBBO; 0 if it is not live
 
 
 class Spans(Table):
@@ -77,6 +99,15 @@ class Calls(Table):
     symbol_majority: pl.Boolean
     symbol_logistic: pl.Boolean
     price_logistic: pl.Boolean
+    trees: pl.Boolean = pa.Field(nullable=True)  # null when the saved model has none
+    paper_network_probability: pl.Float32 = pa.Field(nullable=True)  # of a rise, as the rest; null if not known
+    majority_probability: pl.Float32 = pa.Field(nullable=True)
+    bounce_probability: pl.Float32 = pa.Field(nullable=True)
+    logistic_probability: pl.Float32 = pa.Field(nullable=True)
+    symbol_majority_probability: pl.Float32 = pa.Field(nullable=True)
+    symbol_logistic_probability: pl.Float32 = pa.Field(nullable=True)
+    price_logistic_probability: pl.Float32 = pa.Field(nullable=True)
+    trees_probability: pl.Float32 = pa.Field(nullable=True)
 
 
 class Accuracy(Table):
@@ -91,6 +122,7 @@ class Accuracy(Table):
     precision: pl.Float64 = pa.Field(nullable=True)
     recall: pl.Float64 = pa.Field(nullable=True)
     f1: pl.Float64 = pa.Field(nullable=True)
+    log_loss: pl.Float64 = pa.Field(nullable=True)  # nats a window
 
 
 class WindowSizes(Table):
@@ -123,7 +155,7 @@ class Trials(Table):
     """The search's history. Trial 0 is the paper's network."""
 
     number: pl.Int32 = pa.Field(ge=0, unique=True)
-    family: pl.String = pa.Field(isin=["grid", "sequence"])
+    family: pl.String = pa.Field(isin=["grid", "flow", "sequence"])
     state: pl.String = pa.Field(isin=["complete", "pruned"])
     winner: pl.Boolean
     validation_accuracy: pl.Float64 = pa.Field(ge=0, le=1)
@@ -148,3 +180,14 @@ class Layers(Table):
     detail: pl.String
     output: pl.String  # its shape for one window, such as "8 × 8 × 96"
     parameters: pl.Int64 = pa.Field(ge=0)
+
+
+class Shuffles(Table):
+    """For each trait and test window, the network's probability of a rise with the trait in place and shuffled."""
+
+    trait: pl.String
+    end: NewYorkTime
+    up: pl.Int8 = pa.Field(isin=[0, 1])
+    moved: pl.Boolean  # whether any shuffle changed the window
+    probability: pl.Float32
+    shuffled: Annotated[pl.List, pl.Float32()]

@@ -3,6 +3,7 @@
 from tapelab.bellwether.card import Card
 from tapelab.bellwether.learning.architecture import Architecture, Fit
 from tapelab.bellwether.regression.agreement import Agreement
+from tapelab.bellwether.reliance import Reliance
 from tapelab.bellwether.stock_days import Tally
 from tapelab.report.model import Report, Section
 from tapelab.schemas import bellwether as schemas
@@ -66,6 +67,9 @@ monitor = Step(
 )
 regress = Step("tapelab.bellwether.regression.ols:regress", coefficients=schemas.Coefficients)
 check_robustness = Step("tapelab.bellwether.regression.robustness:check_robustness", robustness=schemas.Robustness)
+
+shuffle_traits = Step("tapelab.bellwether.shuffling:shuffle_traits", gpu=True, shuffles=learning.Shuffles)
+measure_reliance = Step("tapelab.bellwether.reliance:measure_reliance", reliance=dict[str, Reliance])
 
 untrain = Step("tapelab.bellwether.learning.fitting:untrain", model=bytes)
 control_scores = Step(

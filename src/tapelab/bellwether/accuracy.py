@@ -1,4 +1,4 @@
-"""Accuracy on held-out windows (the paper's Tables 2 and 3), and the network's lead over each baseline."""
+"""Accuracy on held-out windows (the paper's Tables 2 and 3), and the network's lead in log loss over each baseline."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -18,10 +18,12 @@ BASELINES = {
     "symbol_majority": "each symbol's majority class",
     "symbol_logistic": "each symbol's logistic baseline",
     "price_logistic": "the logistic baseline with recent prices",
+    "trees": "the boosted trees that know the clock and the window's totals",
 }
 SIMPLER = {"symbol_majority": "majority", "symbol_logistic": "logistic", "price_logistic": "logistic"}
 PREDICTORS = ["network", "paper_network", *BASELINES]
 _GROUPS = ["split", "year", "symbol", "predictor"]
+SUREST = 0.99  # log loss takes no forecast as surer, so that one stub quote cannot sink a baseline
 
 
 class Measured(NamedTuple):
@@ -31,7 +33,7 @@ class Measured(NamedTuple):
 
 
 def measure_accuracy(calls: Mapping[str, pl.DataFrame], seed: int) -> Measured:
-    """A baseline has no lead of its own when it calls every window as its simpler form does."""
+    """A lead is the baseline's log loss minus the network's. One that forecasts as its simpler form does has none."""
     confusion, periods = _confusion(Calls.build([])), [_lead_by_period(Calls.build([]))]
     for names in by_day(calls):
         day = pl.concat(calls[name] for name in names).drop_nulls("up")
@@ -43,23 +45,31 @@ def measure_accuracy(calls: Mapping[str, pl.DataFrame], seed: int) -> Measured:
     return Measured(_scores(confusion), leads, lead["end"].dt.date().n_unique())
 
 
+def log_loss(predictor: str) -> pl.Expr:
+    """Of each window in `Calls`, in nats: −log of the probability that the predictor gave to what came."""
+    rise = pl.col("probability" if predictor == "network" else f"{predictor}_probability").cast(pl.Float64)
+    return -pl.when("up").then(rise).otherwise(1 - rise).clip(1 - SUREST, SUREST).log()
+
+
 def _lead_by_period(calls: pl.DataFrame) -> pl.DataFrame:
-    right = {name: (pl.col(name) == pl.col("up")).cast(pl.Int64) for name in PREDICTORS}
-    leads = {name: (right["network"] - right[name]).sum() for name in BASELINES}
-    return calls.filter("after_training").group_by(PERIOD).agg(windows=pl.len(), **leads).sort("end")
+    leads = {name: (log_loss(name) - log_loss("network")).sum() for name in BASELINES}
+    periods = calls.filter("after_training").group_by(PERIOD).agg(windows=pl.len(), **leads)
+    return periods.with_columns(pl.col(*BASELINES).round(9)).sort("end")
 
 
 def _confusion(calls: pl.DataFrame) -> pl.DataFrame:
     verdict = calls.filter("after_training").with_columns(split=pl.lit("verdict"))
     held_out = pl.concat([calls.filter(pl.col("split") != "train"), verdict])
-    long = held_out.with_columns(year=pl.col("end").dt.year().cast(pl.String)).unpivot(
-        PREDICTORS, index=["split", "year", "symbol", "up"], variable_name="predictor", value_name="call"
+    index = ["split", pl.col("end").dt.year().cast(pl.String).alias("year"), "symbol", "up"]
+    long = pl.concat(
+        held_out.select(*index, predictor=pl.lit(name), call=name, loss=log_loss(name)) for name in PREDICTORS
     )
     call, up = pl.col("call"), pl.col("up")
     counts = {"right": call == up, "called_up": call, "went_up": up, "hits": call & up, "windows": up | ~up}
-    return (
-        long.drop_nulls("call").group_by(_GROUPS).agg(flag.cast(pl.Int64).sum().alias(n) for n, flag in counts.items())
-    )
+    totals = {name: flag.cast(pl.Int64).sum() for name, flag in counts.items()}
+    # Losses are summed as integers, since grouped sums of floats differ from run to run in their last digits.
+    losses = {"nanonats": (1e9 * pl.col("loss")).cast(pl.Int64).sum(), "forecasts": pl.count("loss").cast(pl.Int64)}
+    return long.drop_nulls("call").group_by(_GROUPS).agg(**totals, **losses)
 
 
 def _scores(confusion: pl.DataFrame) -> pl.DataFrame:
@@ -68,6 +78,7 @@ def _scores(confusion: pl.DataFrame) -> pl.DataFrame:
     totals = levels.group_by(_GROUPS).sum()
     scores = totals.with_columns(
         accuracy=pl.col("right") / pl.col("windows"),
+        log_loss=(pl.col("nanonats") / 1e9 / pl.col("forecasts")).fill_nan(None),
         precision=pl.col("hits") / pl.col("called_up"),
         recall=pl.col("hits") / pl.col("went_up"),
         f1=2 * pl.col("hits") / (pl.col("called_up") + pl.col("went_up")),

@@ -1,4 +1,4 @@
-"""The attributes of a trade that the network sees (the paper's Table 1): 14 numbers and the venue."""
+"""The attributes of a trade that a network sees: the paper's 14 numbers and the venue, its side and its conditions."""
 
 from typing import Literal
 
@@ -6,7 +6,7 @@ Label = Literal["mean", "midpoint", "vwap"]
 VENUE_QUOTE = ("bid", "bid_size", "ask", "ask_size")
 NBBO = tuple(f"national_{name}" for name in VENUE_QUOTE)
 
-INPUTS = (
+PAPER_INPUTS = (  # its Table 1
     "time_of_day",
     "log_gap",
     "log_size",
@@ -22,6 +22,18 @@ INPUTS = (
     "etf",
     "year",
 )
+
+# Daily TAQ's sale conditions, by kind. A kind's bit is its place here, and saved models depend on it: only append.
+CONDITIONS = {
+    "sweep": "F",  # an intermarket sweep order
+    "odd_lot": "I",
+    "auction": "O56X",  # opening, reopening and closing prints, and crosses
+    "reported_late": "GLUZ",  # sold last, or out of sequence
+    "derived_price": "4BHPVW7",  # an average, earlier or contingent price, which is not the market's at the time
+    "special_settlement": "CNR",  # cash, next day, and seller's option
+}
+
+INPUTS = (*PAPER_INPUTS, "side", *CONDITIONS)  # the paper's come first, so its network reads the first columns
 
 # By TAQ letter. A venue's code is its place here, and saved models depend on it: only ever append.
 VENUES = {
@@ -56,4 +68,5 @@ VENUES = {
 PAPER_VENUES = 21  # the first so many always have a channel; a later one adds channels when it trades
 
 MEAN_GAPS = {f"mean_gap_{trades}": trades for trades in (4, 16, 64, 256)}  # for the baselines
+RECENT_TRADES = (4, 16, 64)  # the spans of a window's totals, beside the whole window
 WINDOW_SIZES = (289, 529, 900, 1369, 1936)  # trades: the squares of 17, 23, 30, 37 and 44

@@ -1,4 +1,4 @@
-"""What a network must beat: the majority class, the bid-ask bounce, and logistic regressions on the last trade."""
+"""What a network must beat: the majority class, the bid-ask bounce, logistic regressions, and boosted trees."""
 
 from collections.abc import Mapping
 from itertools import groupby
@@ -12,8 +12,8 @@ from tapelab.bellwether.calls import RECENT_PRICES, regressors
 from tapelab.bellwether.card import Baselines, Card, Logistic, Rules
 from tapelab.bellwether.spans import Span
 from tapelab.bellwether.stock_days import day_of, symbol_of
+from tapelab.bellwether.trees import OUTLIERS, fit_trees
 
-OUTLIERS = 0.005  # of each tail, pulled in for the fit: one stub quote or bad print would flatten a weight
 POOLED_WINDOWS = 500_000  # at most; ample for a few weights, and it bounds memory
 MAGNIFIED = 1_000  # inputs so much larger leave all but no penalty, and separable windows still give finite weights
 SYMBOL_WINDOWS = 100  # a symbol with fewer takes the pooled rules
@@ -37,19 +37,40 @@ def fit_baselines(labels: Mapping[str, pl.DataFrame], spans: pl.DataFrame, windo
     stride = -(-int(spans["windows"].sum()) // POOLED_WINDOWS)
     pooled, by_symbol = [], {}
     for symbol, own in groupby(sorted(map(Span._make, spans.iter_rows())), lambda span: symbol_of(span.stock_day)):
-        windows = pl.concat(span.of(labels[span.stock_day].filter(window_size=window_size)) for span in own)
-        pooled.append(windows.gather_every(stride).rechunk())
+        windows = pl.concat(
+            span.of(labels[span.stock_day].filter(window_size=window_size)).with_columns(split=pl.lit(span.split))
+            for span in own
+        )
+        pooled.append(windows.gather_every(stride).with_columns(symbol=pl.lit(symbol)).rechunk())
         if windows.height >= SYMBOL_WINDOWS:
             by_symbol[symbol] = _rules(windows, with_prices=windows.height >= PRICE_WINDOWS)
     fitted_until = max(map(day_of, spans["stock_day"]))
-    return Baselines(pooled=_rules(pl.concat(pooled), with_prices=True), by_symbol=by_symbol, fitted_until=fitted_until)
+    windows = pl.concat(pooled)
+    return Baselines(
+        pooled=_rules(windows, with_prices=True),
+        by_symbol=by_symbol,
+        fitted_until=fitted_until,
+        trees=fit_trees(windows),
+    )
 
 
 def _rules(windows: pl.DataFrame, with_prices: bool) -> Rules:
     up, every = windows["up"].to_numpy(), regressors(windows)
     logistic = _fit({name: values for name, values in every.items() if name not in RECENT_PRICES}, up)
     with_recent = _fit(every, up) if with_prices and windows["quoted"].any() else None
-    return Rules(majority=up.mean() > 0.5, logistic=logistic, price_logistic=with_recent)
+    bounces = every["midpoint_gap"] > 0
+    return Rules(
+        majority=up.mean() > 0.5,
+        logistic=logistic,
+        price_logistic=with_recent,
+        up_share=_up_share(up),
+        bounce_up_shares=(_up_share(up[~bounces]), _up_share(up[bounces])),
+    )
+
+
+def _up_share(up: np.ndarray) -> float:
+    """By Laplace's rule, which is never 0 or 1, and is ½ of no windows."""
+    return (up.sum() + 1) / (len(up) + 2)
 
 
 def _fit(columns: dict[str, np.ndarray], up: np.ndarray) -> Logistic:

@@ -4,16 +4,19 @@ from collections.abc import Mapping
 
 import numpy as np
 import polars as pl
+from scipy.special import expit
 
 from tapelab.bellwether.attributes import MEAN_GAPS
-from tapelab.bellwether.card import Baselines, Logistic
+from tapelab.bellwether.card import Baselines
 from tapelab.bellwether.spans import Span
 from tapelab.bellwether.stock_days import day_of, symbol_of
+from tapelab.bellwether.trees import tree_logits
 from tapelab.schemas.bellwether_learning import Calls
 from tapelab.schemas.records import Predictions
 
 # Beside a live quote. One of a single venue, or a late one, can say less of the bounce than the trades themselves.
 RECENT_PRICES = [f"quoted_{name}" for name in ("tick_side", "tick_gap", *MEAN_GAPS)]
+_COLUMNS = Calls.dtypes()
 
 
 def regressors(labels: pl.DataFrame) -> dict[str, np.ndarray]:
@@ -35,11 +38,19 @@ def call_windows(
     """For each of the span's windows: its row of `labels`, the network's probability and the paper's network's."""
     symbol, pooled, inputs = symbol_of(span.stock_day), baselines.pooled, regressors(labels)
     own = baselines.by_symbol.get(symbol, pooled)
-
-    def call(logistic: Logistic) -> np.ndarray:
-        terms = (weight * inputs[name] for name, weight in logistic.weights.items())
-        return sum(terms, np.full(span.windows, logistic.intercept)) > 0
-
+    bounces, unknown = inputs["midpoint_gap"] > 0, np.full(span.windows, np.nan)
+    fitted = {
+        "paper_network": unknown if papers is None else papers,
+        "logistic": expit(pooled.logistic.logits(inputs)),
+        "symbol_logistic": expit(own.logistic.logits(inputs)),
+        "price_logistic": expit((own.price_logistic or pooled.price_logistic or pooled.logistic).logits(inputs)),
+        "trees": expit(tree_logits(baselines.trees, symbol, labels)) if baselines.trees else unknown,
+    }
+    shares = {  # a rule that only calls has the probability with which its calls came true in training
+        "majority": np.full(span.windows, pooled.up_share or np.nan),
+        "symbol_majority": np.full(span.windows, own.up_share or np.nan),
+        "bounce": np.take(pooled.bounce_up_shares, bounces) if pooled.bounce_up_shares else unknown,
+    }
     # A day that is split by time has its test windows last.
     after_training = span.split == "test" and day_of(span.stock_day) >= baselines.fitted_until
     calls = {
@@ -51,15 +62,14 @@ def call_windows(
         "up": labels["up"].cast(pl.Boolean),
         "probability": probability.astype(np.float32),
         "network": probability > 0.5,
-        "paper_network": pl.Series([None] * span.windows if papers is None else papers > 0.5, dtype=pl.Boolean),
         "majority": np.full(span.windows, pooled.majority),
-        "bounce": inputs["midpoint_gap"] > 0,
-        "logistic": call(pooled.logistic),
         "symbol_majority": np.full(span.windows, own.majority),
-        "symbol_logistic": call(own.logistic),
-        "price_logistic": call(own.price_logistic or pooled.price_logistic or pooled.logistic),
+        "bounce": bounces,
     }
-    return pl.DataFrame(calls)
+    calls |= {name: pl.Series(values, nan_to_null=True) > 0.5 for name, values in fitted.items()}
+    for name, values in (fitted | shares).items():
+        calls[f"{name}_probability"] = pl.Series(values.astype(np.float32), nan_to_null=True)
+    return pl.DataFrame({name: calls[name] for name in _COLUMNS})
 
 
 def calls_to_record(calls: Mapping[str, pl.DataFrame]) -> pl.DataFrame:

@@ -1,7 +1,9 @@
 """What a saved model needs besides its network: how its windows were made, and its fitted baselines."""
 
+from collections.abc import Mapping
 from datetime import date
 
+import numpy as np
 from pydantic import BaseModel
 
 from tapelab.bellwether.attributes import Label
@@ -14,17 +16,33 @@ class Logistic(BaseModel):
     intercept: float
     weights: dict[str, float]  # by name in calls.regressors
 
+    def logits(self, inputs: Mapping[str, np.ndarray]) -> np.ndarray:
+        windows = len(next(iter(inputs.values())))
+        return sum((weight * inputs[name] for name, weight in self.weights.items()), np.full(windows, self.intercept))
+
 
 class Rules(BaseModel):
     majority: bool  # true: up
     logistic: Logistic
     price_logistic: Logistic | None  # None without quotes, and for a symbol with too few windows
+    up_share: float | None = None  # the majority's probability of a rise; a saved model may lack it, as the next
+    bounce_up_shares: tuple[float, float] | None = None  # where the bounce rule calls down, and where up
+
+
+class Trees(BaseModel):
+    """Boosted trees, which start from a logistic regression on the same inputs."""
+
+    logistic: Logistic  # by name in trees.obvious_inputs
+    bounds: dict[str, tuple[float, float]]  # to which each input is clipped
+    symbols: list[str]  # a symbol's place is its category
+    booster: str  # XGBoost's JSON; empty if no tree helped
 
 
 class Baselines(BaseModel):
     pooled: Rules
     by_symbol: dict[str, Rules]
     fitted_until: date  # the last day of the training and validation windows
+    trees: Trees | None = None
 
 
 class Card(ModelCard):

@@ -1,11 +1,11 @@
-"""A row a window: its times, its label, and what the baselines see of its last trade."""
+"""A row a window: its times, its label, and what the baselines see: its last trade and its totals."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
-from tapelab.bellwether.attributes import MEAN_GAPS, NBBO, Label
+from tapelab.bellwether.attributes import MEAN_GAPS, NBBO, RECENT_TRADES, Label
 from tapelab.bellwether.windows import Grid, columns_of, fold, next_is_higher, two_sided
 from tapelab.schemas.bellwether_learning import Labels
 from tapelab.schemas.inputs import EQUITY_PRICE_UNITS
@@ -22,7 +22,7 @@ def label_windows(tape: pl.DataFrame, window_sizes: Sequence[int], label: Label 
     grids = [fold(columns, size) for size in window_sizes if size <= tape.height]
     if not grids:
         return pl.DataFrame(schema=_COLUMNS)
-    by_size = [_outcomes(grid, label) | _last_trade(grid) for grid in grids]
+    by_size = [_outcomes(grid, label) | _last_trade(grid) | _totals(grid) for grid in grids]
     rows = {name: pl.Series(name, np.concatenate([one[name] for one in by_size])) for name in _COLUMNS}
     for name in ("up", "label_end"):
         rows[name].scatter(np.cumsum([len(grid["price"]) for grid in grids]) - 1, None)
@@ -60,6 +60,24 @@ def _last_trade(grid: Grid) -> dict[str, np.ndarray]:
         "imbalance": last["quoted"] * (bid_size - ask_size) / np.maximum(bid_size + ask_size, 1),
         "tick_gap": tick_gap,
     } | {name: earlier[:, :trades].mean(axis=1) / CENT for name, trades in MEAN_GAPS.items()}
+
+
+def _totals(grid: Grid) -> dict[str, np.ndarray]:
+    """The price path, the order flow and the last spread: nothing that tells one trade's traits from another's."""
+    price, side, size, last = grid["price"], grid["side"], grid["size"], grid["price"][:, -1]
+    spread = grid["quoted"][:, -1] * (grid["national_ask"][:, -1] - grid["national_bid"][:, -1])
+    volume = size.sum(axis=1)
+    totals = {
+        "last_side": side[:, -1].astype(np.float64),
+        "volume_flow": np.einsum("wt,wt->w", size, side) / volume,
+        "log_volume": np.log(volume),
+        "spread": 1e4 * spread / last,
+        "price_range": 1e4 * np.ptp(price, axis=1) / last,
+    }
+    for span, trades in {**{str(trades): trades for trades in RECENT_TRADES}, "all": price.shape[1]}.items():
+        totals[f"flow_{span}"] = side[:, -trades:].mean(axis=1)
+        totals[f"return_{span}"] = 1e4 * (last - price[:, -trades:][:, 0]) / last
+    return totals
 
 
 def _quote_age(columns: dict[str, np.ndarray]) -> np.ndarray:

@@ -42,7 +42,7 @@ def score_trades(
     size = card.window_size
     windows = span.of(cut_windows(tape, size), size)
     inputs = compact(windows, size)
-    probability, scores = (values.numpy() for values in _scorer(model).influence(inputs, score))
+    probability, scores, pushes = (values.numpy() for values in _scorer(model).influence_with_pushes(inputs, score))
     papers = _scorer(paper_model).predict(inputs).numpy() if paper_model and span.split != "train" else None
     calls = call_windows(span, span.of(label_windows(tape, [size], card.label)), card.baselines, probability, papers)
     trades = span.of(tape, size)
@@ -62,7 +62,8 @@ def score_trades(
         "time_of_day": windows["time_of_day"],
         "log_gap": windows["log_gap"],
     }
-    return Scored(calls, pl.DataFrame(influence | _by_trade(probability, scores) | {"position_free": scores.ravel()}))
+    position_free = {"position_free": pushes.ravel() * trades["side"].to_numpy()}
+    return Scored(calls, pl.DataFrame(influence | _by_trade(probability, scores) | position_free))
 
 
 def control_scores(

@@ -1,17 +1,19 @@
 """Which windows train, which validate and which test: whole days in time order, within each year."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from datetime import date
 from itertools import groupby
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from tapelab.bellwether.stock_days import day_of, in_time_order
 from tapelab.schemas.bellwether_learning import Spans
 from tapelab.statistics.splits import split_days
 
-TEST_SHARE = 0.3
+TEST_SHARE = 0.3  # of the windows
 VALIDATION_SHARE = 0.2  # of what comes before the test
 FEWEST_DAYS = 3  # that can be split as whole days
 
@@ -37,8 +39,12 @@ class Assigned(NamedTuple):
 
 
 def assign_splits(labels: Mapping[str, pl.DataFrame], window_sizes: list[int], test_from: date | None) -> Assigned:
-    """One pass over the labels serves every window size."""
-    splits = _split_whole_days(sorted({day_of(name) for name in labels}), test_from)
+    """Days are weighed by their windows of the first size, and then have the same split for every size."""
+    outcomes = {name: _count_outcomes(labels[name], window_sizes) for name in in_time_order(labels)}
+    weights: Counter[date] = Counter()
+    for name, by_size in outcomes.items():
+        weights[day_of(name)] += by_size[window_sizes[0]][0]
+    splits = _split_whole_days(weights, test_from)
     by_time = {name: labels[name].drop_nulls("up") for name in labels if day_of(name) not in splits}
     borders = {
         size: _borders([day.filter(window_size=size) for day in by_time.values()], with_test=test_from is None)
@@ -46,17 +52,14 @@ def assign_splits(labels: Mapping[str, pl.DataFrame], window_sizes: list[int], t
     }
     spans: dict[int, list[Span]] = {size: [] for size in window_sizes}
     counts = {str(size): {"windows": 0, "windows_up": 0} for size in window_sizes}
-    for name in in_time_order(labels):
-        day = labels[name]
-        sizes, up = day["window_size"].to_numpy(), day["up"].to_numpy()
-        for size in window_sizes:
-            went_up = up[sizes == size][:-1]
-            counts[str(size)]["windows"] += len(went_up)
-            counts[str(size)]["windows_up"] += int(went_up.sum())
+    for name, by_size in outcomes.items():
+        for size, (labelled, went_up) in by_size.items():
+            counts[str(size)]["windows"] += labelled
+            counts[str(size)]["windows_up"] += went_up
             if name in by_time:
                 spans[size] += _split_by_time(name, by_time[name].filter(window_size=size), borders[size])
-            elif len(went_up):
-                spans[size].append(Span(name, splits[day_of(name)], 0, len(went_up)))
+            elif labelled:
+                spans[size].append(Span(name, splits[day_of(name)], 0, labelled))
     tables = {str(size): pl.DataFrame(rows, Spans.dtypes(), orient="row") for size, rows in spans.items()}
     return Assigned(tables, {size: table.filter(pl.col("split") != "test") for size, table in tables.items()}, counts)
 
@@ -78,14 +81,34 @@ def new_spans(trades: Mapping[str, int], window_size: int, fitted_until: date) -
     return pl.DataFrame(spans, Spans.dtypes(), orient="row")
 
 
-def _split_whole_days(days: list[date], test_from: date | None) -> dict[date, str]:
-    """Days that are too few to split whole are missing from the result."""
+def draw_spans(spans: pl.DataFrame, windows: float) -> pl.DataFrame:
+    """Random spans, until they hold so many windows. They are the same for every seed, and stay in time order."""
+    order, counts = np.random.default_rng(0).permutation(spans.height), spans["windows"].to_numpy()
+    return spans[np.sort(order[: np.searchsorted(counts[order].cumsum(), windows) + 1])]
+
+
+def after_training(spans: pl.DataFrame, fitted_until: date) -> pl.DataFrame:
+    """The test spans that follow all training and validation. A day that is split by time has its test windows last."""
+    late = [day_of(name) >= fitted_until for name in spans["stock_day"]]
+    return spans.filter(pl.Series(late, dtype=pl.Boolean), split="test")
+
+
+def _count_outcomes(day: pl.DataFrame, window_sizes: list[int]) -> dict[int, tuple[int, int]]:
+    """For each size, a stock-day's labelled windows and those of them that went up."""
+    sizes, up = day["window_size"].to_numpy(), day["up"].to_numpy()
+    labelled = {size: up[sizes == size][:-1] for size in window_sizes}
+    return {size: (len(went_up), int(went_up.sum())) for size, went_up in labelled.items()}
+
+
+def _split_whole_days(days: Mapping[date, int], test_from: date | None) -> dict[date, str]:
+    """`days` are in order, with their windows. Days that are too few to split whole are missing from the result."""
     splits = {day: "test" for day in days if test_from and day >= test_from}
     earlier = [day for day in days if day not in splits]
     if len(earlier) < FEWEST_DAYS - bool(test_from):
         return splits
     for year in _years(earlier):
-        parts = split_days(year, test_share=0 if test_from else TEST_SHARE, validation_share=VALIDATION_SHARE)
+        weights = {day: days[day] for day in year}
+        parts = split_days(weights, test_share=0 if test_from else TEST_SHARE, validation_share=VALIDATION_SHARE)
         splits |= {day: split for split, part in parts._asdict().items() for day in part}
     return splits
 

@@ -7,7 +7,7 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
-from tapelab.bellwether.attributes import Label
+from tapelab.bellwether.attributes import CONDITIONS, Label
 from tapelab.schemas.bellwether_learning import Windows
 
 SESSION_NS = 23_400 * 10**9  # 09:30 to 16:00
@@ -94,6 +94,8 @@ def two_sided(quotes: dict[str, np.ndarray]) -> np.ndarray:
 def _inputs(grid: Grid) -> Grid:
     price = grid["price"]
     inputs = {"price_offset": _offset(price, price[:, -1:]), "log_size": np.log1p(grid["size"].astype(np.float32))}
+    inputs["side"] = grid["side"].astype(np.float32)
+    inputs |= {name: (grid["conditions"] >> bit & 1).astype(np.float32) for bit, name in enumerate(CONDITIONS)}
     for side in _SIDES:
         inputs[f"{side}_offset"] = _offset(np.where(grid[side] > 0, grid[side], price), price)
         inputs[f"log_{side}_size"] = np.log1p(grid[f"{side}_size"].astype(np.float32))

@@ -1,6 +1,6 @@
 """Splits that run forward in time."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import date
 from itertools import pairwise
 from typing import NamedTuple
@@ -21,15 +21,24 @@ class Fold(NamedTuple):
 
 
 def split_days(
-    days: Iterable[date], *, test_share: float, test_from: date | None = None, validation_share: float = 0.0
+    days: Iterable[date] | Mapping[date, int],
+    *,
+    test_share: float,
+    test_from: date | None = None,
+    validation_share: float = 0.0,
 ) -> DaySplit:
     """Whole days in order. `test_from` overrides `test_share`; `validation_share` is of the days before the test.
 
+    A mapping gives each day's number of examples, and the shares are then of examples and not of days.
     A part with a share above zero gets a day at least, as long as one is left to train on.
     """
     ordered = sorted(set(days))
-    test_at = sum(day < test_from for day in ordered) if test_from else _before_last(len(ordered), test_share)
-    validation_at = _before_last(test_at, validation_share)
+    weights = [days[day] if isinstance(days, Mapping) else 1 for day in ordered]
+    if test_from:
+        test_at = sum(day < test_from for day in ordered)
+    else:
+        test_at = _before_last(weights, test_share, spared=1 + (validation_share > 0 and len(ordered) > 2))
+    validation_at = _before_last(weights[:test_at], validation_share, spared=1)
     return DaySplit(ordered[:validation_at], ordered[validation_at:test_at], ordered[test_at:])
 
 
@@ -53,6 +62,9 @@ def forward_folds(starts: ArrayLike, ends: ArrayLike | None = None, *, folds: in
     return [fold for fold in made if len(fold.train) and len(fold.test)]
 
 
-def _before_last(count: int, share: float) -> int:
-    last = max(round(count * share), 1) if share > 0 else 0
-    return max(count - last, min(count, 1))
+def _before_last(weights: list[int], share: float, spared: int) -> int:
+    """How many days precede the last ones, whose weight is nearest to `share` of all. The first `spared` always do."""
+    misses = np.abs(np.cumsum([0, *weights[::-1]]) - share * sum(weights))
+    nearest = min(range(len(misses)), key=lambda last: (misses[last], last % 2))  # a tie is rounded to even
+    last = max(nearest, 1) if share > 0 else 0
+    return max(len(weights) - last, min(len(weights), spared))

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Family = Literal["grid", "sequence"]
+Family = Literal["grid", "flow", "sequence"]
 Initialiser = Literal["he_normal", "he_uniform", "glorot_uniform"]
 
 
 @dataclass(frozen=True)
 class Architecture:
     family: Family
-    filters: tuple[int, ...]  # of each convolution; a sequence network has one
+    filters: tuple[int, ...]  # of each convolution; a sequence network has one, and a flow network none
     kernels: tuple[int, ...]  # k × k cells of the grid, or k trades of the sequence
     units: tuple[int, ...]  # of each dense layer
     dropouts: tuple[float, ...]  # after each dense layer
@@ -18,13 +18,15 @@ class Architecture:
     learning_rate: float
     clip: float  # the largest norm of a step's gradient
     decay: float = 0.0  # the strength of the penalties on weights × √(training windows), so that it fades with data
+    extra_inputs: bool = False  # whether it reads each trade's side and sale conditions beside the paper's attributes
 
     def describe(self) -> str:
         convolutions = (
             f"{filters}@{kernel}×{kernel}" if self.family == "grid" else f"{filters}@{kernel}"
             for filters, kernel in zip(self.filters, self.kernels, strict=True)
         )
-        return f"convolutions {', '.join(convolutions)}; dense {', '.join(map(str, self.units))}"
+        first = f"convolutions {', '.join(convolutions)}" if self.filters else "weighted flow"
+        return f"{first}; dense {', '.join(map(str, self.units))}"
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,19 @@ PAPER = Architecture(
     clip=1.0306,
 )
 
-# Where the search starts in the other family.
+# Where the search starts in the other families.
+WEIGHTED_FLOW = Architecture(
+    family="flow",
+    filters=(),
+    kernels=(),
+    units=(16,),
+    dropouts=(0.1,),
+    initialiser="glorot_uniform",
+    learning_rate=0.01,
+    clip=1.0,
+    decay=0.5,
+    extra_inputs=True,
+)
 PER_TRADE = Architecture(
     family="sequence",
     filters=(16,),
@@ -65,4 +79,5 @@ PER_TRADE = Architecture(
     learning_rate=0.01,
     clip=1.0,
     decay=0.3,
+    extra_inputs=True,
 )

@@ -1,4 +1,4 @@
-"""The three influence scores of one batch of standardised windows."""
+"""The three influence scores of one batch of standardised windows, and each trade's push, which ignores its place."""
 
 from typing import NamedTuple
 
@@ -7,6 +7,7 @@ from torch import Tensor
 
 from tapelab.bellwether.learning import hardware
 from tapelab.bellwether.learning.channels import Compact
+from tapelab.bellwether.learning.networks import PooledNetwork
 from tapelab.bellwether.learning.stems import Stem
 
 PAPER_SCALE = 1000
@@ -19,6 +20,12 @@ class Influence(NamedTuple):
     scores: Tensor  # windows × trades
 
 
+class Attributed(NamedTuple):
+    probability: Tensor
+    scores: Tensor
+    pushes: Tensor  # windows × trades: what the trade would add to the logit at an average place, × 1000
+
+
 class Gradient(NamedTuple):
     """The probability's gradient as a product. In a confident window the product itself would underflow float16."""
 
@@ -28,15 +35,49 @@ class Gradient(NamedTuple):
 
 
 def attribute(stem: Stem, windows: Compact, score: str) -> Influence:
-    differentiate, times_input = {
-        "gradient": (_gradient, False),
-        "gradient_x_input": (_gradient, True),
-        "integrated_gradients": (_mean_gradient_on_path, True),
-    }[score]
+    return _influence(stem, windows, score, _at_channels(stem, windows, score))
+
+
+def attribute_with_pushes(stem: Stem, windows: Compact, score: str) -> Attributed:
+    """A push is ḡ · (fₜ − f̄), with fₜ the trade's features in the last layer that keeps trades apart.
+
+    f̄ is their mean in the window, and ḡ is the logit's gradient at that layer, averaged over the window's places.
+    """
+    gradient = _at_channels(stem, windows, score)
+    if isinstance(stem.rest, PooledNetwork):
+        pushes = _pooled_pushes(stem.rest, stem.encoder.expand(windows, torch.float32))
+    else:
+        pushes = _channel_pushes(stem, windows, gradient.of_logit)
+    return Attributed(*_influence(stem, windows, score, gradient), PAPER_SCALE * (pushes - pushes.mean(1, True)))
+
+
+def _pooled_pushes(network: PooledNetwork, channels: Tensor) -> Tensor:
+    features, trades = network.by_trade(channels), channels.shape[1]
+    with torch.enable_grad():
+        pooled = network.pool(features).requires_grad_()
+        (of_sums,) = torch.autograd.grad(network.from_pooled(pooled).sum(), pooled)
+    mean_gradient = network.recency.sum(1) / trades @ of_sums
+    return torch.bmm(features[:, :trades], mean_gradient.unsqueeze(2)).squeeze(2)
+
+
+def _channel_pushes(stem: Stem, windows: Compact, of_logit: Tensor) -> Tensor:
+    """A grid's first convolution already mixes trades, so the features are the channels themselves."""
+    mean_gradient, inputs = of_logit.mean(1, dtype=torch.float32) / GRADIENT_SCALE, windows.values.shape[2]
+    by_venue = mean_gradient[:, inputs:] @ stem.encoder.dummies.T
+    by_inputs = torch.bmm(windows.values, mean_gradient[:, :inputs].unsqueeze(2)).squeeze(2)
+    return by_inputs + by_venue.gather(1, windows.venue.long())
+
+
+def _at_channels(stem: Stem, windows: Compact, score: str) -> Gradient:
     features, pull_back = stem(windows)
-    probability, of_logit, slope = differentiate(stem, features)
-    attribution = pull_back(of_logit)
-    if times_input:
+    gradient = (_mean_gradient_on_path if score == "integrated_gradients" else _gradient)(stem, features)
+    return gradient._replace(of_logit=pull_back(gradient.of_logit))
+
+
+def _influence(stem: Stem, windows: Compact, score: str, gradient: Gradient) -> Influence:
+    """This overwrites the gradient."""
+    probability, attribution, slope = gradient
+    if score != "gradient":
         attribution = attribution * stem.encoder.expand(windows, torch.float32)
     if attribution.dtype == torch.bfloat16:  # too coarse for the sums, many of which would tie
         attribution = attribution.float()

@@ -1,14 +1,14 @@
-"""From compact windows (14 numbers and a venue code a trade) to the standardised channels that a network reads."""
+"""From compact windows (some numbers and a venue code a trade) to the standardised channels that a network reads."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from tapelab.bellwether.attributes import INPUTS
+from tapelab.bellwether.attributes import INPUTS, PAPER_INPUTS
 
 LIMIT = 10.0  # standard deviations: a stub quote or a far-off year cannot swamp the other inputs
 NO_VENUE = 255
@@ -36,6 +36,11 @@ class Scaling:
     def channels(self) -> int:
         return len(self.inputs) + len(self.venues)
 
+    def of_paper(self) -> "Scaling":
+        """Without the inputs that the paper lacks, which are the last."""
+        kept = sum(name in PAPER_INPUTS for name in self.inputs)
+        return replace(self, inputs=self.inputs[:kept], means=self.means[:kept], deviations=self.deviations[:kept])
+
 
 def fit_scaling(training: Iterable[Compact]) -> Scaling:
     """One pass over the training windows. Sums are taken about the first trade, so a constant gives exactly 0."""
@@ -54,7 +59,7 @@ def fit_scaling(training: Iterable[Compact]) -> Scaling:
         raise ValueError("there is no training window to take the scaling from")
     shift, square = sums / trades
     deviations = (square - shift.square()).sqrt()
-    if not deviations.any():  # a network needs one input
+    if not deviations[: len(PAPER_INPUTS)].any():  # every network needs one input
         deviations[0] = 1
     varies = deviations > 0
     return Scaling(
@@ -92,4 +97,5 @@ class Encoder:
     def expand(self, standardised: Compact, dtype: torch.dtype) -> Tensor:
         """Windows × trades × channels: the inputs, a 0/1 dummy for each venue, and zeros to fill the width."""
         values, venue = standardised
+        values = values[..., : len(self.columns)]  # the paper's network trains on shards that hold further inputs
         return torch.cat([values.to(dtype), functional.embedding(venue.int(), self.dummies.to(dtype))], dim=2)

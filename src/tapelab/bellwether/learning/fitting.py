@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 import torch
 from filelock import FileLock
@@ -21,6 +20,7 @@ from tapelab.bellwether.learning.model_file import dump_model, read_card
 from tapelab.bellwether.learning.settings import SearchSettings
 from tapelab.bellwether.learning.shards import Labelled, Sample, write_shards
 from tapelab.bellwether.learning.training import train_network
+from tapelab.bellwether.spans import draw_spans
 from tapelab.errors import InputError
 from tapelab.progress import track
 
@@ -76,7 +76,7 @@ def _write_sample(windows: Mapping[str, pl.DataFrame], spans: pl.DataFrame, sche
     size = window_size_of(windows[spans["stock_day"][0]])
     training, validation = spans.filter(split="train"), spans.filter(split="validation")
     if schedule.epoch_trades:
-        training = _drawn(training, schedule.max_epochs * schedule.epoch_trades / size)
+        training = draw_spans(training, schedule.max_epochs * schedule.epoch_trades / size)
     every = schedule.measured_one_in(int(validation["windows"].sum()), size)
 
     def parts(chosen: pl.DataFrame, label: str, every: int = 1) -> Iterator[Labelled]:
@@ -96,9 +96,3 @@ def _write_sample(windows: Mapping[str, pl.DataFrame], spans: pl.DataFrame, sche
         write_shards(parts(training, "training shards"), scaling, size, folder / "train", budget),
         write_shards(parts(validation, "validation shards", every), scaling, size, folder / "validation", budget),
     )
-
-
-def _drawn(spans: pl.DataFrame, windows: float) -> pl.DataFrame:
-    """Random spans, until they hold so many windows. They are the same for every seed, and stay in time order."""
-    order, counts = np.random.default_rng(0).permutation(spans.height), spans["windows"].to_numpy()
-    return spans[np.sort(order[: np.searchsorted(counts[order].cumsum(), windows) + 1])]

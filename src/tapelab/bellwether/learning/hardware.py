@@ -52,5 +52,5 @@ def repeatable(tf32: bool = False) -> Iterator[None]:
 
 def windows_at_once(device: torch.device, window_size: int, family: Family) -> int:
     """A batch for scoring: enough to fill a GPU; on a CPU, as many as keep a layer's output in the cache."""
-    trades = 2_400_000 if device.type == "cuda" else {"grid": 80_000, "sequence": 16_000}[family]
+    trades = 2_400_000 if device.type == "cuda" else 80_000 if family == "grid" else 16_000
     return max(trades // window_size, 1)

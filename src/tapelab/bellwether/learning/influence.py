@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from tapelab.bellwether.learning import hardware
-from tapelab.bellwether.learning.attribution import Influence, attribute
+from tapelab.bellwether.learning.attribution import Attributed, Influence, attribute, attribute_with_pushes
 from tapelab.bellwether.learning.channels import NO_VENUE, Compact, Encoder
 from tapelab.bellwether.learning.model_file import load_model
 from tapelab.bellwether.learning.stems import stem_of
@@ -39,6 +39,14 @@ class Scorer:
         """Σ over a trade's channels of the size of their attribution, × 1000."""
         shapes = (), (self.card.window_size,)
         return Influence(*self._each_batch(windows, lambda batch, _: attribute(self.stem, batch, score), *shapes))
+
+    def influence_with_pushes(self, windows: Compact, score: str) -> Attributed:
+        """The same, and how far each trade pushes the logit up, whatever its place in the window."""
+
+        def attributed(batch: Compact, _: slice) -> Attributed:
+            return attribute_with_pushes(self.stem, batch, score)
+
+        return Attributed(*self._each_batch(windows, attributed, (), *2 * [(self.card.window_size,)]))
 
     def _each_batch(
         self, windows: Compact, compute: Callable[[Compact, slice], tuple[Tensor, ...]], *shapes: tuple[int, ...]

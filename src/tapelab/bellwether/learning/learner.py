@@ -36,7 +36,7 @@ class Schedule:
     epoch_trades: int | None = None  # the most that an epoch draws; accuracy is measured on half as many
     batch_size: int | None = None
     devices: tuple[int, ...] | None = None  # the GPUs; without any, a CPU process stands for each
-    prune: Callable[[int, float], bool] | None = None  # (epoch, validation accuracy): whether to give up
+    prune: Callable[[int, float], bool] | None = None  # (epoch, validation loss): whether to give up
 
     @classmethod
     def of(cls, settings: SearchSettings) -> "Schedule":
@@ -109,7 +109,7 @@ class Learner(lightning.LightningModule):
             self.best = {name: functional.hardshrink(tensor, NEGLIGIBLE) for name, tensor in weights.items()}
         over = epoch + 1 >= self.schedule.max_epochs or epoch - history.best >= self.schedule.patience
         if self.schedule.prune:
-            hopeless = self.trainer.is_global_zero and self.schedule.prune(epoch, accuracy)
+            hopeless = self.trainer.is_global_zero and self.schedule.prune(epoch, loss)
             history.pruned = self.trainer.strategy.reduce_boolean_decision(hopeless, all=False) and not over
         if over or history.pruned:
             self.descent.smoothed.load_state_dict(self.best)

@@ -10,10 +10,12 @@ from safetensors import SafetensorError
 from tapelab.bellwether.attributes import INPUTS
 from tapelab.bellwether.learning.architecture import Architecture
 from tapelab.bellwether.learning.channels import Scaling
-from tapelab.bellwether.learning.networks import Network, build_network
+from tapelab.bellwether.learning.flow_network import FlowNetwork
+from tapelab.bellwether.learning.networks import GridNetwork, Network, SequenceNetwork, initialise
 from tapelab.errors import InputError
 
 VERSION = 1
+FAMILIES = {"grid": GridNetwork, "flow": FlowNetwork, "sequence": SequenceNetwork}
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,9 @@ class Card:
 
     def build(self, seed: int) -> Network:
         """An untrained network."""
-        return build_network(self.architecture, self.window_size, self.scaling.channels, seed)
+        network = FAMILIES[self.architecture.family](self.architecture, self.window_size, self.scaling)
+        initialise(network, self.architecture.initialiser, seed)
+        return network
 
 
 def dump_model(card: Card, network: Network) -> bytes:

@@ -1,4 +1,4 @@
-"""The two network families. Both turn windows × trades × channels into the logit of a rise."""
+"""The convolutional networks, and what all families share. Each turns windows × trades × channels into a logit."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from tapelab.bellwether.learning.architecture import Architecture
-from tapelab.bellwether.learning.channels import round_up
+from tapelab.bellwether.learning.architecture import Architecture, Initialiser
+from tapelab.bellwether.learning.channels import Scaling, round_up
 
 INITIALISERS: dict[str, Callable[..., Tensor]] = {
     "he_normal": partial(nn.init.kaiming_normal_, nonlinearity="relu"),
@@ -94,11 +94,11 @@ class Network(nn.Module):
 class GridNetwork(Network):
     """The paper's: a window's m² trades fill an m × m grid, row by row."""
 
-    def __init__(self, architecture: Architecture, window_size: int, channels: int) -> None:
+    def __init__(self, architecture: Architecture, window_size: int, scaling: Scaling) -> None:
         super().__init__()
         self.sides = [max(math.isqrt(window_size) >> depth, 1) for depth in range(len(architecture.filters) + 1)]
         self.filters = architecture.filters[-1]
-        shapes = zip(pairwise((channels, *architecture.filters)), architecture.kernels, strict=True)
+        shapes = zip(pairwise((scaling.channels, *architecture.filters)), architecture.kernels, strict=True)
         first, *later = (PooledConvolution(*widths, kernel) for widths, kernel in shapes)
         self.first, self.later = first, nn.Sequential(*later)
         self.head = Head(self.sides[-1] ** 2 * self.filters, architecture)
@@ -144,24 +144,42 @@ class GatedConvolution(nn.Linear):
         return (value * gate.relu_()).permute(0, 2, 3, 1).flatten(1, 2)
 
 
-class SequenceNetwork(Network):
-    """Reads every trade with the same filters, then pools the last 1, 4, 16, … trades and the whole window."""
+class PooledNetwork(Network):
+    """Makes the same features of every trade, and knows a trade's place only by the sums that it enters."""
 
-    recency: Tensor
+    recency: Tensor  # sums × trades
 
-    def __init__(self, architecture: Architecture, window_size: int, channels: int) -> None:
-        super().__init__()
-        (filters,), (kernel,) = architecture.filters, architecture.kernels
-        self.spans = [4**power for power in range(window_size.bit_length()) if 2 * 4**power <= window_size]
-        self.spans.append(window_size)
-        self.convolution = GatedConvolution(channels, filters, kernel)
-        spans = torch.tensor(self.spans).unsqueeze(1)
-        recency = (torch.arange(window_size, 0, -1) <= spans) / spans**POOLING_POWER
-        self.register_buffer("recency", functional.pad(recency, (0, kernel - 1)), persistent=False)
-        self.head = Head(len(self.spans) * filters, architecture)
+    def by_trade(self, windows: Tensor) -> Tensor:
+        """Windows × trades × features."""
+        raise NotImplementedError
+
+    def from_pooled(self, pooled: Tensor) -> Tensor:
+        """From windows × sums × features to the logits."""
+        raise NotImplementedError
+
+    def pool(self, features: Tensor) -> Tensor:
+        return torch.bmm(self.recency.expand(len(features), -1, -1), features)
 
     def forward(self, windows: Tensor) -> Tensor:
-        pooled = torch.bmm(self.recency.expand(len(windows), -1, -1), self.convolution(windows))
+        return self.from_pooled(self.pool(self.by_trade(windows)))
+
+
+class SequenceNetwork(PooledNetwork):
+    """Reads every trade with the same filters, then pools the last 1, 4, 16, … trades and the whole window."""
+
+    def __init__(self, architecture: Architecture, window_size: int, scaling: Scaling) -> None:
+        super().__init__()
+        (filters,), (kernel,) = architecture.filters, architecture.kernels
+        self.spans = recency_spans(window_size)
+        self.convolution = GatedConvolution(scaling.channels, filters, kernel)
+        recency = functional.pad(pooling(self.spans, POOLING_POWER), (0, kernel - 1))
+        self.register_buffer("recency", recency, persistent=False)
+        self.head = Head(len(self.spans) * filters, architecture)
+
+    def by_trade(self, windows: Tensor) -> Tensor:
+        return self.convolution(windows)
+
+    def from_pooled(self, pooled: Tensor) -> Tensor:
         return self.head(pooled.flatten(1)).squeeze(1)
 
     def penalty(self) -> Tensor:
@@ -177,13 +195,21 @@ class SequenceNetwork(Network):
         yield from self.head.layers()
 
 
-def build_network(architecture: Architecture, window_size: int, channels: int, seed: int) -> Network:
-    family = GridNetwork if architecture.family == "grid" else SequenceNetwork
-    network = family(architecture, window_size, channels)
+def recency_spans(window_size: int) -> list[int]:
+    """The last 1, 4, 16, … trades, and the whole window."""
+    return [*(4**power for power in range(window_size.bit_length()) if 2 * 4**power <= window_size), window_size]
+
+
+def pooling(spans: list[int], power: float) -> Tensor:
+    """Spans × trades: a row sums its span's trades, and divides by their number to this power."""
+    lengths = torch.tensor(spans).unsqueeze(1)
+    return (torch.arange(spans[-1], 0, -1) <= lengths) / lengths**power
+
+
+def initialise(network: Network, initialiser: Initialiser, seed: int) -> None:
     generator = torch.Generator().manual_seed(seed)
     for layer in network.modules():
         if isinstance(layer, nn.Conv2d | nn.Linear):
             assert layer.bias is not None
-            INITIALISERS[architecture.initialiser](layer.weight, generator=generator)
+            INITIALISERS[initialiser](layer.weight, generator=generator)
             nn.init.zeros_(layer.bias)
-    return network

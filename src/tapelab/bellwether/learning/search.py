@@ -1,4 +1,4 @@
-"""The TPE search for the network with the best validation accuracy."""
+"""The TPE search for the network with the lowest validation log loss."""
 
 import multiprocessing
 from collections.abc import Mapping
@@ -56,9 +56,9 @@ def search(
             )
             for trial in worker.study.trials
         ]
-        winner = max(
+        winner = min(
             (one for one in outcomes if one.state == "complete" and one.architecture.family in settings.families),
-            key=lambda one: (one.fit.validation_accuracy, -one.fit.validation_loss),
+            key=lambda one: one.fit.validation_loss,
         )
         model, paper_model = worker.ledger.model(winner.number), worker.ledger.model(0)
     return Found(

@@ -18,12 +18,16 @@ class SearchSettings(Settings):
     max_epochs: int = 20
     patience: int = 4  # epochs without a better validation loss
     epoch_trades: int | None = 3_500_000
-    families: tuple[Family, ...] = ("grid", "sequence")
+    families: tuple[Family, ...] = ("flow", "grid", "sequence")
+    narrow: bool = True  # once each family has had a trial, the rest keep to the best one's family
     workers: int = 1
     memory_gb: float | None = None
 
 
-PRESETS = {"quick": SearchSettings(), "paper": SearchSettings(trials=60, max_epochs=50, patience=6, epoch_trades=None)}
+PRESETS = {
+    "quick": SearchSettings(),
+    "paper": SearchSettings(trials=60, max_epochs=50, patience=6, epoch_trades=None, narrow=False),
+}
 SEEDS = {"quick": 3, "paper": 5}
 
 
@@ -41,7 +45,7 @@ class LearningOptions(Settings):
         "Default: 3,500,000 (quick) or all (paper).",
     )
     families: list[Family] = Field(
-        ["grid", "sequence"],
+        ["grid", "flow", "sequence"],
         min_length=1,
         description="The network families that may win. The paper's network is trained and shown in any case.",
     )
@@ -69,6 +73,7 @@ class LearningOptions(Settings):
             patience=defaults.patience,
             epoch_trades=self.epoch_trades or defaults.epoch_trades,
             families=tuple(sorted(set(self.families))),
+            narrow=defaults.narrow,
             workers=self.search_workers,
             memory_gb=self.memory_gb,
         )

@@ -14,9 +14,11 @@ from tapelab.bellwether.learning.architecture import Architecture, Family, Initi
 # where the evidence is strong, which leaves no gradient on the trades that gave it.
 RANGES = {
     "grid": {"convolutions": (1, 4), "filters": (16, 128), "kernel": (2, 5), "dense": (1, 3), "units": (32, 576)},
+    "flow": {"convolutions": (0, 0), "dense": (1, 1), "units": (8, 64)},
     "sequence": {"convolutions": (1, 1), "filters": (8, 48), "kernel": (1, 3), "dense": (1, 1), "units": (16, 128)},
 }
-LEARNING_RATES = {"grid": (3e-4, 5e-3), "sequence": (5e-3, 2e-2)}
+LEARNING_RATES = {"grid": (3e-4, 5e-3), "flow": (3e-3, 2e-2), "sequence": (5e-3, 2e-2)}
+DECAYS = {"flow": (0.3, 1.2), "sequence": (0.25, 0.6)}
 
 
 def derived_seed(*parts: object) -> int:
@@ -64,7 +66,8 @@ def suggest(trial: optuna.Trial, families: tuple[Family, ...]) -> Architecture:
         initialiser=cast(Initialiser, trial.suggest_categorical(f"{family}.initialiser", get_args(Initialiser))),
         learning_rate=trial.suggest_float(f"{family}.learning_rate", *LEARNING_RATES[family], log=True),
         clip=trial.suggest_float(f"{family}.clip", 0.3, 3, log=True),
-        decay=trial.suggest_float("sequence.decay", 0.25, 0.6, log=True) if family == "sequence" else 0.0,
+        decay=trial.suggest_float(f"{family}.decay", *DECAYS[family], log=True) if family in DECAYS else 0.0,
+        extra_inputs=trial.number > 0,  # the first is the paper's network
     )
 
 

@@ -32,7 +32,8 @@ class Trained(NamedTuple):
 def train_network(architecture: Architecture, sample: Sample, schedule: Schedule, seed: int, folder: Path) -> Trained:
     """Train, or go on from the checkpoint in `folder`, and keep the weights with the lowest validation loss."""
     folder.mkdir(parents=True, exist_ok=True)
-    card, path = Card(architecture, sample.window_size, sample.scaling), folder / "checkpoint.safetensors"
+    scaling = sample.scaling if architecture.extra_inputs else sample.scaling.of_paper()
+    card, path = Card(architecture, sample.window_size, scaling), folder / "checkpoint.safetensors"
     devices = schedule.devices or _every_gpu(sample.train.windows)
     with hardware.repeatable(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="lightning")

@@ -15,7 +15,7 @@ from pathlib import Path
 import optuna
 from optuna.trial import TrialState
 
-from tapelab.bellwether.learning.architecture import PAPER, PER_TRADE
+from tapelab.bellwether.learning.architecture import PAPER, PER_TRADE, WEIGHTED_FLOW, Architecture
 from tapelab.bellwether.learning.learner import Schedule
 from tapelab.bellwether.learning.ledger import Ledger
 from tapelab.bellwether.learning.settings import SearchSettings
@@ -24,7 +24,6 @@ from tapelab.bellwether.learning.space import RepeatableTpe, derived_seed, enque
 from tapelab.bellwether.learning.training import train_network
 from tapelab.progress import log
 
-NEVER_PRUNED = 2  # trials: the two that start the search set the bar for the others
 FIRST_PRUNED_EPOCH = 2  # counted from 0
 
 
@@ -43,6 +42,11 @@ class Plan:
         facts = (self.folder.parent.name, self.sample.scaling, self.sample.validation.windows, self.settings, self.seed)
         return f"bellwether-{hashlib.sha256(repr(facts).encode()).hexdigest()[:32]}"
 
+    @property
+    def starters(self) -> list[Architecture]:
+        """The first trials, one for each family. They are never pruned, and set the bar for the others."""
+        return [PAPER, *(one for one in (WEIGHTED_FLOW, PER_TRADE) if one.family in self.settings.families)]
+
 
 def work(plan: Plan, devices: tuple[int, ...] | None = None) -> None:
     """Run trials until all have ended, those of other workers too."""
@@ -56,18 +60,17 @@ class Worker:
         optuna.logging.set_verbosity(logging.WARNING)
         self.plan, self.ledger = plan, Ledger(plan.folder, plan.name)
         sampler = RepeatableTpe(plan.seed, random_trials=min(plan.settings.trials // 2, 10))
-        pruner = optuna.pruners.MedianPruner(n_startup_trials=NEVER_PRUNED, n_warmup_steps=FIRST_PRUNED_EPOCH)
+        pruner = optuna.pruners.MedianPruner(n_startup_trials=len(plan.starters), n_warmup_steps=FIRST_PRUNED_EPOCH)
         with self.ledger.lock("search"):
             self.study = optuna.create_study(
                 storage=self.ledger.storage,
                 study_name=plan.name,
-                direction="maximize",
+                direction="minimize",
                 sampler=sampler,
                 pruner=pruner,
                 load_if_exists=True,
             )
-            first = (PAPER, PER_TRADE) if "sequence" in plan.settings.families else (PAPER,)
-            for architecture in first[len(self.study.trials) :]:
+            for architecture in plan.starters[len(self.study.trials) : plan.settings.trials]:
                 enqueue(self.study, architecture, plan.settings.families)
 
     def close(self) -> None:
@@ -105,8 +108,19 @@ class Worker:
         held.enter_context(self.ledger.lock(f"trial-{number}"))
         return number
 
+    def _keep_to_leading_family(self, trial: optuna.Trial) -> None:
+        losses = {
+            starter.family: ended.values[0]
+            for starter, ended in zip(self.plan.starters, self.study.get_trials(False), strict=False)
+            if ended.state == TrialState.COMPLETE and starter.family in self.plan.settings.families
+        }
+        if len(losses) == len(self.plan.settings.families):  # other workers may still be at the starters
+            trial.set_user_attr("family", min(losses, key=losses.__getitem__))
+
     def _run(self, trial: optuna.Trial, devices: tuple[int, ...] | None) -> None:
         plan, settings, number = self.plan, self.plan.settings, trial.number
+        if settings.narrow and number >= len(plan.starters) and not trial.params:
+            self._keep_to_leading_family(trial)
         architecture = suggest(trial, settings.families)
         folder = plan.folder / f"trial-{number}-{derived_seed(architecture)}"  # no other network's checkpoint is in it
         with closing(Pruning(plan, number)) as prune:
@@ -119,7 +133,7 @@ class Worker:
         if pruned:
             self.study.tell(number, state=TrialState.PRUNED)
         else:
-            self.study.tell(number, fit.validation_accuracy)
+            self.study.tell(number, fit.validation_loss)
         shutil.rmtree(folder)
         outcome = f"{fit.validation_accuracy:.1%} after {fit.epochs} epochs{', pruned' * pruned}"
         log.info("trial %d of %d (%s): %s", number + 1, settings.trials, architecture.family, outcome)
@@ -136,11 +150,11 @@ class Pruning:
     def worker(self) -> Worker:
         return Worker(self.plan)
 
-    def __call__(self, epoch: int, accuracy: float) -> bool:
+    def __call__(self, epoch: int, loss: float) -> bool:
         trial = self.worker.trial(self.number)
         if epoch not in trial.study.get_trials(False)[self.number].intermediate_values:
-            trial.report(accuracy, epoch)
-        return self.number >= NEVER_PRUNED and bool(trial.should_prune())
+            trial.report(loss, epoch)
+        return self.number >= len(self.plan.starters) and bool(trial.should_prune())
 
     def close(self) -> None:
         if "worker" in vars(self):
