@@ -26,7 +26,7 @@ class Tape(Table):
     venue: pl.UInt8  # its place in attributes.VENUES
     price: pl.Int64 = pa.Field(gt=0)  # in EQUITY_PRICE_UNITS, as the quotes
     size: pl.Float64 = pa.Field(gt=0)
-    conditions: pl.UInt8  # bit n is set for the n-th of traits.CONDITIONS
+    conditions: pl.UInt8  # bit n is set for the n-th of attributes.CONDITIONS
     etf: pl.Boolean
     bid: pl.Int64
     bid_size: pl.Int64
@@ -61,7 +61,7 @@ class Influence(Table):
     price: pl.Float64  # dollars
     side: pl.Int8 = pa.Field(isin=[-1, 0, 1])  # as in `Tape`
     midpoint: pl.Float64 = pa.Field(nullable=True)  # of the NBBO before the trade, in dollars; null if none is live
-    sweep: pl.Boolean  # this and the next five are traits.CONDITIONS
+    sweep: pl.Boolean  # this and the next five are attributes.CONDITIONS
     odd_lot: pl.Boolean
     auction: pl.Boolean
     reported_late: pl.Boolean

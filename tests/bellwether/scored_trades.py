@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
+from tapelab.bellwether.attributes import CONDITIONS
 from tapelab.bellwether.regression.terms import venue_name
-from tapelab.bellwether.traits import CONDITIONS
 from tapelab.schemas.bellwether import Influence
 
 

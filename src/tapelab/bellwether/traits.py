@@ -7,21 +7,12 @@ import numpy as np
 import polars as pl
 
 from tapelab.bellwether.arrays import read_only
-from tapelab.bellwether.attributes import VENUES
+from tapelab.bellwether.attributes import CONDITIONS, VENUES
 from tapelab.bellwether.windows import since_open
 
 Trait = Literal["venue", "size", "conditions", "gap"]
 
-# Daily TAQ's sale conditions, by kind. A kind's bit is its place here, and saved models depend on it: only append.
-CONDITIONS = {
-    "sweep": "F",  # an intermarket sweep order
-    "odd_lot": "I",
-    "auction": "O56X",  # opening, reopening and closing prints, and crosses
-    "reported_late": "GLUZ",  # sold last, or out of sequence
-    "derived_price": "4BHPVW7",  # an average, earlier or contingent price, which is not the market's at the time
-    "special_settlement": "CNR",  # cash, next day, and seller's option
-}
-SWEEP, ODD_LOT = 1, 2  # their bits
+SWEEP, ODD_LOT = 1, 2  # bits of a trade's conditions
 
 SIZES = ("Under 100", "Exactly 100", "101 to 1,000", "1,001 to 10,000", "Over 10,000")  # shares
 GAP_EDGES_NS = (10**6, 10**8, 10**9)
