@@ -5,7 +5,7 @@ from tapelab.extrema.rules import FeatureRules
 from tapelab.flows import extrema_market as market
 from tapelab.flows import extrema_scoring as scoring
 from tapelab.flows import extrema_stages as stages
-from tapelab.flows.extrema_stages import Controls, Findings, Study
+from tapelab.flows.extrema_stages import Controls, Results, Study
 from tapelab.flows.study_flow import study_flow
 from tapelab.results import Summary
 from tapelab.tasks.run import Run
@@ -15,8 +15,8 @@ from tapelab.tasks.run import Run
 def study(run: Run, params: Params) -> Summary:
     """Learn which price levels rebound, trade them on the next contract, and test the profit under real fills."""
     prepared = prepare(run, params)
-    found = method(prepared)
-    return stages.finish(prepared, found, controls(prepared, found))
+    results = method(prepared)
+    return stages.finish(prepared, results, controls(prepared, results))
 
 
 def prepare(run: Run, params: Params) -> Study:
@@ -30,21 +30,23 @@ def prepare(run: Run, params: Params) -> Study:
     return Study(run, params, terms, calendar, contracts, plan)
 
 
-def method(study: Study) -> Findings:
+def method(study: Study) -> Results:
     """The paper: select features and tune on one contract, then classify, explain and trade the next."""
     models = stages.train(study, study.plan.trainings)
     tests = stages.predict(study, models)
     shap = stages.explain(study, tests)
     traded = stages.trade(study, tests)
     backtest = stages.backtest(study, tests, traded)
-    return Findings(models, tests, shap, traded, backtest)
+    return Results(models, tests, shap, traded, backtest)
 
 
-def controls(study: Study, found: Findings) -> Controls:
+def controls(study: Study, results: Results) -> Controls:
     """What the paper lacks: do the trades pay under real fills, and beat those that need no skill?"""
-    shuffled = stages.shuffle_labels(study, found.tests)
-    baselines = stages.trade_baselines(study, found.tests, shuffled)
-    return Controls(baselines, stages.conclude(study, found.tests, found.traded, baselines))
+    tests, traded = results.tests, results.traded
+    shuffled = stages.shuffle_labels(study, tests)
+    baselines = stages.trade_baselines(study, tests, shuffled) | stages.measure_drift(study, tests, traded)
+    placebos = stages.trade_placebos(study, tests)
+    return Controls(baselines, placebos, stages.conclude(study, tests, traded, baselines, placebos))
 
 
 @study_flow("extrema")

@@ -11,11 +11,11 @@ from tapelab.extrema.walk import Plan, Split, Training
 from tapelab.flows.extrema_market import Contracts, Refs
 from tapelab.results import Summary
 from tapelab.schemas import extrema as schemas
+from tapelab.statistics.findings import Verdict
 from tapelab.store.refs import Ref
 from tapelab.tasks import extrema as steps
 from tapelab.tasks.run import Run
 from tapelab.tasks.step import Mapped, Outputs
-from tapelab.verdict import Verdict
 
 ENOUGH_TO_EXPLAIN = 1000  # predictions, over all rebound sizes
 
@@ -52,7 +52,7 @@ class Backtest(NamedTuple):
 Tests = Mapping[str, Test]  # by the name of the training span
 
 
-class Findings(NamedTuple):
+class Results(NamedTuple):
     models: dict[str, Models]
     tests: Tests
     shap: Refs
@@ -61,7 +61,8 @@ class Findings(NamedTuple):
 
 
 class Controls(NamedTuple):
-    baselines: Refs  # their profits, by contract
+    baselines: Refs  # their daily profits
+    placebos: Ref
     verdict: Verdict
 
 
@@ -115,8 +116,7 @@ def explain(study: Study, tests: Tests) -> Refs:
 
 
 def trade(study: Study, tests: Tests) -> Mapped[str]:
-    calls = {contract: call for contract, call in _by_contract(study, tests).items() if call["predictions"]}
-    return steps.trade.map(study.run, calls, terms=study.terms)
+    return steps.trade.map(study.run, _tested(study, tests), terms=study.terms)
 
 
 def backtest(study: Study, tests: Tests, traded: Mapped[str]) -> Backtest:
@@ -155,32 +155,54 @@ def trade_baselines(study: Study, tests: Tests, shuffled: Refs) -> Refs:
     return steps.trade_baselines.map(study.run, calls, terms=study.terms, shuffles=shuffles).each("profits")
 
 
-def conclude(study: Study, tests: Tests, traded: Mapped[str], baselines: Refs) -> Verdict:
+def trade_placebos(study: Study, tests: Tests) -> Ref:
+    run, params, terms, *_ = study
+    calls = {
+        contract: {"orders": call["orders"], "predictions": call["predictions"]}
+        for contract, call in _tested(study, tests).items()
+    }
+    done = steps.trade_placebos.map(run, calls, terms=terms, placebos=params.placebos, seed=params.seed)
+    return steps.pool_placebos(run, by_contract=done.each("placebos"))["placebos"]
+
+
+def measure_drift(study: Study, tests: Tests, traded: Mapped[str]) -> Refs:
+    run, _, terms, _, contracts, _ = study
+    days = {contract: call["days"] for contract, call in _tested(study, tests).items()}
+    calls = {contract: {"ticks": contracts.ticks[contract], "test_from": days[contract][0]} for contract in days}
+    moves = steps.price_moves.map(run, calls, instrument=terms.instrument).each("moves")
+    done = steps.drift_profits(run, moves=moves, trades=traded.each("trades"), days=days, terms=terms)
+    return {"the market's drift": done["profits"]}
+
+
+def conclude(study: Study, tests: Tests, traded: Mapped[str], baselines: Refs, placebos: Ref) -> Verdict:
     run, params, terms, *_ = study
     profits, predictions = _profits(traded, baselines), _predictions(tests)
-    judged = steps.conclude(run, profits=profits, predictions=predictions, fills=terms.fills, seed=params.seed)
+    judged = steps.conclude(
+        run, profits=profits, placebos=placebos, predictions=predictions, fills=terms.fills, seed=params.seed
+    )
     return run.load(judged["verdict"], Verdict)
 
 
-def finish(study: Study, found: Findings, controls: Controls) -> Summary:
+def finish(study: Study, results: Results, controls: Controls) -> Summary:
     run, contracts = study.run, study.contracts
-    selection = {ref.path: ref for trained in found.models.values() for ref in trained.selection}
+    selection = {ref.path: ref for trained in results.models.values() for ref in trained.selection}
     tables = {
         "levels": contracts.levels,
         "features": contracts.features,
         "selection": selection or run.empty(schemas.Selection),
-        "predictions": _predictions(found.tests) or run.empty(schemas.Predictions),
-        "shap": found.shap or run.empty(schemas.Shap),
-        "trades": found.traded.each("trades") or run.empty(schemas.Trades),
-        "profits": _profits(found.traded, controls.baselines),
-        "statistics": found.backtest.statistics,
+        "predictions": _predictions(results.tests) or run.empty(schemas.Predictions),
+        "shap": results.shap or run.empty(schemas.Shap),
+        "trades": results.traded.each("trades") or run.empty(schemas.Trades),
+        "profits": _profits(results.traded, controls.baselines),
+        "placebos": controls.placebos,
+        "statistics": results.backtest.statistics,
     }
-    return run.finish(_report(study, found, controls), tables, _save(study, found.models), found.backtest.chart)
+    return run.finish(_report(study, results, controls), tables, _save(study, results.models), results.backtest.chart)
 
 
-def _report(study: Study, found: Findings, controls: Controls) -> Ref:
+def _report(study: Study, results: Results, controls: Controls) -> Ref:
     # The paper explains its last model, but one with only a few test approaches would show little.
-    predictions = _predictions(found.tests)
+    predictions = _predictions(results.tests)
     sizes = {name: min(ref.rows or 0, ENOUGH_TO_EXPLAIN) for name, ref in reversed(predictions.items())}
     return steps.study_report(
         study.run,
@@ -189,11 +211,12 @@ def _report(study: Study, found: Findings, controls: Controls) -> Ref:
         ticks={contract: ref.rows for contract, ref in study.contracts.ticks.items()},
         sample=next(iter(study.contracts.ticks.values())),
         levels=study.contracts.levels,
-        fits={name: trained.fits for name, trained in found.models.items()},
+        fits={name: trained.fits for name, trained in results.models.items()},
         predictions=predictions,
-        shap=found.shap[max(sizes, key=sizes.__getitem__)] if sizes else None,
-        profits=_profits(found.traded, controls.baselines),
-        statistics=found.backtest.statistics,
+        shap=results.shap[max(sizes, key=sizes.__getitem__)] if sizes else None,
+        profits=_profits(results.traded, controls.baselines),
+        placebos=controls.placebos,
+        statistics=results.backtest.statistics,
         terms=study.terms,
         seed=study.params.seed,
     )["report"]
@@ -240,9 +263,13 @@ def _by_contract(study: Study, tests: Tests) -> dict[str, dict[str, Any]]:
     return calls
 
 
+def _tested(study: Study, tests: Tests) -> dict[str, dict[str, Any]]:
+    return {contract: call for contract, call in _by_contract(study, tests).items() if call["predictions"]}
+
+
 def _predictions(tests: Tests) -> Refs:
     return {name: test.predictions for name, test in tests.items()}
 
 
 def _profits(traded: Mapped[str], baselines: Refs) -> Refs:
-    return traded.each("profits") | {f"{contract}, baselines": ref for contract, ref in baselines.items()}
+    return traded.each("profits") | {f"{name}, baselines": ref for name, ref in baselines.items()}

@@ -80,9 +80,9 @@ class Levels(Level):
 
 
 class Features(Level):
-    """The paper's Table 1 for each approached level. `PL8_1` is PL8 one price step from the level."""
+    """The paper's Table 1 and the oriented features. `PL8_1` is PL8 one price step from the level."""
 
-    values: pl.Float32 = pa.Field(alias=r"^(PL|MS)\d+(_\d+)?$", regex=True, nullable=True)
+    values: pl.Float32 = pa.Field(alias=r"^((PL|MS)\d+(_\d+)?|oriented_\w+)$", regex=True, nullable=True)
 
 
 class Orders(Level):
@@ -181,6 +181,22 @@ class Profits(Table):
     day: pl.Date
     trades: pl.Int64
     profit: pl.Float64
+
+
+class Placebos(Table):
+    """What each random choice of approaches made of the test days, under the verdict's fills."""
+
+    placebo: pl.Int32
+    trades: pl.Int64
+    profit: pl.Float64
+
+
+class Moves(Table):
+    """The change of price in each tested minute that has a tick."""
+
+    day: pl.Date
+    minute: pl.Int32  # since the trading day opened
+    dollars: pl.Float64  # for one contract
 
 
 class Statistics(Table):

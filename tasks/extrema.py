@@ -7,8 +7,8 @@ from tapelab.extrema.walk import Plan
 from tapelab.report.model import Report
 from tapelab.schemas import extrema as tables
 from tapelab.schemas import records
+from tapelab.statistics.findings import Verdict
 from tapelab.tasks.step import Step
-from tapelab.verdict import Verdict
 
 day_ticks = Step("tapelab.extrema.ticks:day_ticks", ticks=tables.DayTicks, activity=tables.Activity)
 front_contracts = Step("tapelab.extrema.rolls:front_contracts", calendar=Calendar)
@@ -31,7 +31,11 @@ pool_statistics = Step("tapelab.extrema.performance:pool_statistics", statistics
 
 shuffled_labels = Step("tapelab.extrema.decisions:shuffled_labels", shuffled=tables.Shuffled)
 trade_baselines = Step("tapelab.extrema.strategies:trade_baselines", profits=tables.Profits)
-conclude = Step("tapelab.extrema.judgement:conclude", verdict=Verdict)
+trade_placebos = Step("tapelab.extrema.placebos:trade_placebos", placebos=tables.Placebos)
+pool_placebos = Step("tapelab.extrema.placebos:pool_placebos", placebos=tables.Placebos)
+price_moves = Step("tapelab.extrema.drift:price_moves", moves=tables.Moves)
+drift_profits = Step("tapelab.extrema.drift:drift_profits", profits=tables.Profits)
+conclude = Step("tapelab.extrema.verdict:conclude", verdict=Verdict)
 study_report = Step("tapelab.extrema.report.study:study_report", report=Report)
 
 scope = Step("tapelab.extrema.resume:scope", scope=Scope)

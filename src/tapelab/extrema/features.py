@@ -1,6 +1,9 @@
-"""The paper's Table 1: price-level (PL) features of the peak, and market-shift (MS) features of the approach."""
+"""The paper's Table 1, and the same order flow oriented by peak or trough.
 
-import re
+Table 1 has price-level (PL) features of the peak and market-shift (MS) features of the approach. They set bid against
+ask, so heavy buying has one value at a peak, which it threatens, and at a trough, which it defends. An oriented
+feature has the same meaning at both.
+"""
 
 import numpy as np
 import polars as pl
@@ -10,8 +13,9 @@ from tapelab.extrema.rules import FeatureRules
 
 Floats = NDArray[np.float64]
 Sums = dict[str, Floats]  # by the field of the ticks
-FIELDS = [f"{side}_{field}" for field in ("volume", "trades", "max_size") for side in ("bid", "ask")]
-BOOK_FEATURES = ("PL5", "PL6", "PL10", "MS4")
+MEASURES = ("volume", "trades", "max_size")
+FIELDS = [f"{side}_{measure}" for measure in MEASURES for side in ("bid", "ask")]
+BOOK_FEATURES = ("PL5", "PL6", "PL10", "MS4", "oriented_max_size")
 KEY = ["contract", "peak"]
 
 
@@ -26,11 +30,11 @@ def level_features(ticks: pl.DataFrame, levels: pl.DataFrame, rules: FeatureRule
         "PL19": prominence,
         "PL20": -kind * prominence,  # the height at which the width is measured, from the level
     }
-    features = (
-        _price_level(_sums_by_offset(ticks["price"].to_numpy(), fields, levels, rules.offsets))
-        | shape
-        | _market_shift(fields, levels["approached"].to_numpy(), rules)
-    )
+    by_offset = _sums_by_offset(ticks["price"].to_numpy(), fields, levels, rules.offsets)
+    long, short = _sums_by_window(fields, levels["approached"].to_numpy(), rules)
+    features = _price_level(by_offset) | shape | _market_shift(long, short)
+    if rules.oriented:
+        features |= _oriented(kind, by_offset, long, short)
     return levels.select(KEY).with_columns(
         pl.Series(name, values.astype(np.float32), nan_to_null=True)
         for name, values in features.items()
@@ -39,7 +43,7 @@ def level_features(ticks: pl.DataFrame, levels: pl.DataFrame, rules: FeatureRule
 
 
 def needs_book(feature: str) -> bool:
-    return re.sub(r"_\d+$", "", feature) in BOOK_FEATURES
+    return any(feature == name or feature.startswith(f"{name}_") for name in BOOK_FEATURES)
 
 
 def _sums_by_offset(price: NDArray[np.int64], fields: dict[str, NDArray], levels: pl.DataFrame, offsets: int) -> Sums:
@@ -63,7 +67,7 @@ def _price_level(sums: Sums) -> dict[str, Floats]:
         volume,
         *(sums[name] for name in FIELDS),
         sums["ticks"],
-        *(_bid_over_ask(sums, field) for field in ("volume", "trades", "max_size")),
+        *(_bid_over_ask(sums, field) for field in MEASURES),
         _ratio(volume, sums["ticks"]),
     ]
     totals = [sums["ask_volume"], sums["bid_volume"], sums["ask_trades"], sums["bid_trades"], volume]
@@ -74,16 +78,40 @@ def _price_level(sums: Sums) -> dict[str, Floats]:
     } | {f"PL{number}": table.sum(axis=1) for number, table in enumerate(totals, len(at_each_price))}
 
 
-def _market_shift(fields: dict[str, NDArray], approached: NDArray[np.int64], rules: FeatureRules) -> dict[str, Floats]:
-    """The windows end before the approach's own tick, of which only the first trade has happened."""
+def _sums_by_window(
+    fields: dict[str, NDArray], approached: NDArray[np.int64], rules: FeatureRules
+) -> tuple[Sums, Sums]:
+    """The long and the short window. Both end before the approach's tick, of which only one trade has happened."""
     long, short = {}, {}
     for name, values in fields.items():
         running = np.cumulative_sum(values, dtype=np.float64, include_initial=True)
         long[name] = running[approached] - running[np.maximum(approached - rules.long_window, 0)]
         short[name] = running[approached] - running[np.maximum(approached - rules.short_window, 0)]
-    shifts = [_bid_over_ask(long, field) - _bid_over_ask(short, field) for field in ("volume", "trades", "max_size")]
+    return long, short
+
+
+def _market_shift(long: Sums, short: Sums) -> dict[str, Floats]:
+    shifts = [_bid_over_ask(long, field) - _bid_over_ask(short, field) for field in MEASURES]
     features = [_bid_over_ask(long, "volume"), _bid_over_ask(long, "trades"), *shifts]
     return {f"MS{number}": values for number, values in enumerate(features)}
+
+
+def _oriented(kind: NDArray[np.int8], by_offset: Sums, long: Sums, short: Sums) -> dict[str, Floats]:
+    """Each measure's imbalance, kind × (ask − bid) / (ask + bid): 1 is all on the side of the book that holds the level.
+
+    So it is positive where trades push towards the level, and where more size rests in their way than behind them.
+    """
+    offsets = range(by_offset["ticks"].shape[1])
+    spans = {str(offset): {name: table[:, offset] for name, table in by_offset.items()} for offset in offsets}
+    spans |= {"peak": {name: table.sum(axis=1) for name, table in by_offset.items()}, "long": long, "short": short}
+    features = {}
+    for measure in MEASURES:
+        name = f"oriented_{measure}"
+        for span, sums in spans.items():
+            ask, bid = sums[f"ask_{measure}"], sums[f"bid_{measure}"]
+            features[f"{name}_{span}"] = kind * _ratio(ask - bid, ask + bid)
+        features[f"{name}_shift"] = features[f"{name}_long"] - features[f"{name}_short"]
+    return features
 
 
 def _bid_over_ask(sums: Sums, field: str) -> Floats:

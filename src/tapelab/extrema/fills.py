@@ -18,6 +18,7 @@ Ints = NDArray[np.int64]
 TOUCH, THROUGH, QUEUE = range(3)  # what fills a limit order
 FILLED, LEFT, WORKING = range(3)  # how it ends: `LEFT` is price going the other way
 NONE, TARGET, STOP, END = range(len(EXITS))
+FILLED_ORDER = pl.col("exit") != EXITS[NONE]
 FATE = ["exit", "free", "entry_tick", "entry_time", "entry_price", "exit_tick", "exit_time", "exit_price"]
 
 
@@ -86,15 +87,22 @@ def work_orders(
 def one_position(orders: pl.DataFrame) -> pl.DataFrame:
     """The trades of one contract, if an order is sent only while no other is working or filled."""
     orders = orders.sort("sent", "peak")
-    sent, free_at = [], 0
-    for tick, free in zip(orders["sent"].to_list(), orders["free"].to_list(), strict=True):
-        sent.append(tick >= free_at)
-        free_at = free if sent[-1] else free_at
-    return filled(orders.filter(pl.Series(sent, dtype=pl.Boolean)))
+    wanted = np.ones(orders.height, np.bool_)
+    return filled(orders.filter(sendable(orders["sent"].to_numpy(), orders["free"].to_numpy(), wanted)))
+
+
+@njit(cache=True, nogil=True)
+def sendable(sent: Ints, free: Ints, wanted: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Which of the `wanted` orders find no other one working or filled. They come in order of `sent`."""
+    allowed, free_at = np.zeros(len(sent), np.bool_), 0
+    for order in range(len(sent)):
+        if wanted[order] and sent[order] >= free_at:
+            allowed[order], free_at = True, free[order]
+    return allowed
 
 
 def filled(orders: pl.DataFrame) -> pl.DataFrame:
-    return orders.filter(pl.col("exit") != EXITS[NONE])
+    return orders.filter(FILLED_ORDER)
 
 
 def _tape(ticks: pl.DataFrame) -> Tape:

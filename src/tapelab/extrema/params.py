@@ -16,6 +16,7 @@ from tapelab.extrema.rules import (
     Search,
     SplitRules,
 )
+from tapelab.extrema.worlds import WorldName
 from tapelab.params import Paths, RunParams, ScoreParams, Settings, SimulationParams
 from tapelab.readers.options import ReadOptions
 
@@ -72,6 +73,7 @@ class Params(SplitRules, FeatureRules, LevelRules, RollRules, RunParams, Market)
     latency_ms: float = Field(50, ge=0, le=60_000, description="Milliseconds that an order takes to arrive.")
     capital: float = Field(100_000, gt=0, le=1e12, description="Dollars in the account, for returns in percent.")
     shuffles: int | None = Field(None, ge=1, le=1000, description="Shuffled-label baselines. Quick 5, paper 20.")
+    placebos: int = Field(999, ge=39, le=100_000, description="Random choices of approaches that the model must beat.")
     folds: int | None = Field(None, ge=2, le=20, description="Forward folds of the searches. Default: 3.")
     elimination_share: float | None = Field(
         None, ge=0, lt=1, description="The share of features dropped in a round. Quick 0.6, paper 0: one at a time."
@@ -118,13 +120,19 @@ class Score(ScoreParams, Market):
 
 
 class Simulation(SimulationParams):
+    world: WorldName = Field("level-flow", description="The market. Only level-flow and signed-flow hold a rebound.")
     contracts: int = Field(3, ge=1, le=120, description="Contracts, which trade one after another.")
     days: int = Field(15, ge=1, le=260, description="Trading days a contract.")
-    ticks_per_day: int = Field(10_000, ge=1, le=2_000_000, description="Price changes a day.")
+    ticks_per_day: int = Field(
+        10_000,
+        ge=1,
+        le=2_000_000,
+        description="Price changes a day in level-flow. Every world has twice as many trades.",
+    )
     reversal: float = Field(
         0.5,
         gt=0,
         lt=1,
-        description="The chance that a price change undoes the last: 0.5 is a random walk, ES has 0.88.",
+        description="In level-flow, the chance that a price change undoes the last: 0.5 is a random walk, ES has 0.88.",
     )
     first_day: date = Field(date(2024, 1, 2), ge=date(1990, 1, 1), le=date(2080, 1, 1), description="The first day.")

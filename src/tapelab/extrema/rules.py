@@ -1,4 +1,4 @@
-"""The method's numbers, in the groups that its steps take. The defaults are the paper's."""
+"""The method's settings, in the groups that its steps take. The numbers' defaults are the paper's."""
 
 from typing import Annotated, Literal, Self, get_args
 
@@ -53,6 +53,7 @@ class FeatureRules(Settings):
     offsets: int = Field(10, ge=0, le=100, description="PL features cover the level and this many prices before it.")
     long_window: int = Field(237, ge=1, le=100_000, description="Ticks in the long window of the MS features.")
     short_window: int = Field(21, ge=1, le=100_000, description="Ticks in the short window of the MS features.")
+    oriented: bool = Field(True, description="Add the order flow as seen from the level to the paper's features.")
 
     @model_validator(mode="after")
     def short_before_long(self) -> Self:

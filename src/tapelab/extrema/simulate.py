@@ -1,7 +1,8 @@
-"""Futures whose price is a random walk, and whose order flow at a level can tell its rebounds.
+"""Simulated futures, written as a vendor's files.
 
-The price never depends on the signal. The signal is the sellers' share of the volume at the level's own price, between
-the peak's bases: it is higher where the level goes on to rebound. Table 1 measures that as `PL8_0`.
+In the default world, `level-flow`, price is a random walk that never depends on the signal. The signal is the sellers'
+share of the volume at the level's own price, between the peak's bases: it is higher where the level goes on to
+rebound. Table 1 measures that as `PL8_0`. The other worlds' prices come from `markets.py`.
 """
 
 from collections.abc import Iterator
@@ -16,15 +17,19 @@ from scipy.special import expit
 
 from tapelab.extrema.instruments import preset
 from tapelab.extrema.levels import find_levels
+from tapelab.extrema.markets import simulate_trades
 from tapelab.extrema.params import Simulation
 from tapelab.extrema.rolls import MONTH_CODES
 from tapelab.extrema.rules import LevelRules
 from tapelab.progress import track
 from tapelab.schemas.inputs import FUTURES_PRICE_UNITS, FuturesEvents
 
+Ints = NDArray[np.int64]
+Times = NDArray[np.datetime64]
 PLANTED_FEATURE = "PL8_0"
 INSTRUMENT = "ES"
 TICK_SIZE = preset(INSTRUMENT).tick_size
+STEP = round(TICK_SIZE * FUTURES_PRICE_UNITS)
 FIRST_PRICE = 20_000  # steps
 OPENS, LASTS = np.timedelta64(14 * 60 + 30, "m"), np.timedelta64(390, "m")  # UTC
 TILT = 2.0  # of the sellers' log odds at full signal, where the noise has a standard deviation of 1
@@ -44,20 +49,13 @@ def contracts(params: Simulation) -> Iterator[tuple[str, pl.DataFrame]]:
     price = FIRST_PRICE
     for number in range(params.contracts):
         days = np.busday_offset([params.first_day], number * params.days + np.arange(params.days), roll="forward")
-        walk, clock, flow = np.random.default_rng([params.seed, number]).spawn(3)
-        steps = random_walk(walk, params.days * params.ticks_per_day, params.reversal, price)
-        moments = np.sort(clock.random((params.days, params.ticks_per_day)))
-        start = (days[:, None] + OPENS + moments * LASTS.astype("m8[ns]")).ravel()
-        yield (
-            _name(params.first_day, number),
-            _events(flow, start, steps, params.signal * TILT * _rebounding(start, steps)),
-        )
-        price = int(steps[-1])
+        trade = _level_flow if params.world == "level-flow" else _around_fair_price
+        events = trade(params, np.random.default_rng([params.seed, number]), days, price)
+        yield _name(params.first_day, number), events
+        price = events["price"][-1] // STEP
 
 
-def random_walk(
-    rng: np.random.Generator, ticks: int, reversal: float = 0.5, first: int = FIRST_PRICE
-) -> NDArray[np.int64]:
+def random_walk(rng: np.random.Generator, ticks: int, reversal: float = 0.5, first: int = FIRST_PRICE) -> Ints:
     """Prices in steps, each one step from the last."""
     return first + np.cumsum(np.cumprod(np.where(rng.random(ticks) < reversal, -1, 1)))
 
@@ -67,7 +65,7 @@ def _name(first_day: date, number: int) -> str:
     return f"SIM{MONTH_CODES[month]}{year % 100:02}"
 
 
-def _rebounding(start: NDArray[np.datetime64], price: NDArray[np.int64]) -> NDArray[np.float64]:
+def _rebounding(start: Times, price: Ints) -> NDArray[np.float64]:
     """1 on the ticks that form a level which later rebounds by the largest size, else 0."""
     ticks = pl.DataFrame({"start": start, "price": price}).with_columns(day=pl.col("start").dt.date())
     largest = LevelRules(rebound_sizes=LevelRules().rebound_sizes[-1:])
@@ -78,29 +76,45 @@ def _rebounding(start: NDArray[np.datetime64], price: NDArray[np.int64]) -> NDAr
     return marked
 
 
-def _events(
-    rng: np.random.Generator, start: NDArray[np.datetime64], price: NDArray[np.int64], tilt: NDArray[np.float64]
-) -> pl.DataFrame:
+def _level_flow(params: Simulation, rng: np.random.Generator, days: Times, first_price: int) -> pl.DataFrame:
     """Two trades a tick: the one that moved the price, then one the other way once the book has followed."""
-    noise, volumes, book = rng.spawn(3)
+    walk, clock, flow = rng.spawn(3)
+    noise, volumes, book = flow.spawn(3)
+    price = random_walk(walk, params.days * params.ticks_per_day, params.reversal, first_price)
+    start = _times(days, np.sort(clock.random((params.days, params.ticks_per_day))))
+    tilt = params.signal * TILT * _rebounding(start, price)
     volume = 2 + volumes.poisson(38, len(price))
     sold = 1 + np.rint((volume - 2) * expit(noise.standard_normal(len(price)) + tilt)).astype(np.int64)
     moved = np.where(np.diff(price, prepend=price[0]) >= 0, 1, -1)
     side = np.column_stack([moved, -moved]).ravel()
     size = np.where(side > 0, np.repeat(volume - sold, 2), np.repeat(sold, 2))
-    step = round(TICK_SIZE * FUTURES_PRICE_UNITS)
-    traded = np.repeat(price, 2) * step
-    bid = traded - step * (side > 0)
+    return _events(book, np.repeat(start, 2), np.repeat(price, 2) - (side > 0), side, size)
+
+
+def _around_fair_price(params: Simulation, rng: np.random.Generator, days: Times, first_price: int) -> pl.DataFrame:
+    market, clock, volumes, book = rng.spawn(4)
+    moments = np.sort(clock.random((params.days, 2 * params.ticks_per_day)))
+    bid, side, _ = simulate_trades(params.world, market, moments, first_price, params.signal)
+    return _events(book, _times(days, moments), bid, side, volumes.geometric(1 / 8, len(side)))
+
+
+def _times(days: Times, moments: NDArray[np.float64]) -> Times:
+    """`moments` has a row a day, of shares of the session."""
+    return (days[:, None] + OPENS + moments * LASTS.astype("m8[ns]")).ravel()
+
+
+def _events(book: np.random.Generator, time: Times, bid: Ints, side: Ints, size: Ints) -> pl.DataFrame:
+    """Trades at the bid, which is in steps, or at the ask one step above. The book's sizes are noise."""
     shown = book.integers(1, 80, (len(side), 2))
     return FuturesEvents.build(
         {
-            "time": np.repeat(start, 2),
+            "time": time,
             "sequence": np.arange(1, len(side) + 1),
-            "price": traded,
+            "price": (bid + (side > 0)) * STEP,
             "size": size,
             "side": side,
-            "bid": bid,
-            "ask": bid + step,
+            "bid": bid * STEP,
+            "ask": (bid + 1) * STEP,
             "bid_size": shown[:, 0],
             "ask_size": shown[:, 1],
         }

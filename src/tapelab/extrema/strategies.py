@@ -15,6 +15,8 @@ MODEL = "model"
 EVERY = "every approach"
 WHOLE = "every approach on its own"  # on training days too, and with no limit on positions
 SHUFFLED = "shuffled labels"
+HOLD = "buy and hold"
+LESS_DRIFT = "model less drift"
 
 
 class Traded(NamedTuple):
@@ -26,8 +28,8 @@ def trade(orders: pl.DataFrame, predictions: Mapping[str, pl.DataFrame], days: S
     """The model on the contract's test `days`: the headline under every assumption, then each rebound size."""
     by_fills, taken = _by_fills(orders, terms), pl.concat(predictions.values()).filter("take")
     trades = {fills: take(own, taken.filter("headline")) for fills, own in by_fills.items()}
-    profits = [_daily(made, days, MODEL, fills) for fills, made in trades.items()] + [
-        _daily(take(by_fills[fills], taken.filter(rebound_size=size)), days, MODEL, fills, size)
+    profits = [by_day(made, days, MODEL, fills) for fills, made in trades.items()] + [
+        by_day(take(by_fills[fills], taken.filter(rebound_size=size)), days, MODEL, fills, size)
         for size in terms.rebound_sizes
         for fills in ("paper", terms.fills)
     ]
@@ -46,17 +48,17 @@ def trade_baselines(
     """`days` are the tested ones among the contract's `all_days`, if it has any."""
     by_fills, largest = _by_fills(orders, terms), terms.rebound_sizes[-1]
     profits = [
-        _daily(filled(own.filter(rebound_size=largest)), all_days, WHOLE, fills, largest)
+        by_day(filled(own.filter(rebound_size=largest)), all_days, WHOLE, fills, largest)
         for fills, own in by_fills.items()
     ]
     if predictions:
         every, at_random, real = pl.concat(predictions.values()), pl.concat(shuffled.values()), by_fills[terms.fills]
         for fills, own in by_fills.items():
-            profits.append(_daily(take(own, every.filter("headline")), days, EVERY, fills))
+            profits.append(by_day(take(own, every.filter("headline")), days, EVERY, fills))
         for size in terms.rebound_sizes:
-            profits.append(_daily(take(real, every.filter(rebound_size=size)), days, EVERY, terms.fills, size))
+            profits.append(by_day(take(real, every.filter(rebound_size=size)), days, EVERY, terms.fills, size))
         for one in range(1, shuffles + 1):
-            profits.append(_daily(take(real, at_random.filter(shuffle=one)), days, f"{SHUFFLED} {one}", terms.fills))
+            profits.append(by_day(take(real, at_random.filter(shuffle=one)), days, f"{SHUFFLED} {one}", terms.fills))
     return Profits.build(pl.concat(profits))
 
 
@@ -73,7 +75,8 @@ def _by_fills(orders: pl.DataFrame, terms: Terms) -> dict[str, pl.DataFrame]:
     return {fills: orders.filter(fills=fills) for fills in terms.ladder}
 
 
-def _daily(trades: pl.DataFrame, days: Sequence[date], name: str, fills: str, size: int | None = None) -> pl.DataFrame:
+def by_day(trades: pl.DataFrame, days: Sequence[date], name: str, fills: str, size: int | None = None) -> pl.DataFrame:
+    """The `Profits` rows of one strategy's trades."""
     day = np.searchsorted(np.array(days, "M8[D]"), trades["day"].to_numpy())
     count, profit = (np.bincount(day, weights, len(days)) for weights in (None, trades["profit"].to_numpy()))
     columns = {"strategy": name, "rebound_size": size, "fills": fills, "day": days, "trades": count}

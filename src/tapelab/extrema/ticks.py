@@ -77,9 +77,14 @@ def contract_ticks(days: Mapping[str, pl.DataFrame], contract: str, first: date,
 
 
 def trading_day(time: pl.Expr, sessions: Sessions) -> pl.Expr:
+    return trading_clock(time, sessions).dt.date()
+
+
+def trading_clock(time: pl.Expr, sessions: Sessions) -> pl.Expr:
+    """The exchange's local time, set forward so that each trading day opens at midnight."""
     opens = sessions.session_start
     to_midnight = -timedelta(hours=opens.hour, minutes=opens.minute, seconds=opens.second) % timedelta(days=1)
-    return (time.dt.convert_time_zone(sessions.exchange_timezone).dt.replace_time_zone(None) + to_midnight).dt.date()
+    return time.dt.convert_time_zone(sessions.exchange_timezone).dt.replace_time_zone(None) + to_midnight
 
 
 def _as_ticks(events: pl.DataFrame, sessions: Sessions, step: int) -> pl.DataFrame:

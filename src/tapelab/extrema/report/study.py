@@ -19,7 +19,7 @@ from tapelab.extrema.walk import TOUCHED
 from tapelab.report.model import MISSING, Comparison, Report, Table, cell
 from tapelab.report.style import styled
 from tapelab.schemas.extrema import Predictions
-from tapelab.verdict import Verdict
+from tapelab.statistics.findings import Verdict
 
 TITLE = "Will price rebound from a recent extreme, and does trading that pay?"
 
@@ -35,6 +35,7 @@ def study_report(
     predictions: Mapping[str, pl.DataFrame],
     shap: pl.DataFrame | None,
     profits: Mapping[str, pl.DataFrame],
+    placebos: pl.DataFrame,
     statistics: pl.DataFrame,
     terms: Terms,
     seed: int,
