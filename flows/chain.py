@@ -5,7 +5,7 @@ from tapelab.chain.card import CARD, Card
 from tapelab.chain.params import Params, Score
 from tapelab.chain.spans import ChainDays, Span
 from tapelab.flows.chain_indicators import daily_graphs, join_indicators, read_sources, time_slices
-from tapelab.flows.chain_models import Controls, Findings, conclude, placebos, table_1, train, walk_forward
+from tapelab.flows.chain_models import Controls, Fitted, conclude, placebos, table_1, train, walk_forward
 from tapelab.flows.study_flow import study_flow
 from tapelab.results import Summary
 from tapelab.tasks import chain as steps
@@ -15,16 +15,16 @@ from tapelab.tasks.run import Run
 @study_flow("chain")
 def study(run: Run, params: Params) -> Summary:
     """Forecast the next day's trend with and without the daily transaction graphs, and test the difference."""
-    findings = method(run, params)
+    fitted = method(run, params)
     controls = Controls(
-        predicted=walk_forward(run, params, findings.models) | table_1(run, params, findings.models),
-        placebos=placebos(run, params, findings.models),
+        predicted=walk_forward(run, params, fitted.models) | table_1(run, params, fitted.models),
+        placebos=placebos(run, params, fitted),
     )
-    return conclude(run, params, findings, controls)
+    return conclude(run, params, fitted, controls)
 
 
-def method(run: Run, params: Params) -> Findings:
-    """The paper's own work."""
+def method(run: Run, params: Params) -> Fitted:
+    """The paper's own work, and the linear model that competes with its XGBoost."""
     sources = read_sources(run, params)
     days = spans.chain_days(sources.transactions, params.start, params.end, sources.fetched)
     network, pairs = daily_graphs(run, sources.transactions, days)
@@ -35,11 +35,11 @@ def method(run: Run, params: Params) -> Findings:
 
     split = steps.split(run, indicators=indicators, test_from=params.test_from)
     models = train(run, params, split)
-    predicted = steps.predict.map(run, models.each_with_boosters(), test=split["test"])
+    predicted = steps.predict.map(run, models.to_predict(), test=split["test"])
     importance = steps.explain(run, test=split["test"], boosters=models.final_boosters(), seed=params.seed)
 
     tables = {"network_daily": network, "slices": slices, "indicators": indicators} | correlations | importance
-    return Findings(sources, days, models, predicted, tables)
+    return Fitted(sources, days, models, predicted, tables)
 
 
 @study_flow("chain")

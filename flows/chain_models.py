@@ -21,6 +21,7 @@ class Models(NamedTuple):
     choices: dict[str, Ref]
     candidates: dict[str, Ref]
     boosters: dict[str, dict[str, Ref]]  # then by seed
+    contests: dict[str, Ref]
 
     @property
     def final(self) -> str:
@@ -29,11 +30,16 @@ class Models(NamedTuple):
     def final_boosters(self) -> dict[str, Ref]:
         return self.boosters.get(self.final, {})
 
-    def each_with_boosters(self) -> dict[str, dict[str, Any]]:
-        return {name: {"model": name, "boosters": boosters} for name, boosters in self.boosters.items()}
+    def to_predict(self) -> dict[str, dict[str, Any]]:
+        """Each contest's winner, and beside it the paper's XGBoost."""
+        return {
+            name + variant: {"model": name + variant, "boosters": boosters, "contest": contest}
+            for name, boosters in self.boosters.items()
+            for variant, contest in (("", self.contests[name]), ("_xgboost", None))
+        }
 
 
-class Findings(NamedTuple):
+class Fitted(NamedTuple):
     sources: Sources
     days: ChainDays
     models: Models
@@ -53,13 +59,17 @@ def train(run: Run, params: Params, split: dict[str, Ref]) -> Models:
     searches = {name: {"model": name} for name in names}
     tuned = steps.tune.map(run, searches, train=split["train"], search=search, seed=seeds[0])
     fits = {(name, seed): {"choice": tuned[name]["choice"], "seed": seed} for name in names for seed in seeds}
-    fitted = steps.fit.map(run, fits, train=split["train"]).each("booster")
-    boosters = {name: {str(seed): fitted[name, seed] for seed in seeds} for name in names}
-    return Models(split, tuned.each("choice"), tuned.each("candidates"), boosters)
+    grown = steps.fit.map(run, fits, train=split["train"]).each("booster")
+    boosters = {name: {str(seed): grown[name, seed] for seed in seeds} for name in names}
+    contests = steps.hold_contest.map(run, searches, train=split["train"], folds=search.folds, seed=seeds[0])
+    return Models(split, tuned.each("choice"), tuned.each("candidates"), boosters, contests.each("contest"))
 
 
 def walk_forward(run: Run, params: Params, models: Models) -> dict[str, Outputs]:
-    refits = {f"{name}_walk_forward": {"model": name, "choice": choice} for name, choice in models.choices.items()}
+    refits = {
+        f"{name}_walk_forward": {"model": name, "choice": choice, "contest": models.contests[name]}
+        for name, choice in models.choices.items()
+    }
     return steps.walk_forward.map(run, refits, **models.split, seeds=params.model_seeds(), refit_days=params.refit_days)
 
 
@@ -68,34 +78,52 @@ def table_1(run: Run, params: Params, models: Models) -> dict[str, Outputs]:
     return steps.table_1.map(run, published, **models.split, seeds=params.model_seeds())
 
 
-def placebos(run: Run, params: Params, models: Models) -> dict[str, Ref]:
-    sizes, days = params.sizes(), sum(part.rows or 0 for part in models.split.values())
-    shifts = spans.placebo_shifts(days, sizes.placebos) if "full" in models.choices else []
+def placebos(run: Run, params: Params, fitted: Fitted) -> dict[str, Ref]:
+    if "full" not in fitted.models.choices:
+        return {}
+    split, base, sizes = fitted.models.split, fitted.predicted["base"]["predictions"], params.sizes()
+    shifts = spans.placebo_shifts(sum(part.rows or 0 for part in split.values()), sizes.placebos)
     calls = {str(shift): {"shift_days": shift} for shift in shifts}
-    made = steps.placebo.map(run, calls, **models.split, search=sizes.search, seeds=params.model_seeds())
+    made = steps.placebo.map(run, calls, **split, base=base, search=sizes.search, seeds=params.model_seeds())
     return made.each("placebo")
 
 
-def conclude(run: Run, params: Params, findings: Findings, controls: Controls) -> Summary:
+def conclude(run: Run, params: Params, fitted: Fitted, controls: Controls) -> Summary:
     """The scores, the verdict, the report and the run folder."""
-    models, predicted = findings.models, Mapped(findings.predicted | controls.predicted)
+    models, predicted = fitted.models, Mapped(fitted.predicted | controls.predicted)
     by_model = {name: predicted.each(name) for name in ("predictions", "seed_scores")}
-    tables = findings.tables | steps.score_models(run, **models.split, **by_model, placebos=controls.placebos)
+    tables = fitted.tables | steps.score_models(run, **models.split, **by_model, placebos=controls.placebos)
+    evidence = _evidence(run, params, fitted)
     judged = steps.judge_study(
-        run, **models.split, predictions=tables["predictions"], placebos=tables["placebos"], seed=params.seed
+        run, **models.split, predictions=tables["predictions"], evidence=evidence, placebos=tables["placebos"]
     )
-    counts = {day: ref.rows for day, ref in findings.sources.transactions.items()}
     report = steps.study_report(
-        run, tables=tables | models.split, choices=models.choices, transactions=counts, days=findings.days, **judged
+        run,
+        tables=tables | models.split,
+        choices=models.choices,
+        contests=models.contests,
+        evidence=evidence,
+        transactions={day: ref.rows for day, ref in fitted.sources.transactions.items()},
+        days=fitted.days,
+        **judged,
     )
-    return run.finish(report["report"], tables | {"candidates": models.candidates}, _saved(run, findings))
+    return run.finish(report["report"], tables | {"candidates": models.candidates}, _saved(run, fitted))
 
 
-def _saved(run: Run, findings: Findings) -> dict[str, Ref]:
+def _evidence(run: Run, params: Params, fitted: Fitted) -> Ref | None:
+    models = fitted.models
+    if "full" not in models.choices:
+        return None
+    full = {"boosters": models.boosters["full"], "contest": models.contests["full"]}
+    base = fitted.predicted["base"]["predictions"]
+    return steps.weigh_saved(run, **models.split, base=base, **full, seed=params.model_seeds()[0])["evidence"]
+
+
+def _saved(run: Run, fitted: Fitted) -> dict[str, Ref]:
     """The files of model/."""
-    models, history = findings.models, {"prices": findings.sources.prices, "days": findings.days}
+    models, history = fitted.models, {"prices": fitted.sources.prices, "days": fitted.days}
     if not models.choices:
         return {}
-    choice = models.choices[models.final]
-    card = steps.write_card(run, model=models.final, choice=choice, train=models.split["train"], **history)["card"]
+    chosen = {"choice": models.choices[models.final], "contest": models.contests[models.final]}
+    card = steps.write_card(run, model=models.final, **chosen, train=models.split["train"], **history)["card"]
     return {f"{models.final}-{seed}.ubj": booster for seed, booster in models.final_boosters().items()} | {CARD: card}

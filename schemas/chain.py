@@ -1,11 +1,14 @@
 """The tables of the chain study."""
 
+from typing import Any
+
 import pandera.polars as pa
 import polars as pl
 
 from tapelab.schemas.table import Table
 
 TRENDS = ("down", "flat", "up")  # a trend's place here is its class in XGBoost
+THRESHOLD = 0.01  # the log return that parts flat from up, and its negative flat from down
 
 
 class Keys(Table):
@@ -96,7 +99,34 @@ class SocialFeatures(Dated):
     google_trends_change: pl.Float64 = pa.Field(nullable=True)  # %
 
 
-class Indicators(NetworkFeatures, SocialFeatures, TechnicalFeatures):
+class RecentPrices(Dated):
+    """The last days' returns and their size, which the linear model needs and the paper's indicators only imply."""
+
+    return_today: pl.Float64 = pa.Field(nullable=True)  # logarithmic, as are those below
+    return_lag_1: pl.Float64 = pa.Field(nullable=True)
+    return_lag_2: pl.Float64 = pa.Field(nullable=True)
+    return_lag_3: pl.Float64 = pa.Field(nullable=True)
+    return_lag_4: pl.Float64 = pa.Field(nullable=True)
+    return_7: pl.Float64 = pa.Field(nullable=True)  # this and the next two: over so many candles
+    return_14: pl.Float64 = pa.Field(nullable=True)
+    return_30: pl.Float64 = pa.Field(nullable=True)
+    absolute_return_7: pl.Float64 = pa.Field(nullable=True)  # this and the next two: the mean over so many candles
+    absolute_return_21: pl.Float64 = pa.Field(nullable=True)
+    absolute_return_60: pl.Float64 = pa.Field(nullable=True)
+    volume_excess: pl.Float64 = pa.Field(nullable=True)  # of its logarithm, over the mean of the four weeks before
+
+
+# Each network property's change from the day before, and its excess over the mean of the four weeks before.
+_MOVES = [f"{name}_{move}" for name in NetworkFeatures.dtypes() if name != "date" for move in ("change", "excess")]
+NetworkMoves: Any = type(
+    "NetworkMoves",
+    (Dated,),
+    {"__module__": __name__, "__annotations__": dict.fromkeys(_MOVES, pl.Float64)}
+    | {name: pa.Field(nullable=True) for name in _MOVES},
+)
+
+
+class Indicators(NetworkMoves, RecentPrices, NetworkFeatures, SocialFeatures, TechnicalFeatures):
     """A row for each day with a price: all that is known at its close, and then the next day's move."""
 
     close: pl.Float64 = pa.Field(gt=0)
@@ -186,6 +216,9 @@ class Placebos(Table):
     shift_days: pl.Int64
     accuracy: pl.Float64
     log_loss: pl.Float64
+    learner: pl.String = pa.Field(isin=["linear", "xgboost"])
+    direction_t: pl.Float64  # this and the next: the t statistic of the finding's effect
+    volatility_t: pl.Float64
 
 
 class Scores(Table):

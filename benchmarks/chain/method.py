@@ -25,7 +25,9 @@ def run(fields: dict, out: Path) -> dict[str, float]:
     summary = conclude(one, params, method(one, params), Controls(predicted={}, placebos={}))
     means = scan_table(params.out, "indicators").select(*FAMILY_OF).mean().collect().row(0, named=True)
     similarity = scan_table(params.out, "slices").collect()["jaccard"].mean()
-    return means | summary.counts | summary.metrics | {"jaccard": similarity}
+    # The plain script has XGBoost alone.
+    xgboost = {name.replace("_xgboost", ""): value for name, value in summary.metrics.items() if "_xgboost" in name}
+    return means | summary.counts | summary.metrics | xgboost | {"jaccard": similarity}
 
 
 def agree(ours: dict, theirs: dict) -> None:

@@ -1,10 +1,12 @@
-"""What a saved model needs of its input. It lies in model/card.json, beside a booster for each seed."""
+"""What a saved model needs of its input, and the linear model if that won. It lies in model/card.json."""
 
 from datetime import date
 
 import polars as pl
 
 from tapelab.cards import ModelCard
+from tapelab.chain.contest import Contest
+from tapelab.chain.linear import Linear
 from tapelab.chain.search import Choice
 from tapelab.chain.spans import ChainDays, longest_gap
 
@@ -12,8 +14,10 @@ CARD = "card.json"
 
 
 class Card(ModelCard):
+    format: int = 2  # 1 has no `linear`
     model: str
-    choice: Choice
+    choice: Choice  # XGBoost's
+    linear: Linear | None = None  # if it won in training, it forecasts in place of the boosters
     trained_through: date
     close: float  # on that day: it tells the asset
     first_price: date  # running averages and totals start here
@@ -22,12 +26,24 @@ class Card(ModelCard):
     price_gap: int  # this and the next: the most days in a row that the run's input lacked
     chain_gap: int
 
+    @property
+    def features(self) -> list[str]:
+        """The indicators that a forecast needs."""
+        return self.linear.features if self.linear else self.choice.features
 
-def write_card(model: str, choice: Choice, train: pl.DataFrame, prices: pl.DataFrame, days: ChainDays) -> Card:
+    @property
+    def counts_addresses(self) -> bool:
+        return any(feature.startswith("active_ratio") for feature in self.features)
+
+
+def write_card(
+    model: str, choice: Choice, contest: Contest, train: pl.DataFrame, prices: pl.DataFrame, days: ChainDays
+) -> Card:
     counted = days.before + days.whole
     return Card(
         model=model,
         choice=choice,
+        linear=contest.winning_linear,
         trained_through=train["date"][-1],
         close=train["close"][-1],
         first_price=min(prices["date"]),

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from tapelab.schemas.chain import Dated, NetworkFeatures, SocialFeatures, TechnicalFeatures
+from tapelab.schemas.chain import Dated, NetworkFeatures, NetworkMoves, RecentPrices, SocialFeatures, TechnicalFeatures
 
 
 def _names(schema: type[Dated]) -> tuple[str, ...]:
@@ -16,8 +16,13 @@ FAMILIES = {
 }
 FAMILY_OF = {feature: family for family, features in FAMILIES.items() for feature in features}
 OFFERED = {"base": FAMILIES["technical"] + FAMILIES["social"], "full": tuple(FAMILY_OF)}
+# The paper's features, and with them the columns that only the linear model reads.
+COLUMNS = FAMILIES | {
+    "technical": FAMILIES["technical"] + _names(RecentPrices),
+    "network": FAMILIES["network"] + _names(NetworkMoves),
+}
 
 
 def offered(model: str, train: pl.DataFrame) -> list[str]:
-    """The model's features, less those that no training day has."""
+    """XGBoost's features in the `base` or `full` model, less those that no training day has."""
     return [feature for feature in OFFERED[model] if train[feature].count()]

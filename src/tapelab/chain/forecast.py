@@ -7,7 +7,7 @@ from typing import NamedTuple
 import polars as pl
 
 from tapelab.chain.card import Card
-from tapelab.chain.features import FAMILIES
+from tapelab.chain.features import COLUMNS
 from tapelab.chain.saved import load
 from tapelab.chain.spans import DAY, Span, longest_gap
 from tapelab.errors import InputError
@@ -58,7 +58,7 @@ def _history_faults(indicators: pl.DataFrame, card: Card, first_address: date | 
     faults = []
     if card.first_price not in indicators["date"]:
         faults.append(f"its running averages and totals start on {card.first_price}; give --prices from that day")
-    if "active_ratio" in card.choice.features and first_address != card.first_address:
+    if card.counts_addresses and first_address != card.first_address:
         faults.append(f"active_ratio counts addresses from {card.first_address}; give --transactions from that day")
     for close in indicators.filter(date=card.trained_through)["close"]:
         if abs(close / card.close - 1) > SAME_ASSET:
@@ -72,7 +72,7 @@ def _history_faults(indicators: pl.DataFrame, card: Card, first_address: date | 
 def _gap_faults(candles: Iterable[date], counted: list[date], card: Card) -> list[str]:
     """A running total never recovers the days that it missed."""
     needed = {"--prices": (candles, card.price_gap)}
-    if "active_ratio" in card.choice.features:
+    if card.counts_addresses:
         needed["--transactions"] = (counted, card.chain_gap)
     faults = []
     for option, (days, in_run) in needed.items():
@@ -90,7 +90,7 @@ def _day_faults(indicators: pl.DataFrame, card: Card, days: Span) -> list[str]:
         if row.is_empty():
             last = _last_before(day, indicators)
             return [f"--prices has no closed candle for {day}; the last before it is {last}, which --end can name"]
-        faults = [fault for family in FAMILIES if (fault := _missing(indicators, row, family, card))]
+        faults = [fault for family in COLUMNS if (fault := _missing(indicators, row, family, card))]
         if len(recent) < LEAST_RECENT_CANDLES:
             faults.append(f"--prices has only {len(recent)} of the {RECENT_DAYS} days to {day}, so averages are stale")
         if faults:
@@ -99,7 +99,7 @@ def _day_faults(indicators: pl.DataFrame, card: Card, days: Span) -> list[str]:
 
 
 def _missing(indicators: pl.DataFrame, row: pl.DataFrame, family: str, card: Card) -> str | None:
-    missing = [name for name in FAMILIES[family] if name in card.choice.features and row[name].item() is None]
+    missing = [name for name in COLUMNS[family] if name in card.features and row[name].item() is None]
     if not missing:
         return None
     day = row["date"].item()

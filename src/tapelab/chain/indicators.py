@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import polars as pl
 
+from tapelab.chain.recent import network_moves, recent_prices
 from tapelab.chain.social import social_trends
 from tapelab.chain.spans import Span
 from tapelab.chain.technical import technical_indicators
-from tapelab.schemas.chain import Indicators
+from tapelab.schemas.chain import THRESHOLD, Indicators
 from tapelab.schemas.inputs import Social
 from tapelab.statistics.splits import split_days
 
-THRESHOLD = 0.01  # of the log return
 TEST_SHARE = 0.22  # the paper's 258 days of 1,155
 
 
@@ -28,7 +28,7 @@ def join_indicators(
     prices = prices.filter(pl.col("date").is_between(*candles)).sort("date")
     table = prices.select("date", "close", next_return=_next_return()).with_columns(outcome=_outcome())
     trends = social_trends(Social.build([]) if social is None else social, prices["date"])
-    for family in (technical_indicators(prices), trends, network):
+    for family in (technical_indicators(prices), recent_prices(prices), trends, network, network_moves(network)):
         table = table.join(family, on="date", how="left", validate="1:1", maintain_order="left")
     return Indicators.build(table.filter(pl.col("date").is_between(*days)))
 

@@ -1,14 +1,14 @@
-"""A made-up chain and its market, in memory."""
+"""A made-up chain and its market, in memory, from the hidden series of a world."""
 
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-DAILY_VOLATILITY = 0.03
-PERSISTENCE = 0.3  # of the hidden mood, from day to day
-EXPLAINED = 0.6  # the share of the next return's variance that the mood explains at full signal
+from tapelab.chain.worlds import DAILY_VOLATILITY, draw_world
+
 HUBS = 2_000
+EXCHANGE = 1  # the busiest hub
 TENURE = 40  # days until a regular's seat goes to a new address
 _SCRAMBLE = np.uint64(0xBF58476D1CE4E5B9)  # odd, so that no two numbers share a name
 _HEX = np.frombuffer(b"0123456789abcdef", np.uint8)
@@ -19,25 +19,22 @@ class Market(NamedTuple):
     social: pl.DataFrame
     activity: np.ndarray  # each day's transactions, relative to the usual number
     cohesion: np.ndarray  # from 0 to 1
+    inflow: np.ndarray  # the share of the links that are redirected into one hub
 
 
-def simulate_market(dates: pl.Series, signal: float, rng: np.random.Generator) -> Market:
-    """A hidden mood sets each day's cohesion and, as far as `signal` says, the next day's return.
+def simulate_market(dates: pl.Series, signal: float, rng: np.random.Generator, world: str = "cohesion") -> Market:
+    """In every world activity, volume and tweets follow the price and the size of its move.
 
-    With no signal the returns are independent, yet activity, volume and tweets still follow the price: the
-    trending, correlated indicators that tempt a model on real data.
+    Those are the trending, correlated indicators that tempt a model on real data.
     """
     days = len(dates)
-    mood = rng.normal(size=days + 1)
-    for day in range(1, days + 1):
-        mood[day] = PERSISTENCE * mood[day - 1] + np.sqrt(1 - PERSISTENCE**2) * mood[day]
-    loading = signal * np.sqrt(EXPLAINED)
-    shock = loading * mood[:-1] + np.sqrt(1 - loading**2) * rng.normal(size=days)
+    hidden = draw_world(world, days, signal, rng)
+    shock = hidden.shock
     level = np.cumsum(DAILY_VOLATILITY * shock)
     close, opening = 500 * np.exp(level), 500 * np.exp(level - DAILY_VOLATILITY * shock)
 
     def following(scale: float, noise: float) -> np.ndarray:
-        return scale * np.exp(0.4 * np.tanh(level) + 0.1 * np.abs(shock) + rng.normal(0, noise, days))
+        return scale * np.exp(0.4 * np.tanh(level) + 0.1 * np.minimum(np.abs(shock), 10) + rng.normal(0, noise, days))
 
     high = np.maximum(opening, close) * np.exp(rng.exponential(0.01, days))
     low = np.minimum(opening, close) / np.exp(rng.exponential(0.01, days))
@@ -46,8 +43,9 @@ def simulate_market(dates: pl.Series, signal: float, rng: np.random.Generator) -
     return Market(
         pl.DataFrame({"date": dates} | candles).with_columns(pl.selectors.float().round_sig_figs(8)),
         pl.DataFrame({"date": dates} | social),
-        following(0.9, 0.05),
-        1 / (1 + np.exp(-2 * mood[1:])),
+        following(0.9, 0.05) * np.exp(hidden.log_activity),
+        1 / (1 + np.exp(-2 * hidden.mood)),
+        np.broadcast_to(hidden.inflow, days),
     )
 
 
@@ -71,6 +69,8 @@ def simulate_transfers(day: int, usual: int, market: Market, rng: np.random.Gene
     direct = rng.random(links) < 0.2
     other, outward = np.where(direct, users(), hub), rng.random(links) < 0.3
     sender, receiver = np.where(outward, other, user), np.where(outward, user, other)
+    redirected = np.arange(links) < market.inflow[day] * links
+    sender, receiver = np.where(redirected, user, sender), np.where(redirected, EXCHANGE, receiver)
     answered = direct & (rng.random(links) < 0.6 * cohesion)
     senders = [sender, receiver[answered], user[answered], other[answered]]
     receivers = [receiver, sender[answered], hub[answered], hub[answered]]

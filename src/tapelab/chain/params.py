@@ -38,6 +38,21 @@ class Score(ScoreParams, Inputs):
     end: date | None = Field(None, description="The day from whose close to forecast. Default: the last whole day.")
 
 
+WorldName = Literal[
+    "cohesion",
+    "weak-cohesion",
+    "hub-inflow",
+    "growth",
+    "volatility",
+    "skewed-volatility",
+    "noise",
+    "trends",
+    "weekly",
+    "echo",
+]
+
+
 class Simulation(SimulationParams):
+    world: WorldName = Field("cohesion", description="What the graph foretells, or only seems to; see docs/chain.md.")
     days: int = Field(600, ge=1, le=5000, description="Days of prices and transactions. A verdict needs about 550.")
     transactions_per_day: int = Field(300, ge=10, le=5_000_000, description="The usual number; Ethereum has 1,000,000.")

@@ -3,20 +3,33 @@
 import numpy as np
 import polars as pl
 
-from tapelab.chain.boosting import grow_seeds
-from tapelab.chain.features import FAMILIES
+from tapelab.chain.contest import hold_contest
+from tapelab.chain.evidence import weigh_graph
+from tapelab.chain.features import COLUMNS
+from tapelab.chain.model import fit_winner
 from tapelab.chain.predictions import predict_with
 from tapelab.chain.search import Search
-from tapelab.chain.tuning import tune
 from tapelab.schemas.chain import Placebos
 
 
-def placebo(train: pl.DataFrame, test: pl.DataFrame, shift_days: int, search: Search, seeds: list[int]) -> pl.DataFrame:
-    """The shift is circular, so the features keep their trends, their memory and their ties to one another."""
+def placebo(
+    train: pl.DataFrame, test: pl.DataFrame, base: pl.DataFrame, shift_days: int, search: Search, seeds: list[int]
+) -> pl.DataFrame:
+    """The shift is circular, so the features keep their trends, their memory and their ties to one another.
+
+    `base` holds the base model's forecasts of the test days.
+    """
     days = pl.concat([train, test])
-    days = days.with_columns(pl.col(FAMILIES["network"]).gather(np.roll(np.arange(len(days)), shift_days)))
+    days = days.with_columns(pl.col(COLUMNS["network"]).gather(np.roll(np.arange(len(days)), shift_days)))
     train, test = days[: len(train)], days[len(train) :]
-    choice = tune(train, "full", search, seeds[0]).choice
-    predictions = predict_with(grow_seeds(train, choice, seeds), test, "placebo").predictions
-    hit = pl.col("prediction") == pl.col("outcome")
-    return Placebos.build(predictions.select(pl.mean("log_loss"), shift_days=shift_days, accuracy=hit.mean()))
+    contest = hold_contest(train, "full", search.folds, seeds[0])
+    model = fit_winner(train, "full", contest, search, seeds)
+    leads = weigh_graph(train, test, base, model, seeds[0]).leads
+    scores = predict_with(model, test, "placebo").predictions.select(
+        pl.mean("log_loss"),
+        shift_days=shift_days,
+        accuracy=(pl.col("prediction") == pl.col("outcome")).mean(),
+        learner=pl.lit(contest.learner),
+        **{f"{question}_t": lead.t for question, lead in leads.items()},
+    )
+    return Placebos.build(scores)

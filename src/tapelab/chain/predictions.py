@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-import xgboost as xgb
 
-from tapelab.chain.boosting import classes, grow_seeds, load, probabilities
+from tapelab.chain.boosting import classes, grow_seeds
+from tapelab.chain.contest import Contest
 from tapelab.chain.features import offered
+from tapelab.chain.linear import fit_linear
 from tapelab.chain.metrics import log_losses
+from tapelab.chain.model import Forecaster
 from tapelab.chain.search import TABLE_1, Choice
 from tapelab.progress import track
 from tapelab.schemas.chain import TRENDS, Forecasts, Predictions, SeedScores
@@ -20,35 +22,40 @@ class Predicted(NamedTuple):
     seed_scores: pl.DataFrame
 
 
-def predict(test: pl.DataFrame, boosters: Mapping[str, bytes], model: str) -> Predicted:
-    """`boosters` are named by their seeds."""
-    return predict_with({int(seed): load(saved) for seed, saved in boosters.items()}, test, model)
+def predict(test: pl.DataFrame, boosters: Mapping[str, bytes], contest: Contest | None, model: str) -> Predicted:
+    """By the contest's winner, or with no contest by XGBoost. `boosters` are named by their seeds."""
+    return predict_with(Forecaster.load(boosters, contest), test, model)
 
 
-def predict_with(boosters: Mapping[int, xgb.Booster], test: pl.DataFrame, model: str) -> Predicted:
-    return _predicted(test, model, sorted(boosters), by_seed(boosters, test))
+def predict_with(forecaster: Forecaster, test: pl.DataFrame, model: str) -> Predicted:
+    return _predicted(test, model, forecaster.seeds, forecaster.by_seed(test))
 
 
 def table_1(train: pl.DataFrame, test: pl.DataFrame, model: str, seeds: list[int]) -> Predicted:
     """The paper's parameters on every feature, with no search."""
     choice = Choice(hyperparameters=TABLE_1[model], features=offered(model, train))
-    return predict_with(grow_seeds(train, choice, seeds), test, f"{model}_table_1")
+    return predict_with(Forecaster(grow_seeds(train, choice, seeds)), test, f"{model}_table_1")
 
 
 def walk_forward(
-    train: pl.DataFrame, test: pl.DataFrame, model: str, choice: Choice, seeds: list[int], refit_days: int
+    train: pl.DataFrame,
+    test: pl.DataFrame,
+    model: str,
+    choice: Choice,
+    contest: Contest,
+    seeds: list[int],
+    refit_days: int,
 ) -> Predicted:
-    """Refit the chosen model on all earlier days. The last one's outcome is known at the next day's close."""
-    spans = [
-        by_seed(grow_seeds(pl.concat([train, test[:first]]), choice, seeds), test[first : first + refit_days])
-        for first in track(range(0, len(test), refit_days), f"refits of the {model} model")
-    ]
-    return _predicted(test, f"{model}_walk_forward", sorted(seeds), np.concatenate(spans, axis=1))
-
-
-def by_seed(boosters: Mapping[int, xgb.Booster], days: pl.DataFrame) -> np.ndarray:
-    """Seeds × days × trends."""
-    return np.stack([probabilities(boosters[seed], days) for seed in sorted(boosters)])
+    """Refit the contest's winner on all earlier days. The last one's outcome is known at the next day's close."""
+    spans = []
+    for first in track(range(0, len(test), refit_days), f"refits of the {model} model"):
+        earlier = pl.concat([train, test[:first]])
+        if contest.learner == "linear":
+            refitted = Forecaster({}, fit_linear(earlier, model, contest.linear.penalties))
+        else:
+            refitted = Forecaster(grow_seeds(earlier, choice, seeds))
+        spans.append(refitted.by_seed(test[first : first + refit_days]))
+    return _predicted(test, f"{model}_walk_forward", refitted.seeds, np.concatenate(spans, axis=1))
 
 
 def as_forecasts(days: pl.DataFrame, model: str, chances: np.ndarray) -> pl.DataFrame:

@@ -9,17 +9,20 @@ import xgboost as xgb
 
 from tapelab.chain import boosting
 from tapelab.chain.card import CARD, Card
-from tapelab.chain.predictions import as_forecasts, by_seed
+from tapelab.chain.model import Forecaster
+from tapelab.chain.predictions import as_forecasts
 
 
 @dataclass(frozen=True)
 class Model:
     card: Card
-    boosters: dict[int, xgb.Booster]  # by seed
+    boosters: dict[int, xgb.Booster]  # the paper's model, by seed; `predict` uses `card.linear` instead if it is set
 
     def predict(self, indicators: pl.DataFrame) -> pl.DataFrame:
         """The next day's trend and its probabilities, for each row of an `indicators` table."""
-        return as_forecasts(indicators, self.card.model, by_seed(self.boosters, indicators))
+        return as_forecasts(
+            indicators, self.card.model, Forecaster(self.boosters, self.card.linear).by_seed(indicators)
+        )
 
 
 def load(files: Mapping[str, bytes]) -> Model:

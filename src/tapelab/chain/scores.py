@@ -15,6 +15,7 @@ from tapelab.schemas.chain import TRENDS, ClassScores, PairedPredictions, Placeb
 class Scored(NamedTuple):
     predictions: pl.DataFrame
     walk_forward: pl.DataFrame
+    xgboost: pl.DataFrame
     table_1: pl.DataFrame
     scores: pl.DataFrame
     class_scores: pl.DataFrame
@@ -48,6 +49,7 @@ def score_models(
     return Scored(
         predictions=pair(predictions),
         walk_forward=pair(predictions, "_walk_forward"),
+        xgboost=pair(predictions, "_xgboost"),
         table_1=pair(predictions, "_table_1"),
         scores=Scores.build(rows),
         class_scores=pl.concat([ClassScores.build([]), *by_class.values()]),

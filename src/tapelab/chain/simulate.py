@@ -19,7 +19,7 @@ SECONDS_PER_DAY = 86_400
 def simulate(params: Simulation, folder: Path) -> dict[str, Any]:
     rng = np.random.default_rng(params.seed)
     dates = pl.date_range(FIRST_DAY, FIRST_DAY + timedelta(params.days - 1), eager=True)
-    market = simulate_market(dates, params.signal, rng)
+    market = simulate_market(dates, params.signal, rng, params.world)
     (folder / "transactions").mkdir(parents=True, exist_ok=True)
     market.prices.write_csv(folder / "prices.csv")
     market.social.write_csv(folder / "social.csv")

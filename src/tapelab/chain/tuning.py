@@ -34,7 +34,7 @@ class Trial(NamedTuple):
 def tune(train: pl.DataFrame, model: str, search: Search, seed: int) -> Tuned:
     """Ties go to the earlier setting in the grid, and to fewer features."""
     features = offered(model, train)
-    folds = [Fold(train[one.train], train[one.test]) for one in forward_folds(range(len(train)), folds=search.folds)]
+    folds = cut_folds(train, search.folds)
     grid = _search_grid(folds, features, search.grid, seed)
     best = _best(grid)
     selection = [_keep_top(count, best, folds, seed) for count in search.feature_counts if count < len(features)]
@@ -48,6 +48,10 @@ def tune(train: pl.DataFrame, model: str, search: Search, seed: int) -> Tuned:
         for trial in trials
     ]
     return Tuned(Choice(hyperparameters=best.hyperparameters, features=features), Candidates.build(rows))
+
+
+def cut_folds(train: pl.DataFrame, folds: int) -> list[Fold]:
+    return [Fold(train[one.train], train[one.test]) for one in forward_folds(range(len(train)), folds=folds)]
 
 
 def _search_grid(folds: list[Fold], features: list[str], grid: list[Hyperparameters], seed: int) -> list[Trial]:

@@ -3,7 +3,7 @@
 import polars as pl
 
 from tapelab.chain.card import Card
-from tapelab.chain.features import FAMILY_OF
+from tapelab.chain.features import COLUMNS
 from tapelab.chain.spans import DAY
 from tapelab.report.model import Comparison, Report, Section, Table
 from tapelab.schemas.chain import TRENDS
@@ -14,13 +14,19 @@ ROWS_SHOWN = 60
 def forecast_report(forecasts: pl.DataFrame, indicators: pl.DataFrame, card: Card) -> Report:
     latest = forecasts.row(-1, named=True)
     chances = {f"p_{trend}": latest[f"p_{trend}"] for trend in TRENDS}
-    inputs = indicators.filter(date=latest["date"]).select(pl.col(card.choice.features).cast(pl.Float64))
-    used = inputs.unpivot(variable_name="feature").with_columns(family=pl.col("feature").replace_strict(FAMILY_OF))
+    inputs = indicators.filter(date=latest["date"]).row(0, named=True)
+    used = [
+        {"feature": name, "value": float(inputs[name]), "family": family}
+        for family, names in COLUMNS.items()
+        for name in names
+        if name in card.features
+    ]
+    learner = "linear" if card.linear else "XGBoost"
     section = Section(
         title="The forecast",
-        text=f"From the close of {latest['date']} (UTC), by the {card.model} model, trained through "
+        text=f"From the close of {latest['date']} (UTC), by the {card.model} {learner} model, trained through "
         f"{card.trained_through}. Up is a log return above 1%, and down one below −1%.",
-        items=[Table.of(used, "What the model was given.")],
+        items=[Table.of(pl.DataFrame(used), "What the model was given.")] if used else [],
     )
     if len(forecasts) > 1:
         formats = dict.fromkeys(chances, ".1%")

@@ -26,7 +26,9 @@ MEASURES = {
 
 
 def model_name(model: str) -> str:
-    return model.replace("_table_1", ", Table 1").replace("_walk_forward", ", walk-forward").replace("_", " ")
+    for suffix, words in {"_table_1": "Table 1", "_walk_forward": "walk-forward", "_xgboost": "XGBoost"}.items():
+        model = model.replace(suffix, f", {words}")
+    return model.replace("_", " ")
 
 
 def confusion_matrices(class_scores: pl.DataFrame, accuracy: Mapping[str, float], models: Sequence[str]) -> Figure:
@@ -68,6 +70,18 @@ def controls(scores: pl.DataFrame, seed_scores: pl.DataFrame, placebos: pl.DataF
     hits.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     losses.set(xlabel="Log loss, nats a day (lower is better)")
     losses.xaxis.set_major_locator(MaxNLocator(5))
+    legend_above(figure)
+    return figure
+
+
+def graph_against_placebos(t_statistics: Mapping[str, float], placebos: pl.DataFrame) -> Figure:
+    figure, axes = new_figure(height=1.9)
+    for place, (question, t) in enumerate(t_statistics.items()):
+        others = placebos[f"{question}_t"]
+        axes.plot(others, [place] * len(others), "x", color=GREY, alpha=0.7, label="a placebo")
+        axes.plot(t, place, "o", color=COLOURS[0], label="the true graphs")
+    axes.set_yticks(range(len(t_statistics)), list(t_statistics))
+    axes.set(xlabel="t statistic of the effect (higher is better)", ylim=(len(t_statistics) - 0.5, -0.5))
     legend_above(figure)
     return figure
 

@@ -36,14 +36,14 @@ def days_section(tables: Tables) -> list[Section]:
 def models_section(tables: Tables, choices: Mapping[str, Choice]) -> list[Section]:
     if not choices:
         return []
-    scores, by_class, models = tables["scores"], tables["class_scores"], list(choices)
-    accuracy = dict(scores.select("model", "accuracy").rows())
-    named = pl.col("model").replace({model: model_figures.model_name(model) for model in accuracy})
+    scores = tables["scores"]
+    named = pl.col("model").replace({model: model_figures.model_name(model) for model in scores["model"]})
     text = (
-        "The base model has the technical and social indicators, and the full model adds the graph’s. Each forecasts "
-        "by the mean of its seeds’ probabilities. “Table 1” is the paper’s parameters on every feature, with no "
-        "search. “Walk-forward” refits the chosen model as the test span goes by. A placebo is the full model’s whole "
-        "search on network features moved to the wrong days."
+        "The base model has the technical and social indicators, and the full model adds the graph’s. Each is the "
+        "linear model or XGBoost, whichever did better in the training span. “XGBoost” is the paper’s model, searched "
+        "and averaged over its seeds, whether or not it won. “Table 1” is the paper’s parameters on every feature, "
+        "with no search. “Walk-forward” refits the chosen model as the test span goes by. A placebo is the full "
+        "model’s whole training on network features moved to the wrong days."
     )
     items: list[Figure | Table] = [
         Table.of(
@@ -53,17 +53,30 @@ def models_section(tables: Tables, choices: Mapping[str, Choice]) -> list[Sectio
         ),
         Figure.of(
             model_figures.controls(scores, tables["seed_scores"], tables["placebos"]),
-            "A dot is one seed, and a cross one placebo with all the seeds. A gap within their spread is noise.",
+            "A dot is one seed, or the linear model; a cross is one placebo. A gap within their spread is noise.",
         ),
+    ]
+    return [Section(title="Base against full" if "full" in choices else "The base model", text=text, items=[*items])]
+
+
+def xgboost_section(tables: Tables, choices: Mapping[str, Choice]) -> list[Section]:
+    if not choices:
+        return []
+    models, renamed = list(choices), {f"{model}_xgboost": model for model in choices}
+    scores, by_class = (
+        tables[name].filter(~pl.col("model").is_in(models)).with_columns(pl.col("model").replace(renamed))
+        for name in ("scores", "class_scores")
+    )
+    items: list[Figure | Table] = [
         Figure.of(
-            model_figures.confusion_matrices(by_class, accuracy, models),
+            model_figures.confusion_matrices(by_class, dict(scores.select("model", "accuracy").rows()), models),
             "Test days by outcome and forecast (the paper’s Figure 2A).",
         ),
         Figure.of(model_figures.class_bars(by_class, models), "Precision, recall and F1 (the paper’s Figure 2B)."),
         Table.of(_beside_paper(by_class, models), "Precision and recall beside the paper’s, base → full."),
         Table.of(_hyperparameters(choices), "Chosen by ROC AUC on forward folds, beside the paper’s Table 1."),
     ]
-    return [Section(title="Base against full" if "full" in choices else "The base model", text=text, items=[*items])]
+    return [Section(title="The paper’s XGBoost", items=[*items])]
 
 
 def _beside_paper(by_class: pl.DataFrame, models: list[str]) -> pl.DataFrame:
@@ -86,7 +99,7 @@ def _hyperparameters(choices: Mapping[str, Choice]) -> pl.DataFrame:
 def importance_section(tables: Tables, choices: Mapping[str, Choice]) -> list[Section]:
     if not choices:
         return []
-    title = f"What the {list(choices)[-1]} model uses"
+    title = f"What the {list(choices)[-1]} XGBoost model uses"
     if not tables["importance"]["weight"].sum():
         return [Section(title=title, text="Nothing: no tree found a split in the training days.")]
     section = Section(
@@ -113,7 +126,7 @@ def correlations_section(tables: Tables, choices: Mapping[str, Choice]) -> list[
     sets = {"All indicators (the paper’s Figure 1A).": list({*correlations["first"], *correlations["second"]})}
     if choices:
         model = list(choices)[-1]
-        sets[f"Those that the {model} model selected (the paper’s Figure 1B)."] = choices[model].features
+        sets[f"Those that the {model} XGBoost model selected (the paper’s Figure 1B)."] = choices[model].features
     text = (
         "Series that trend look correlated by chance, so the paper’s test of levels is shown beside a test of daily "
         "changes that allows for their autocorrelation and for the number of pairs. A thicker line is a larger |r|."
@@ -153,5 +166,5 @@ def indicators_section(tables: Tables, choices: Mapping[str, Choice]) -> list[Se
         for one in days
         if one.count()
     ]
-    caption = "Their values, and which were selected in the training span. A day with a missing value is modelled."
+    caption = "Their values, and which XGBoost selected in the training span. A day with a missing value is modelled."
     return [Section(title="The indicators", items=[Table.of(pl.DataFrame(rows), caption)])] if rows else []

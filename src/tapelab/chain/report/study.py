@@ -5,14 +5,16 @@ from datetime import date
 
 import polars as pl
 
+from tapelab.chain.contest import Contest
+from tapelab.chain.evidence import Evidence
 from tapelab.chain.features import FAMILY_OF
-from tapelab.chain.report import paper, sections
+from tapelab.chain.report import finding_sections, paper, sections
 from tapelab.chain.report.sections import Tables
 from tapelab.chain.search import Choice
 from tapelab.chain.spans import DAY, ChainDays
 from tapelab.report.model import MISSING, Comparison, Report, Table, cell
 from tapelab.report.style import styled
-from tapelab.verdict import Verdict
+from tapelab.statistics.findings import Verdict
 
 MODELS = ("base", "full")
 
@@ -21,13 +23,15 @@ MODELS = ("base", "full")
 def study_report(
     tables: Mapping[str, pl.DataFrame],
     choices: Mapping[str, Choice],
+    contests: Mapping[str, Contest],
+    evidence: Evidence | None,
     transactions: dict[date, int],
     days: ChainDays,
     verdict: Verdict,
     metrics: dict[str, float | None],
 ) -> Report:
     """`transactions` counts those of each day in the input."""
-    tables, choices = dict(tables), dict(choices)
+    tables, choices, contests = dict(tables), dict(choices), dict(contests)
     metrics = _metrics(tables) | metrics
     return Report(
         title="Does the transaction graph help to forecast the next day’s price?",
@@ -43,7 +47,10 @@ def study_report(
         headline=_headline(tables, choices, metrics),
         sections=[
             *sections.days_section(tables),
+            *finding_sections.evidence_section(evidence, tables["placebos"]),
+            *finding_sections.contest_section(contests),
             *sections.models_section(tables, choices),
+            *sections.xgboost_section(tables, choices),
             *sections.importance_section(tables, choices),
             *sections.correlations_section(tables, choices),
             *sections.slices_section(tables),
@@ -65,6 +72,8 @@ def _metrics(tables: Tables) -> dict[str, float | None]:
         metrics |= {
             f"{model}_accuracy": _value(scores, "accuracy", model=model),
             f"{model}_log_loss": _value(scores, "log_loss", model=model),
+            f"{model}_xgboost_accuracy": _value(scores, "accuracy", model=f"{model}_xgboost"),
+            f"{model}_xgboost_log_loss": _value(scores, "log_loss", model=f"{model}_xgboost"),
             f"{model}_walk_forward_accuracy": _value(scores, "accuracy", model=f"{model}_walk_forward"),
             f"{model}_table_1_accuracy": _value(scores, "seed_mean", model=f"{model}_table_1"),
         }
@@ -87,15 +96,16 @@ def _headline(tables: Tables, choices: Mapping[str, Choice], metrics: Mapping[st
     kept = f"{families.count('network')} of {len(families)}" if families else MISSING
     width = (tables["slices"]["end_day"] - tables["slices"]["start_day"]).median()
     rows = [
-        ("Accuracy without → with the graph (base → full model)", published, both("accuracy")),
+        ("XGBoost’s accuracy without → with the graph (base → full model)", published, both("xgboost_accuracy")),
         ("The same with Table 1’s parameters, mean over seeds", published, both("table_1_accuracy")),
+        ("Accuracy of the models chosen in training, linear or XGBoost", MISSING, both("accuracy")),
         ("The same with walk-forward refits", MISSING, both("walk_forward_accuracy")),
         ("Accuracy of “always up”", MISSING, cell(metrics["always_up_accuracy"], ".1%")),
         ("Accuracy of the training majority", MISSING, cell(metrics["training_majority_accuracy"], ".1%")),
-        ("McNemar’s test of base against full, p", MISSING, cell(metrics.get("mcnemar_p"), ".2g")),
-        ("Log loss, base → full (lower is better)", MISSING, both("log_loss", ".3f")),
+        ("McNemar’s test of the chosen base against full, p", MISSING, cell(metrics.get("mcnemar_p"), ".2g")),
+        ("The chosen models’ log loss, base → full (lower is better)", MISSING, both("log_loss", ".3f")),
         ("Log loss of constant class frequencies", MISSING, cell(metrics["frequencies_log_loss"], ".3f")),
-        ("Network features among those selected", paper.NETWORK_FEATURES, kept),
+        ("Network features among those that XGBoost selected", paper.NETWORK_FEATURES, kept),
         ("Training and test days", paper.DAYS, f"{len(tables['train']):,} and {len(tables['test']):,}"),
         ("Days in a slice (median)", paper.SLICE_DAYS, cell(width)),
         ("Slices’ similarity against price, r", paper.SLICE_PRICE_R, cell(metrics["slice_price_r"], "+.2f")),
