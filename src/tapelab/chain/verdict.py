@@ -11,6 +11,7 @@ from tapelab.chain.spans import LEAST_TRAINING_DAYS
 from tapelab.statistics.findings import Check, Claim, Verdict, decide, shortfall
 
 LEAST_TEST_DAYS = 120
+DETECTABLE_T = 2.8  # the normal law's 97.5% point plus its 80% point
 PER_SIGNAL = "for each standard deviation of the graph’s signal"
 
 
@@ -48,7 +49,7 @@ def judge_study(
         claim = Claim(
             wording.statement,
             _checks(question, lead, placebos[f"{question}_t"].to_list()) if lead else (),
-            effect=lead.amount if lead else None,
+            effect=lead.amount if lead and lead.t else None,
             unit=f"{wording.unit} of {wording.amount} {PER_SIGNAL}",
             main=question == "direction",
             shortfall=lacking,
@@ -61,7 +62,9 @@ def judge_study(
     direction = evidence.leads["direction"]
     if findings["direction"].found and predictions.select(pl.mean("full_log_loss") >= pl.mean("base_log_loss")).item():
         remarks.append("The full model’s log loss is no lower than the base model’s, so distrust its probabilities.")
-    verdict = Verdict(findings=findings, smallest_effect=_smallest_effect(direction), remarks=remarks)
+    verdict = Verdict(
+        findings=findings, smallest_effect="" if lacking else _smallest_effect(test["nodes"].count()), remarks=remarks
+    )
     metrics = {
         "base_p": direction.event.p_value,
         "frequencies_p": direction.over_frequencies.p_value,
@@ -110,12 +113,12 @@ def _shortfall(train: pl.DataFrame, test: pl.DataFrame) -> str:
     )
 
 
-def _smallest_effect(direction: Lead) -> str:
-    if not direction.amount.detectable:
-        return ""
+def _smallest_effect(days: int) -> str:
+    """A correlation r over n days has a t statistic of about r √n, which passes four times in five from 2.8 on."""
+    share = DETECTABLE_T**2 / days
     return (
-        f"On these test days, a change of {direction.amount.detectable:.2f} percentage points in the next day’s return "
-        f"{PER_SIGNAL} would pass the check of the return four times in five."
+        f"With {days:,} test days, the model’s graph signal must explain about {share:.1%} of the variance of "
+        "the next return to pass the check of the return four times in five."
     )
 
 

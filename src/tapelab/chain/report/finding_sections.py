@@ -10,6 +10,7 @@ from tapelab.chain.report import model_figures
 from tapelab.report.model import Figure, Section, Table
 
 LEARNERS = {"linear": "linear", "xgboost": "XGBoost"}
+UNUSED = "the model gives the graph no weight"
 EVENTS = {"direction": "up, on days that are not flat", "volatility": "a day that is not flat"}
 
 
@@ -19,11 +20,14 @@ def evidence_section(evidence: Evidence | None, placebos: pl.DataFrame) -> list[
     text = (
         "The graph’s signal is how far the day’s graph moves the full model’s log-odds, less the part that the "
         "calendar, the price’s past, the base model and slow trends already foretell. Each effect is what one "
-        "standard deviation of that signal was worth on the test days. Where the model gives the graph no weight, "
-        "the effect is zero."
+        "standard deviation of that signal was worth on the test days."
     )
     rows = [
-        {"finding": question, "chance_of": EVENTS[question], "change_in_points": lead.event.text("+.1f")}
+        {
+            "finding": question,
+            "chance_of": EVENTS[question],
+            "change_in_points": lead.event.text("+.1f") if lead.t else UNUSED,
+        }
         for question, lead in evidence.leads.items()
     ]
     t_statistics = {question: lead.t for question, lead in evidence.leads.items()}
