@@ -14,7 +14,7 @@ from pydantic import BaseModel, ValidationError
 
 from tapelab.deployments.forms import ScoreForm, StudyForm, form_of, form_of_all, schema_of
 from tapelab.deployments.runs import DeployedRun, MarketClosed, Trigger, require_absolute
-from tapelab.deployments.schedules import timetable_of
+from tapelab.deployments.schedules import FETCH_SCHEDULES, timetable_of
 from tapelab.engine.children import POLL_SECONDS, Child
 from tapelab.errors import InputError, explain
 from tapelab.fetch.params import EthereumNode, Fetch
@@ -91,7 +91,8 @@ def _of_source(source: Source) -> Deployment:
         require_absolute(str(params.out))
         return source.fetch(params)
 
-    deployment = _deployment("fetch", source.name, source.params, run, source.summary)
+    cron = FETCH_SCHEDULES.get(source.name)
+    deployment = _deployment("fetch", source.name, source.params, run, source.summary, cron=cron)
     if source.params is EthereumNode:  # a node's address often holds a key, and parameters are on show
         del deployment.schema["properties"]["url"]
     return deployment

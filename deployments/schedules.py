@@ -32,6 +32,8 @@ TIMETABLES = {
     "extrema": Timetable("30 16 * * 1-5", "0 6 * * 6", "America/Chicago", timedelta(hours=16)),
     "chain": Timetable("30 0 * * *", "0 6 * * 1", open_ended="transactions"),
 }
+# Crons in UTC. AWS publishes a day at about 01:45 on the next, and chain/score waits for it until 04:30.
+FETCH_SCHEDULES = {"ethereum-aws": "0 2-4 * * *"}
 
 
 def timetable_of(study: str) -> Timetable:

@@ -9,7 +9,7 @@ from tapelab.engine.run import Run, Schema
 from tapelab.params import FlowParams
 from tapelab.readers import combine
 from tapelab.readers.summaries import Contents, FileCounts
-from tapelab.schemas.inputs import KIND_OF, RowCounts
+from tapelab.schemas.inputs import KIND_OF, RowCounts, Securities
 from tapelab.schemas.table import DataFrame
 from tapelab.tasks import reading as steps
 
@@ -23,8 +23,13 @@ class Input(Generic[Schema]):
     whole_days: frozenset[str] = frozenset()  # the partitions that a fetch knows to be complete
 
 
-def read(run: Run, schema: type[Schema], paths: list[str], params: FlowParams) -> Input[Schema]:
-    """An optional input that was not given has no parts. One that was given and has no usable rows is an error."""
+def read(
+    run: Run, schema: type[Schema], paths: list[str], params: FlowParams, master: DataFrame[Securities] | None = None
+) -> Input[Schema]:
+    """An optional input that was not given has no parts. One that was given and has no usable rows is an error.
+
+    For quotes, the `master` has each stock's round lot.
+    """
     kind, options, files = KIND_OF[schema], params.for_reading(), combine.labelled(run.sources(paths))
     if not files:
         return Input({}, [])
@@ -34,8 +39,9 @@ def read(run: Run, schema: type[Schema], paths: list[str], params: FlowParams) -
         listed = {label: steps.list_contents(file, kind, options) for label, file in to_list.items()}
         contents = {label: load(one, Contents) for label, one in listed.items()}
         blocks = combine.blocks_for(files, contents)
+        lots = None if master is None else steps.unusual_round_lots(master)
         readings = {
-            label: steps.read_file(file, kind, options, blocks[label], compact=True)
+            label: steps.read_file(file, kind, options, blocks[label], compact=True, round_lots=lots)
             for label, file in files.items()
             if not (label in contents and contents[label].outside(start, end))
         }
@@ -46,7 +52,8 @@ def read(run: Run, schema: type[Schema], paths: list[str], params: FlowParams) -
             name: steps.merge_overlaps(kind, {label: readings[label].parts[name] for label in labels})
             for name, labels in plan.shared().items()
         }
-        rows = steps.count_rows(kind, files, listed, counts, [one.repeats for one in merged.values()], start, end)
+        account = steps.count_rows(kind, files, listed, counts, [one.repeats for one in merged.values()], start, end)
+    run.input_checks.append(account.checks)
     parts: dict[str, Any] = {name: readings[labels[0]].parts[name] for name, labels in plan.sources.items()}
     parts |= {name: one.table for name, one in merged.items()}
-    return Input(parts, [rows], combine.whole_days(files.values()))
+    return Input(parts, [account.rows], combine.whole_days(files.values()))

@@ -7,6 +7,8 @@ from tapelab.schemas.table import DataFrame, NewYorkTime, Table, UtcTime
 
 EQUITY_PRICE_UNITS = 1_000_000  # to the dollar
 FUTURES_PRICE_UNITS = 1_000_000_000  # to the point
+PART_OF_NBBO = "*"  # the venue of rows from TAQ's NBBO table, which lacks each quote that is itself the NBBO
+LEAST_HASH = 2**32  # a smaller identity is a second since 1970
 
 
 class EquityTrades(Table):
@@ -42,6 +44,7 @@ class Securities(Table):
     symbol: pl.String = pa.Field(unique=True)
     kind: pl.String = pa.Field(isin=["common", "etf", "other"])
     test: pl.Boolean
+    round_lot: pl.Int64 = pa.Field(nullable=True, gt=0)  # shares, on the days on which quote sizes were in lots
 
 
 class FuturesEvents(Table):
@@ -67,7 +70,7 @@ class Transactions(Table):
 
     sender: pl.UInt64  # a hash of the address in lower case
     receiver: pl.UInt64 = pa.Field(nullable=True)  # null when a contract is created
-    identity: pl.UInt64 = pa.Field(nullable=True)  # of the hash and log index, where the file has them
+    identity: pl.UInt64 = pa.Field(nullable=True)  # of the hash and log index; with no hash, the Unix time
 
 
 class Prices(Table):
@@ -98,6 +101,17 @@ class RowCounts(Table):
     layout: pl.String
     outcome: pl.String  # `kept`, or the reason for leaving the rows out
     rows: pl.Int64 = pa.Field(ge=0)
+
+
+class InputChecks(Table):
+    """Whether each file's values can be a market's, with notes on it and the columns that were not used."""
+
+    input: pl.String  # the kind
+    file: pl.String
+    check: pl.String
+    rows: pl.Int64 = pa.Field(nullable=True, ge=0)  # those that the check found; null for a note
+    of: pl.Int64 = pa.Field(nullable=True, ge=0)  # those that it could judge
+    detail: pl.String
 
 
 KIND_OF: dict[type[Table], str] = {

@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING
 from tapelab.engine.step import declare_steps
 
 if TYPE_CHECKING:
-    from tapelab.readers.combine import count_rows, merge_overlaps
+    from tapelab.readers.combine import count_rows
+    from tapelab.readers.equities import unusual_round_lots
     from tapelab.readers.files import list_contents, read_file
+    from tapelab.readers.merge import merge_overlaps
 
 declare_steps(globals())

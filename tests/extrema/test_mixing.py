@@ -72,3 +72,12 @@ def test_the_study_refuses_a_mixed_file_and_takes_the_mend(tmp_path):
         study.fn(Params(**given))
     assert not (tmp_path / "run").exists()
     assert study.fn(Params(**given, columns={"contract": "expiry"})).counts["ticks"] <= (both == price).sum()
+
+
+@pytest.mark.parametrize("seconds", [8, 60, 200])
+def test_the_wide_spread_before_each_announcement_passes(seconds):
+    price, pause = walk(), np.full(COUNT, 1000.0)
+    for start in (9000, 30_000, 52_000):
+        price[start : start + 600] = price[start] + 18 * (np.arange(600) % 2)
+        pause[start : start + 600] = 1000 * seconds / 600
+    assert require_one_contract(ticks(price, pause.cumsum()), "ESH4") is None

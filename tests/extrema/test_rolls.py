@@ -82,3 +82,26 @@ def test_products_are_never_mixed():
         one_product(parts, None, None)
     with pytest.raises(InputError, match="holds NQ, but the instrument is ES"):
         one_product(parts[2:], None, "ES")
+
+
+@pytest.mark.parametrize(
+    ("ours", "other"),
+    [("ES 06-24", "NQ 06-24"), ("ES JUN24", "NQ JUN24"), ("ES.V.0 #7", "NQ.V.0 #8"), ("ES", "BTC-PERPETUAL")],
+)
+def test_a_product_is_known_in_any_vendors_names(ours, other):
+    parts = [f"{ours}/2024-03-11", f"{other}/2024-03-11"]
+    assert one_product(parts, None, "ES") == parts[:1]
+    with pytest.raises(InputError, match="--root"):
+        one_product(parts, None, None)
+
+
+def test_names_that_are_only_months_or_numbers_show_no_product():
+    parts = [f"{name}/2024-03-11" for name in ("unnamed", "#7", "202406", "H24", "M4", "JUN24", "MARCH")]
+    assert one_product(parts, None, "ES") == parts
+
+
+def test_the_calendar_keeps_to_active_months_and_leaves_before_first_notice():
+    days = fronts(activity(GCJ4=[900] * 20, GCK4=[1] * 20, GCM4=[200] * 20), roll="calendar")
+    assert days == {"GCJ4": list(range(11, 24)), "GCM4": list(range(24, 31))}
+    with pytest.raises(InputError, match=r"hardly trade, first in PLJ4.*--roll volume"):
+        fronts(activity(PLJ4=[1] * 9, PLN4=[900] * 9), roll="calendar")

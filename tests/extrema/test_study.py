@@ -7,11 +7,11 @@ from datetime import date
 import numpy as np
 import polars as pl
 import pytest
+from benchmarks.checks.extrema_controls import trial
 from catboost import CatBoostClassifier
 from polars.testing import assert_frame_equal
 from pydantic import ValidationError
 
-from benchmarks.checks.extrema_controls import trial
 from tapelab.errors import InputError
 from tapelab.extrema.card import Card
 from tapelab.extrema.params import Params, Score, Simulation

@@ -128,8 +128,10 @@ def chain(first_day, count, seconds=3600):
 
 
 class Node(Service):
-    def __init__(self, blocks, finalised=-1, batch_limit=100):
+    def __init__(self, blocks, finalised=-1, batch_limit=100, refuses_each_with=None):
+        """`refuses_each_with` is the HTTP status of a refusal that has an error for each call."""
         super().__init__()
+        self.refuses_each_with = refuses_each_with
         self.blocks = {int(block["number"], 16): block for block in blocks}
         self.finalised, self.batch_limit = blocks[finalised], batch_limit
         self.null_once, self.broken, self.served = set(), set(), []
@@ -138,6 +140,9 @@ class Node(Service):
         calls = json.loads(request.body)
         if isinstance(calls, dict):
             return as_json(self.call(calls))
+        if len(calls) > self.batch_limit and self.refuses_each_with:
+            error = {"jsonrpc": "2.0", "error": {"code": -32602, "message": "too many calls in a batch"}}
+            return as_json([error | {"id": call["id"]} for call in calls], self.refuses_each_with)
         if len(calls) > self.batch_limit:
             return as_json({"jsonrpc": "2.0", "id": None, "error": {"code": -32000, "message": "batch limit exceeded"}})
         return as_json(random.Random(0).sample([self.call(call) for call in calls], len(calls)))

@@ -1,6 +1,7 @@
 import io
 import json
 import random
+from contextlib import nullcontext
 from datetime import UTC, date, datetime, timedelta
 
 import polars as pl
@@ -38,6 +39,13 @@ def test_days_split_at_midnight_whatever_the_node_does(serve):
     parts, outcomes = read("transactions", params.out)
     assert (outcomes, parts["2024-01-02"]["receiver"].null_count()) == ({"kept": 48}, 8)
     assert whole_days(expand([str(params.out)])) == {"2024-01-01", "2024-01-02"}
+
+
+@pytest.mark.parametrize("status", [200, 500])
+def test_a_batch_that_is_refused_call_by_call_gets_smaller(serve, status):
+    params = EthereumNode(**serve(Node(BLOCKS, batch_limit=3, refuses_each_with=status)), start=FIRST, end=FIRST)
+    node.transactions(params.model_copy(update={"attempts": 1}))
+    assert fetched_hashes(params.out) == [hashes(0, 24)]
 
 
 def test_a_day_is_taken_only_once_a_later_block_is_final(serve):
@@ -105,7 +113,11 @@ def bucket(blocks=BLOCKS, lost_hash=None):
     for block in blocks:
         number, time = int(block["number"], 16), datetime.fromtimestamp(int(block["timestamp"], 16), UTC)
         name = f"date={time.date()}/part-{number % 2}.snappy.parquet"
-        counted = {"number": number, "transaction_count": len(block["transactions"])}
+        counted = {
+            "number": number,
+            "timestamp": time.replace(tzinfo=None),
+            "transaction_count": len(block["transactions"]),
+        }
         tables.setdefault(f"/v1.0/eth/blocks/{name}", []).append(counted)
         tables.setdefault(f"/v1.0/eth/transactions/{name}", []).extend(
             {
@@ -150,6 +162,15 @@ def test_part_of_a_day_in_the_bucket_is_not_taken(serve, changes, cause):
     with pytest.raises(InputError, match=cause):
         aws.transactions(params)
     assert fetched_hashes(params.out) == []
+
+
+@pytest.mark.parametrize(("before_midnight", "whole"), [(1, True), (12, True), (13, False)])
+def test_a_day_that_fills_its_last_slot_does_not_wait_for_the_next(serve, before_midnight, whole):
+    last = BLOCKS[47] | {"timestamp": hex(midnight(SECOND) + 86_400 - before_midnight)}
+    params = EthereumAws(**serve(bucket([*BLOCKS[:47], last])), start=SECOND, end=SECOND)
+    with nullcontext() if whole else pytest.raises(InputError, match="no blocks for 2024-01-03"):
+        aws.transactions(params)
+    assert fetched_hashes(params.out) == [hashes(24, 48)] * whole
 
 
 def test_the_flow_takes_its_parameters_as_a_schedule_gives_them(serve):

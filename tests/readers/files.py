@@ -6,9 +6,12 @@ from datetime import UTC, date, datetime, timedelta
 
 import polars as pl
 
+from tapelab.readers.files import read_file
 from tapelab.readers.frames import read_frames
 from tapelab.readers.kinds import KINDS
+from tapelab.readers.options import ReadOptions
 from tapelab.schemas.inputs import KIND_OF
+from tapelab.sources import expand
 
 SCHEMAS = {kind: schema for schema, kind in KIND_OF.items()}
 TAQ_TRADES = "Time|Exchange|Symbol|Sale Condition|Trade Volume|Trade Price|Trade Correction Indicator|Sequence Number"
@@ -37,6 +40,13 @@ def table(kind, paths, **options):
     return pl.concat(read(kind, paths, **options)[0].values())
 
 
+def checks(kind, path, **options):
+    """A file's figures and notes, by their names."""
+    reading = read_file(expand([str(path)])[0], kind, ReadOptions(**options), [])
+    dict(reading.parts)
+    return {figure.check: figure for figure in reading.counts().figures}
+
+
 def utc(*fields):
     return datetime(*fields, tzinfo=UTC)
 
@@ -54,11 +64,9 @@ def wrds_trades(count, symbols=("AA", "BB", "CC"), days=(2, 3)):
 
 def candles(count=40, seed=0):
     rng = random.Random(seed)
-    return [
-        (
-            date(2024, 1, 1) + timedelta(day),
-            *(rng.randint(50_000, 300_000) / 100 for _ in range(4)),
-            rng.randint(1, 10**7),
-        )
-        for day in range(count)
-    ]
+    days = []
+    for day in range(count):
+        low, *within, high = sorted(rng.randint(50_000, 300_000) / 100 for _ in range(4))
+        opened, close = rng.sample(within, 2)
+        days.append((date(2024, 1, 1) + timedelta(day), opened, high, low, close, rng.randint(1, 10**7)))
+    return days

@@ -50,7 +50,7 @@ def test_the_master_is_windows_1252_and_test_symbols_are_common_stock(tmp_path):
     lines = ["Symbol|Security_Description|Security_Type|Test_Symbol_Flag", "END|Société Générale|A|N"]
     lines += ['SPY|S&P 5" fund|ETF|N', "ZTEST|Test|A|Y", "X W|Warrant|C|N", "END|20240701|4|"]
     (path := tmp_path / "EQY_US_ALL_REF_MASTER_20240701").write_bytes("\r\n".join(lines).encode("cp1252"))
-    assert table("master", path).rows() == [
+    assert table("master", path).drop("round_lot").rows() == [
         ("END", "common", False),
         ("SPY", "etf", False),
         ("X W", "other", False),

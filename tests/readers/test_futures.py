@@ -204,3 +204,88 @@ def test_unnamed_files_may_follow_each_other_but_never_interleave(tmp_path):
     write(tmp_path / "june.csv", header, "2024-01-02 10:00:01,4750,1")
     with pytest.raises(InputError, match=r"march\.csv and june\.csv hold different trades of the same time"):
         table("ticks", tmp_path, timezone="UTC")
+
+
+def as_csv(path, pretty):
+    with path.with_suffix(".csv").open("wb") as file:
+        transcoder = dbn.Transcoder(file, dbn.Encoding.CSV, dbn.Compression.NONE, pretty_px=pretty)
+        transcoder.write(path.read_bytes())
+        transcoder.flush()
+    return path.with_suffix(".csv")
+
+
+def test_a_continuous_symbol_in_text_is_split_at_its_roll(tmp_path):
+    path = dbn_file(tmp_path / "a.dbn", [event(1), event(2)], {1: "CL.n.0"}, stype="continuous")
+    as_csv(path, True).write_text(path.with_suffix(".csv").read_text().replace(",\n", ",CL.n.0\n"))
+    parts, _ = read("ticks", tmp_path / "a.csv", symbols=["CL.n.0"])
+    assert list(parts) == ["CL.N.0 #1/2024-07-01", "CL.N.0 #2/2024-07-01"]
+
+
+@pytest.mark.parametrize("price", [731_500, 6_400_000, 5 * POINT, 104_000 * POINT, 2_500_000 * POINT])
+def test_databentos_prices_of_any_size_in_each_encoding(tmp_path, price):
+    trade = dbn.TradeMsg(1, 1, NOON, price, 2, dbn.Action("T"), dbn.Side("B"), 0, NOON)
+    path = dbn_file(tmp_path / "a.dbn", [trade], {1: "XU4"}, schema="trades")
+    assert table("ticks", path)["price"].item() == price
+    for pretty in (True, False):
+        assert table("ticks", as_csv(path, pretty))["price"].item() == price
+
+
+@pytest.mark.parametrize(
+    ("written", "points"),
+    [
+        (["109'085", "109'310", "110'002"], [109 + 8.5 / 32, 109 + 31 / 32, 110 + 0.25 / 32]),
+        (["109-08+", "109-31", "110"], [109 + 8.5 / 32, 109 + 31 / 32, 110]),
+        (["1050'6", "1051'0", "1050'2"], [1050.75, 1051, 1050.25]),
+        (["11'085", "11'310", "11'480"], [11_085, 11_310, 11_480]),
+    ],
+)
+def test_32nds_and_eighths_are_told_from_swiss_thousands(tmp_path, written, points):
+    path = write(tmp_path / "a.csv", "time,price,size", *(f"170418960{n},{price},1" for n, price in enumerate(written)))
+    assert table("ticks", path)["price"].to_list() == [price * POINT for price in points]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [
+            "time,bid,ask,last,volume,time_msc,flags,volume_real",
+            "1719835200,70,71,69,9,1719835200001,6,9.0",
+            "1719835200,70,71,71,3,1719835200250,56,3.0",
+            "1719835200,70,72,71,3,1719835200500,4,3.0",
+            "1719835201,70,72,70,4,1719835201750,88,4.0",
+        ],
+        [
+            "<DATE>\t<TIME>\t<BID>\t<ASK>\t<LAST>\t<VOLUME>\t<FLAGS>",
+            "2024.07.01\t12:00:00.001\t70\t71\t\t\t6",
+            "2024.07.01\t12:00:00.250\t\t\t71\t3.00000000\t56",
+            "2024.07.01\t12:00:00.500\t\t72\t\t\t4",
+            "2024.07.01\t12:00:01.750\t\t\t70\t4.00000000\t88",
+        ],
+    ],
+)
+def test_metatraders_flags_say_which_rows_are_trades(tmp_path, lines):
+    trades = table("ticks", write(tmp_path / "a.csv", *lines), timezone="UTC").drop_nulls("price")
+    assert trades["time", "size", "side", "bid", "ask"].rows() == [
+        (utc(2024, 7, 1, 12, 0, 0, 250_000), 3, 1, 70 * POINT, 71 * POINT),
+        (utc(2024, 7, 1, 12, 0, 1, 750_000), 4, -1, 70 * POINT, 72 * POINT),
+    ]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["id,price,qty,quote_qty,time,is_buyer_maker", "8,140.5,2,281,1719835200000,true"],
+        ["8,140.5,2,281,1719835200000000,True,True"],
+        ["8,140.5,2,281,1719835200000,true"],
+        [
+            "exchange,symbol,timestamp,local_timestamp,id,side,price,amount",
+            "okex,SOLUSDT,1719835200000000,1719835200009000,e-8,sell,140.5,2",
+        ],
+    ],
+)
+def test_binance_and_tardis_trades(tmp_path, lines):
+    path = write(tmp_path / "SOLUSDT-trades-2024-07-01.csv", *lines)
+    trades = read("ticks", path)[0]["SOLUSDT/2024-07-01"]
+    assert trades["time", "price", "size", "side"].rows() == [(utc(2024, 7, 1, 12), 140.5 * POINT, 2, -1)]
+    with pytest.raises(InputError, match="it holds ticks, not prices"):
+        read("prices", path)

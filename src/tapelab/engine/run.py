@@ -19,7 +19,7 @@ from tapelab.engine.run_folder import RunFolder
 from tapelab.params import FlowParams
 from tapelab.report.model import Report
 from tapelab.results import Provenance, Summary, read_model
-from tapelab.schemas.inputs import RowCounts
+from tapelab.schemas.inputs import InputChecks, RowCounts
 from tapelab.schemas.records import Outcomes, Predictions, Record
 from tapelab.schemas.table import DataFrame, Table
 from tapelab.sources import SourceFile
@@ -40,6 +40,7 @@ class Run:
         folders.require_writable(params.out, params.result_of(study))
         retrying(self.store.open)
         self.graph = Graph(self.store, verify)
+        self.input_checks: list[DataFrame[InputChecks]] = []  # of every input that has been read
         self._files: dict[str, SourceFile] = {}
         self._model: Summary | None = None
 
@@ -108,6 +109,7 @@ class Run:
 
         self.graph.wait()
         parts = {"tables": tables, "rows_read": list(rows_read), "model": model or {}, "files": files or {}}
+        parts["input_checks"] = self.input_checks
         summary, shown = reference(self.graph.do("write_the_run_folder", write, report=report, **parts))
         if artifacts.in_flow_run():
             artifacts.publish(summary, shown, self.params.out, ["report.html", *(files or {})])

@@ -14,7 +14,7 @@ from tapelab.report import page
 from tapelab.report.model import Report
 from tapelab.report.record import record_section
 from tapelab.results import Provenance, Summary, name_model, read_summary
-from tapelab.schemas.inputs import RowCounts
+from tapelab.schemas.inputs import InputChecks, RowCounts
 from tapelab.store.files import Store
 from tapelab.store.refs import Ref
 
@@ -25,6 +25,7 @@ class RunFolder:
     report: Report
     tables: Mapping[str, Ref | Mapping[str, Ref]]
     rows_read: list[Ref]
+    input_checks: list[Ref]
     model: Mapping[str, Ref]
     files: Mapping[str, Ref]  # any others, by their path in the folder
 
@@ -56,6 +57,7 @@ class RunFolder:
             else:
                 copies |= {f"tables/{name}.parquet/part-{n:07}.parquet": ref for n, ref in enumerate(table.values())}
         row_counts = pl.concat([RowCounts.build([]), *map(self.store.load, self.rows_read)])
+        checks = pl.concat([InputChecks.build([]), *map(self.store.load, self.input_checks)])
         if isinstance(record := self.tables.get("record"), Ref):
             self.report.sections.append(record_section(self.store.load(record)))
         with folders.replacing(params.out, params.result_of(summary.study)) as folder:
@@ -64,7 +66,9 @@ class RunFolder:
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (folder / name).write_bytes(self.store.read(ref))
             row_counts.write_parquet(folder / "tables/rows_read.parquet")
-            (folder / "report.html").write_text(page.render(self.report, summary, row_counts), encoding="utf-8")
+            checks.write_parquet(folder / "tables/input_checks.parquet")
+            html = page.render(self.report, summary, row_counts, checks)
+            (folder / "report.html").write_text(html, encoding="utf-8")
             (folder / "summary.json").write_text(summary.model_dump_json(indent=2), encoding="utf-8")
 
     def _require_no_model_lost(self, params: FlowParams, summary: Summary) -> None:

@@ -1,6 +1,7 @@
 """What the study must know of a futures product, and presets for common ones."""
 
 from datetime import time
+from typing import NamedTuple
 
 from tapelab.params import Settings
 
@@ -47,6 +48,20 @@ PRESETS = {
     "6E": (0.00005, 125_000.0),
     "6J": (0.0000005, 12_500_000.0),
 }
+
+
+class Cycle(NamedTuple):
+    """The months in which a product is active, and how long a contract can be held."""
+
+    months: str
+    leave_on: int | None = None  # this day of the month before, which precedes first notice or the last trade
+
+
+CYCLES = dict.fromkeys(["ES", "MES", "NQ", "MNQ", "YM", "MYM", "RTY", "M2K", "6E", "6J"], Cycle("HMUZ"))
+CYCLES |= dict.fromkeys(["ZB", "ZN", "ZF"], Cycle("HMUZ", 24))
+CYCLES |= dict.fromkeys(["GC", "MGC"], Cycle("GJMQZ", 24))
+CYCLES |= dict.fromkeys(["SI", "HG"], Cycle("HKNUZ", 24))
+CYCLES |= dict.fromkeys(["CL", "MCL"], Cycle("FGHJKMNQUVXZ", 15)) | {"NG": Cycle("FGHJKMNQUVXZ", 20)}
 
 
 def preset(symbol: str) -> Instrument:

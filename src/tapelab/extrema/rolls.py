@@ -9,11 +9,18 @@ import polars as pl
 from pydantic import BaseModel
 
 from tapelab.errors import InputError
-from tapelab.extrema.instruments import PRESETS
+from tapelab.extrema.instruments import CYCLES, PRESETS
 from tapelab.extrema.rules import RollRules, Weekday
 
 MONTH_CODES = "FGHJKMNQUVXZ"
 CONTRACT_NAME = re.compile(rf"(?P<root>\w+?) ?(?P<month>[{MONTH_CODES}])(?P<year>\d\d?|(19|20)\d\d)(\W.*)?")
+MONTH_NAMES = ["JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC"]
+NAMED_MONTH = rf"({'|'.join(MONTH_NAMES)})"
+# NinjaTrader's `ES 03-24` and `ES MAR24`.
+DATED_NAME = re.compile(rf"(?P<root>\w+) (?:(?P<number>0[1-9]|1[0-2])-|(?P<name>{NAMED_MONTH}) ?)(?P<year>\d\d)")
+# A name's first word is its product, as in `ES.v.0`, `BTCUSDT` or `BTC-PERPETUAL`, unless it is only a date or a number.
+PRODUCT = re.compile(rf"[/@]?(?!UNNAMED|{NAMED_MONTH}[A-Z]*(\b|\d)|[{MONTH_CODES}]\d+\b)(?P<root>\d*[A-Z][A-Z\d]*)")
+THIN_SHARE, THIN_DAYS = 0.05, 5  # of the day's busiest contract's volume; more such days mean a wrong calendar
 
 
 class Front(BaseModel):
@@ -43,12 +50,17 @@ def contract_of(part: str) -> str:
 
 
 def parse_name(contract: str) -> Name | None:
-    found = CONTRACT_NAME.fullmatch(contract.upper())
-    return Name(found["root"], MONTH_CODES.index(found["month"]) + 1, found["year"]) if found else None
+    if coded := CONTRACT_NAME.fullmatch(contract.upper()):
+        return Name(coded["root"], MONTH_CODES.index(coded["month"]) + 1, coded["year"])
+    if dated := DATED_NAME.fullmatch(contract.upper()):
+        return Name(dated["root"], int(dated["number"] or MONTH_NAMES.index(dated["name"]) + 1), dated["year"])
+    return None
 
 
 def root_of(contract: str) -> str | None:
-    return name.root if (name := parse_name(contract)) else None
+    if name := parse_name(contract):
+        return name.root
+    return product["root"] if (product := PRODUCT.match(contract.upper())) else None
 
 
 def one_product(parts: Collection[str], root: str | None, instrument: str | None) -> list[str]:
@@ -83,6 +95,16 @@ def roll_day(expiry: date, rules: RollRules) -> date:
     first = date(year, month + 1, 1)
     weekday = get_args(Weekday).index(rules.roll_weekday)
     return first + timedelta((weekday - first.weekday()) % 7, weeks=rules.roll_week - 1)
+
+
+def _is_held(contract: str, expiry: date, day: date, rules: RollRules) -> bool:
+    """Whether the calendar still allows a contract: a known product's only in its active months, until first notice."""
+    cycle = CYCLES.get(root_of(contract) or "")
+    if cycle and MONTH_CODES[expiry.month - 1] not in cycle.months:
+        return False
+    if cycle and cycle.leave_on and day >= (expiry - timedelta(1)).replace(day=cycle.leave_on):
+        return False
+    return day < roll_day(expiry, rules)
 
 
 def activity_rows(activity: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
@@ -135,7 +157,7 @@ def _front_by_day(rows: pl.DataFrame, rules: RollRules) -> dict[date, str | None
         raise InputError(f"--roll calendar needs contracts named like ESH24, but --ticks has {unnamed}.")
     fronts: dict[date, str | None] = {}
     front, left, before = None, set[str | None](), dict[str, float]()
-    first_day, excused = dict(first_seen), False
+    first_day, excused, thin = dict(first_seen), False, list[tuple[date, str]]()
 
     def behind(contract: str, day: date) -> bool:
         return first_day[contract] < day and before.get(contract, 0) < before.get(front or "", 0)
@@ -149,12 +171,20 @@ def _front_by_day(rows: pl.DataFrame, rules: RollRules) -> dict[date, str | None
             fronts[day] = None
             continue
         if rules.roll == "calendar":
-            unrolled = [one for one in nearest if (month := expiry[one]) and day < roll_day(month, rules)]
+            unrolled = [one for one in nearest if (month := expiry[one]) and _is_held(one, month, day, rules)]
             best = (unrolled or nearest[-1:])[0]
+            if volumes[best] < THIN_SHARE * max(volumes.values()):
+                thin.append((day, best))
         else:
             best = max(nearest, key=lambda contract: (before.get(contract, 0), contract == front))
         if best != front:
             left.add(front)
         fronts[day] = front = best
         before = volumes
+    if len(thin) > max(THIN_DAYS, THIN_SHARE * len(fronts)):
+        raise InputError(
+            f"--roll calendar would spend {len(thin)} days in contracts that hardly trade, first in {thin[0][1]} on "
+            f"{thin[0][0]}. This product has other active months or an earlier roll: use --roll volume, or set "
+            "--roll-months-early and --roll-week."
+        )
     return fronts

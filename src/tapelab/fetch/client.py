@@ -29,9 +29,9 @@ class Refused(FetchError):
 class Passing(Exception):
     """A failure that another attempt may not meet."""
 
-    def __init__(self, message: str, wait: float = 0.0) -> None:
+    def __init__(self, message: str, wait: float = 0.0, body: bytes = b"") -> None:
         super().__init__(message)
-        self.wait = wait
+        self.wait, self.body = wait, body
 
 
 class Client:
@@ -101,6 +101,6 @@ class Client:
         if status == 418 or wait > LONGEST_WAIT:  # asking again during Binance's ban lengthens it
             raise Refused(f"{self.host} has blocked this machine for {wait:g} s (HTTP {status}); lower --rate", status)
         if status in (408, 429) or response.is_server_error:
-            raise Passing(f"HTTP {status}", wait)
+            raise Passing(f"HTTP {status}", wait, response.read() if status == 500 else b"")
         reason = " ".join(response.read()[:200].decode(errors="replace").split())
         raise Refused(f"{self.host}{path} answered HTTP {status}: {reason}", status)

@@ -1,9 +1,11 @@
 """Transactions from any Ethereum JSON-RPC node, by whole UTC days of finalised blocks."""
 
+import json
 import os
 import shutil
 from bisect import bisect_left
 from calendar import timegm
+from contextlib import suppress
 from datetime import date, timedelta
 from functools import cache
 from itertools import pairwise
@@ -67,10 +69,15 @@ class Node:
             if refusal.status not in (400, 413) or len(calls) == 1:
                 raise
             replies = {}
+        except Passing as failure:  # some nodes send their errors, and any results beside them, with HTTP 500
+            if len(calls) == 1 or (replies := _rpc_replies(failure.body)) is None:
+                raise
         replies = replies if isinstance(replies, list) else [replies]
         blocks = [reply["result"] for reply in replies if isinstance(reply, dict) and reply.get("result")]
         found = {int(block["number"], 16): block for block in blocks if int(block["number"], 16) in numbers}
-        if not found and len(replies) <= 1 < len(calls):  # Erigon and Geth refuse a long batch with one error
+        # Erigon and Geth refuse a long batch with one error, and other nodes with an error for each call.
+        refused = len(replies) <= 1 or all(isinstance(reply, dict) and reply.get("error") for reply in replies)
+        if not found and refused and len(calls) > 1:
             self._batch = len(calls) // 2
         elif not found:
             self._result(replies[0] if replies else None)
@@ -85,6 +92,16 @@ class Node:
         if isinstance(error, dict) and error.get("code") in LASTING_ERRORS:
             raise FetchError(f"{self._client.host} answered: {error.get('message')}")
         raise Passing(f"the node answered {error or 'null'}")
+
+
+def _rpc_replies(body: bytes) -> list[Any] | None:
+    """None unless the node itself answered, and not some server in front of it."""
+    with suppress(ValueError):
+        replies = json.loads(body)
+        replies = replies if isinstance(replies, list) else [replies]
+        if any(isinstance(reply, dict) and isinstance(reply.get("error"), dict) for reply in replies):
+            return replies
+    return None
 
 
 def transactions(params: EthereumNode) -> Fetched:

@@ -2,6 +2,7 @@
 
 import bz2
 import lzma
+import re
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -24,6 +25,12 @@ UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"BZh": bz2.open,
     b"\xfd7zXZ\x00": lzma.open,
 }
+# What downloads, exports and desktops leave beside the data: manifests, checksums, notes and markers.
+SIDECAR = re.compile(
+    r"(manifest|metadata|condition|symbology|symbol[_-]map)\.(json|csv)|.*\.(checksum|sha\d+(sum)?|md5|crc|sig|md|pdf)"
+    r"|(readme|licen[cs]e|checksums?|(sha\d+|md5)sums)(\.txt)?|_success|_(common_)?metadata|thumbs\.db|desktop\.ini",
+    re.I,
+)
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,10 @@ class Member:
     name: str  # `folder/file`, then `/member` within a zip: some layouts keep the symbol or date only here
     open: Callable[[], AbstractContextManager[IO[bytes]]]
     workbook: bool = False
+
+    @property
+    def sidecar(self) -> bool:
+        return bool(SIDECAR.fullmatch(self.name.rpartition("/")[2]))
 
     @cached_property
     def head(self) -> bytes:

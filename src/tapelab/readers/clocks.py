@@ -25,13 +25,17 @@ EITHER_ORDER = r"^\W*\d\d?[./-]\d\d?[./-]\d\d"
 
 COUNT = re.compile(r"\W*(\d+([.,]\d+)?(e\+?\d+)?|\d{1,3}([,.\s]\d{3})+|0x[0-9a-f]+)\W*", re.I)
 TIME_OF_DAY = r"(?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d)(?:[.,](?<fraction>\d+))?)? ?(?<half>[AP]M)?"
-STAMP = rf"^(?<date>.+?)(?:(?:T|,? +|:){TIME_OF_DAY} ?(?<utc>Z|UTC|GMT)? ?(?:(?<hours>[+-]\d\d):?(?<minutes>\d\d)?)?)?$"
+ZONE = r"(?<zone>Z|UTC|[A-Z]{1,3}T|MSK)? ?(?:(?<hours>[+-]\d\d):?(?<minutes>\d\d)?)?"
+STAMP = rf"^(?<date>.+?)(?:(?:T|,? +|:){TIME_OF_DAY} ?{ZONE})?$"
+# Hours ahead of UTC. Any other abbreviation names no zone: CST is Chicago's and Taipei's, IST India's and Ireland's.
+ABBREVIATIONS = {"Z": 0, "UTC": 0, "GMT": 0, "EST": -5, "EDT": -4, "CDT": -5, "MDT": -6, "PDT": -7, "CET": 1, "CEST": 2}
+ABBREVIATIONS |= {"EET": 2, "EEST": 3, "MSK": 3, "HKT": 8, "SGT": 8, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11}
 
 
 class Stamps(NamedTuple):
     wall: pl.Series  # as the clock showed it
     offset: pl.Series | int | None  # the clock's lead over UTC; None or null where the file names no zone
-    serial: bool = False  # they were a spreadsheet's serial numbers
+    serial: bool = False  # they were read as a spreadsheet's serial days, yet could be seconds since midnight
 
 
 def stamps(cells: pl.Series, day_first: bool, comma: bool) -> Stamps:
@@ -90,10 +94,19 @@ def _counted(cells: pl.Series, comma: bool) -> Stamps:
         serial = pl.when(n.is_between(30_000, 73_000)).then(((n - 25_569) * 86_400_000).round().cast(pl.Int64) * 10**6)
         digits = _dates(whole.cast(pl.String), False) * DAY
         days = frame.select(serial).to_series()
-        return Stamps(days.fill_null(digits), None, serial=days.count() > 0)
+        return Stamps(days.fill_null(digits), None, serial=days.count() > 0 and not _fractions_of_days(frame["n"]))
     unit = pl.coalesce(pl.when(n.is_between(*counts)).then(nanoseconds) for nanoseconds, counts in UNIX_UNITS.items())
     rounded = (n * (unit / 1000)).round().cast(pl.Int64) * 1000  # a float holds only microseconds
     return Stamps(frame.select(pl.coalesce(exact * unit, rounded)).to_series(), 0)
+
+
+def _fractions_of_days(serials: pl.Series) -> bool:
+    """Whether the numbers have long fractions that are whole milliseconds of a day, as seconds' fractions are not."""
+    values = serials.drop_nulls().cast(pl.Float64).to_numpy()
+    milliseconds, digits = values * 86_400_000, values * 10**5
+    return bool(
+        (abs(milliseconds - milliseconds.round()) < 0.02).mean() > 0.9 and (abs(digits - digits.round()) > 0.001).any()
+    )
 
 
 def _written(cells: pl.Series, day_first: bool) -> Stamps:
@@ -107,7 +120,9 @@ def _written(cells: pl.Series, day_first: bool) -> Stamps:
     found = parts.select(
         cell=distinct,
         wall=pl.lit(_dates(parts["date"], day_first)) * DAY + clock,
-        offset=pl.coalesce(ahead, pl.when(pl.col("utc").is_not_null()).then(0)),
+        offset=pl.coalesce(
+            ahead, pl.col("zone").replace_strict(ABBREVIATIONS, default=None, return_dtype=pl.Int64) * HOUR
+        ),
     )
     found = cells.to_frame("cell").join(found, on="cell", how="left", maintain_order="left")
     return Stamps(found["wall"], found["offset"] if found["offset"].count() else None)

@@ -1,26 +1,23 @@
-"""Several files as one input: what is taken from which, and the merge of a partition that they share."""
+"""Several files as one input: what is taken from which."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
-from itertools import pairwise
-from typing import NamedTuple, cast
-
-import polars as pl
+from typing import NamedTuple
 
 from tapelab.errors import InputError
-from tapelab.readers.kinds import FILE, KINDS
+from tapelab.progress import log
+from tapelab.readers.merge import COPY, Repeats
 from tapelab.readers.spill import WHOLE
-from tapelab.readers.summaries import Contents, FileCounts
-from tapelab.schemas.inputs import AnyInput, RowCounts, Social
+from tapelab.readers.summaries import Contents, Figure, FileCounts
+from tapelab.schemas.inputs import InputChecks, RowCounts
 from tapelab.schemas.table import DataFrame
 from tapelab.sources import SourceFile
 
-Repeats = dict[str, dict[str, int]]  # the rows left out, by reason and file
-
-KEPT, COPY = "kept", "repeated file"
+KEPT = "kept"
+ALL_FILES = "all files"
 UNREAD = FileCounts(layout="not read", left_out={"its name dates it outside the dates": 0})
 WHOLE_DAY = re.compile(r"(\d{4}-\d\d-\d\d)\.whole\.parquet$")  # as `tapelab fetch` names a day that it has all of
 
@@ -60,6 +57,8 @@ class Plan:
     layouts: dict[str, str]
     outcomes: dict[str, Counter[str]]
     sources: dict[str, list[str]]  # for each partition, the labels of the files that have rows of it
+    figures: dict[str, list[Figure]]
+    unmatched: list[str]  # those of `--symbols` that no file has
 
     def shared(self) -> dict[str, list[str]]:
         return {name: labels for name, labels in self.sources.items() if len(labels) > 1}
@@ -78,15 +77,25 @@ class Plan:
             ]
         )
 
+    def checks(self) -> DataFrame[InputChecks]:
+        unmatched = [Figure(check="symbols that no row has", detail=", ".join(self.unmatched))] * bool(self.unmatched)
+        by_file = self.figures | {ALL_FILES: unmatched}
+        return InputChecks.build(
+            [{"input": self.kind, "file": label} | one.model_dump() for label, some in by_file.items() for one in some]
+        )
+
     def require_rows(self) -> None:
+        unmatched = f"no row of {self.kind} has the symbol {', '.join(self.unmatched)}" if self.unmatched else ""
         if self.sources or not self.files:
+            if unmatched:
+                log.warning("--symbols: %s", unmatched)
             return
         reasons = []
         for label, outcomes in list(self.outcomes.items())[:3]:
             listed = [f"{reason}: {rows:,}" if rows else reason for reason, rows in outcomes.items() if reason != KEPT]
             reasons.append(f"{self.files[label].location} ({', '.join(listed) or 'it has no rows'})")
         more = f" and {len(self.files) - 3:,} more files" if len(self.files) > 3 else ""
-        raise InputError(f"no usable rows of {self.kind} in {'; '.join(reasons)}{more}")
+        raise InputError(f"no usable rows of {self.kind} in {'; '.join(reasons)}{more}{unmatched and f': {unmatched}'}")
 
 
 def plan(
@@ -113,7 +122,15 @@ def plan(
                 sources[name].append(label)
         seen.add(identity)
     layouts = {label: counts[label].layout for label in files}
-    return Plan(kind, files, layouts, outcomes, dict(sorted(sources.items())))
+    figures = {label: counts[label].figures for label in files}
+    lacking = [set(one.unmatched) for one in counts.values() if one.unmatched is not None]
+    unmatched = sorted(set.intersection(*lacking)) if lacking else []
+    return Plan(kind, files, layouts, outcomes, dict(sorted(sources.items())), figures, unmatched)
+
+
+class Account(NamedTuple):
+    rows: DataFrame[RowCounts]
+    checks: DataFrame[InputChecks]
 
 
 def count_rows(
@@ -124,62 +141,10 @@ def count_rows(
     repeats: list[Repeats],
     start: date | None,
     end: date | None,
-) -> DataFrame[RowCounts]:
-    """What became of each file's rows, once the `repeats` that merging found are taken out."""
+) -> Account:
+    """What became of each file's rows, once the `repeats` that merging found are taken out; and its checks."""
     unread = {label for label, listed in contents.items() if listed.outside(start, end)}
     planned = plan(kind, files, {label: counts[label] for label in files if label not in unread}, start, end)
     for of_partition in repeats:
         planned.merged(of_partition)
-    return planned.row_counts()
-
-
-class Merged(NamedTuple):
-    table: AnyInput
-    repeats: Repeats
-
-
-def merge_overlaps(kind: str, pieces: Mapping[str, AnyInput]) -> Merged:
-    """One partition from the pieces of it that several files hold. Of a row given twice, the first piece's stays."""
-    frames = dict(pieces)
-    if kind == "social":  # each export has its own scale, so none repeats another
-        exports = [rows.with_columns(export=pl.lit(label)) for label, rows in frames.items()]
-        return Merged(Social.typed(pl.concat(exports).sort("series", "export", "date")), {})
-    copies = _copies(frames)
-    frames = {label: piece for label, piece in frames.items() if label not in copies}
-    if kind == "ticks":  # of one trade in two files, keep the copy that has the book
-        frames = dict(sorted(frames.items(), key=lambda item: -item[1]["bid"].count()))
-    rows = pl.concat(piece.with_columns(pl.lit(label).alias(FILE)) for label, piece in frames.items())
-    try:
-        repeated = KINDS[kind].repeated(rows)
-    except InputError as error:
-        raise InputError(f"{', '.join(pieces)}: {error}") from error
-    if kind == "ticks":
-        _require_apart(rows.filter(~repeated, pl.col("price").is_not_null()))
-    repeats = dict(rows[FILE].filter(repeated).value_counts().sort(FILE).rows())
-    table = KINDS[kind].arrange(rows.filter(~repeated)).drop(FILE).rechunk()
-    return Merged(cast(AnyInput, table), {KINDS[kind].repeat: repeats, COPY: copies})
-
-
-def _copies(pieces: Mapping[str, pl.DataFrame]) -> dict[str, int]:
-    """Pieces with no sequence numbers that equal an earlier one at every time, as a file does its own archive."""
-    originals: defaultdict[tuple[object, ...], list[pl.DataFrame]] = defaultdict(list)
-    copies = {}
-    for label, piece in pieces.items():
-        if "time" in piece.columns and not piece["sequence"].count() and piece["time"][0] != piece["time"][-1]:
-            alike = originals[piece.height, piece["time"][0]]
-            if any(map(piece.equals, alike)):
-                copies[label] = piece.height
-            alike.append(piece)
-    return copies
-
-
-def _require_apart(trades: pl.DataFrame) -> None:
-    """Exports that overlap and have no sequence numbers would count their trades twice."""
-    spans = trades.group_by(FILE).agg(first=pl.col("time").min(), last=pl.col("time").max()).sort("first", "last", FILE)
-    for (earlier, _, last), (later, first, _) in pairwise(spans.rows()):
-        if first < last:
-            raise InputError(
-                f"{earlier} and {later} hold different trades of the same time, from {first:%Y-%m-%d %H:%M:%S} UTC. "
-                "If they are two contracts, name each file like ESH24.csv. If they are one, remove the overlap, "
-                "which would count twice."
-            )
+    return Account(planned.row_counts(), planned.checks())

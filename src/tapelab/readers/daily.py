@@ -1,4 +1,4 @@
-"""Daily series: prices, tweets and Google Trends."""
+"""Daily series: tweets and Google Trends, and a day of any series that is given twice."""
 
 import polars as pl
 
@@ -12,16 +12,6 @@ AGREEMENT = 0.001  # two sources' closes of one day, relative
 BELOW_ONE = "0.5"  # Google Trends writes `<1` for what would round to 0
 
 
-def prices(rows: Rows) -> pl.DataFrame:
-    dates = _dates(rows)
-    candle = {role: rows.number(role) for role in CANDLE}
-    volume = rows.number("volume")
-    rows.leave_out(candle["close"].is_null(), "no closing price")
-    rows.unreadable(candle["close"] <= 0, "close")
-    rows.unreadable(volume < 0, "volume")
-    return rows.keep(date=dates, **candle, volume=volume).with_columns(pl.when(pl.col(r) > 0).then(r) for r in CANDLE)
-
-
 def social(rows: Rows) -> pl.DataFrame:
     dates = _dates(rows)
     if rows.cells.schema.get("google_trends") == pl.String:
@@ -30,17 +20,21 @@ def social(rows: Rows) -> pl.DataFrame:
     values = {name: rows.number(name) for name in SERIES}
     for name, series in values.items():
         rows.unreadable(series < 0, name)
+    if rows.layout.first_row and (values["google_trends"] > 100).any():
+        raise InputError(
+            "no layout fits it: its header is like Google Trends', but its values pass 100. "
+            "Say what its column holds, as in --columns.tweets NAME"
+        )
     rows.leave_out(values["tweets"].is_null() & values["google_trends"].is_null(), "no value")
     return rows.keep(date=dates, **values)
 
 
 def _dates(rows: Rows) -> pl.Series:
-    """Dated so that a price is never older than the end of its UTC day, which would put that day in the next return."""
+    """A stamp at midnight names its day, and any other belongs to its UTC day."""
     wall, offset, _ = rows.stamps("date")
     if offset is not None:
-        as_written = (wall % clocks.DAY == 0) & (rows.layout.kind == "social")
-        wall = wall.zip_with(as_written.fill_null(True), (wall - offset).fill_null(wall))
-    return clocks.days_in(wall - int(rows.layout.stamped_at_close), "UTC")
+        wall = wall.zip_with((wall % clocks.DAY == 0).fill_null(True), (wall - offset).fill_null(wall))
+    return clocks.days_in(wall, "UTC")
 
 
 def repeated_days(table: pl.DataFrame) -> pl.Series:

@@ -13,21 +13,22 @@ from tapelab.errors import InputError
 from tapelab.readers import limits
 from tapelab.readers.archives import Member
 from tapelab.readers.clocks import DAY
-from tapelab.readers.layouts import DATABENTO
+from tapelab.readers.recognition import layout_of
 from tapelab.readers.table import Block, Table
 
 RECORDS: dict[str, Any] = {"trades": dbn.TradeMsg, "tbbo": dbn.MBP1Msg, "mbp-1": dbn.MBP1Msg, "mbp-10": dbn.MBP10Msg}
+RECORDS |= {"tcbbo": dbn.CMBP1Msg, "cmbp-1": dbn.CMBP1Msg}
 BLOCK_RECORDS = 2**17
 
 
-def dbn_table(member: Member) -> Table:
+def dbn_table(member: Member, kind: str | None) -> Table:
     with member.open() as stream:
         metadata = _metadata(stream)
     if str(metadata.schema) not in RECORDS:
         raise InputError(f"its DBN schema is {metadata.schema or 'mixed'}; request one of {', '.join(RECORDS)}")
     # `_dtypes` is the record layout that Databento's own client hands to NumPy.
     record = np.dtype(RECORDS[str(metadata.schema)]._dtypes + [("ts_out", "u8")] * metadata.ts_out)
-    header = [*(record.names or ()), "symbol"]
+    header = [*(name for name in record.names or () if name != "length" and not name.startswith("_")), "symbol"]
     contracts = _contracts(metadata)
 
     def parse(data: bytes, columns: Mapping[str, int]) -> Block:
@@ -44,7 +45,7 @@ def dbn_table(member: Member) -> Table:
             while data := stream.read(BLOCK_RECORDS * record.itemsize):
                 yield partial(parse, data, columns)
 
-    return Table(member.name, DATABENTO, header, blocks)
+    return Table(member.name, layout_of(header, kind, {}), header, blocks)
 
 
 def _metadata(stream: IO[bytes]) -> dbn.Metadata:
@@ -62,14 +63,13 @@ Contracts = dict[int, list[tuple[date, date, str]]]
 
 
 def _contracts(metadata: dbn.Metadata) -> Contracts:
-    """Each instrument's names, by the days on which they hold. `ES.c.0` names a new contract at each roll."""
+    """Each instrument's names, by the days on which they hold."""
     contracts: Contracts = {}
     for symbol, intervals in metadata.mappings.items():
         for interval in intervals:
             number = interval["symbol"]
             if number.isdecimal():
-                name = f"{symbol} #{number}" if metadata.stype_in == dbn.SType.CONTINUOUS else symbol
-                contracts.setdefault(int(number), []).append((interval["start_date"], interval["end_date"], name))
+                contracts.setdefault(int(number), []).append((interval["start_date"], interval["end_date"], symbol))
     return contracts
 
 

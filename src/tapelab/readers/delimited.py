@@ -2,23 +2,22 @@
 
 import csv
 import re
-import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from statistics import mode, multimode
-from typing import Any
 
 import polars as pl
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from tapelab.errors import InputError
-from tapelab.readers import limits
+from tapelab.readers import limits, yfinance
 from tapelab.readers.layout import Layout
-from tapelab.readers.layouts import recognise
-from tapelab.readers.table import Block, Table, layout_of
+from tapelab.readers.layouts import YFINANCE
+from tapelab.readers.options import ReadOptions
+from tapelab.readers.recognition import fitting, layout_of
+from tapelab.readers.table import Block, Table
 from tapelab.readers.text import Text
 
 SEPARATORS = ",;\t|"
@@ -27,20 +26,24 @@ SNIFFED_LINES = 20
 TRAILER = re.compile(rb'^"?END"?\W+\d{8}\W+(\d+)\W*\Z', re.M | re.I)
 
 
-def delimited_table(text: Text, kind: str | None, mapping: Mapping[str, str]) -> Table:
+def delimited_table(text: Text, kind: str | None, options: ReadOptions) -> Table:
+    mapping = options.columns
     start = _first_line(text.head, kind, mapping)
     lines = [line for line in text.head[start:] if line.strip()]
     separator = _separator(lines[:SNIFFED_LINES])
     header = _cells(lines[0], separator)
     if len(header) > limits.COLUMNS:
         raise InputError(f"it has more than the limit of {limits.COLUMNS:,} columns")
-    layout = layout_of(header, kind, mapping)
-    skip = start + 1
+    rows = [_cells(line, separator) for line in lines[1:SNIFFED_LINES]]
+    if flat := yfinance.flat_header([header, *rows], options.symbols):
+        header, layout = flat.names, YFINANCE
+        skip = text.head.index(lines[flat.lines - 1], start) + 1
+    else:
+        layout, skip = layout_of(header, kind, mapping, rows[0] if rows else ()), start + 1
     if layout.headerless or (any(map(str.isdecimal, mapping.values())) and _has_number(header)):
         skip = _first_row(text.head[:start], separator, len(header))
     if layout.spans:
         return Table(text.member.name, layout, header, partial(_fixed_width, text, skip, layout))
-    rows = [_cells(line, separator) for line in lines[1:SNIFFED_LINES]]
     dialect = Dialect(separator, _width(header, rows), layout.trailer)
 
     def blocks(columns: Mapping[str, int]) -> Iterator[Callable[[], Block]]:
@@ -56,10 +59,13 @@ def _first_line(lines: list[str], kind: str | None, mapping: Mapping[str, str]) 
     for at, line in enumerate(lines[:TITLE_LINES]):
         for separator in [mark for mark in f"{SEPARATORS} " if mark in line] or [","]:
             cells = _cells(line, separator)[: limits.COLUMNS]
-            if layout := recognise(cells, kind, named):
+            if yfinance.starts_header(cells):
+                return at
+            if layouts := fitting(cells, kind, named):
                 # A full row of words above a headerless layout is an unknown header, whose order may be another.
                 above = [cell for cell in _cells(lines[at - 1], separator) if cell.strip()] if at else []
-                return at - 1 if layout.headerless and len(above) == len(cells) > 1 and not _has_number(above) else at
+                unknown_header = len(above) == len(cells) > 1 and not _has_number(above)
+                return at - 1 if layouts[0].headerless and unknown_header else at
         widths.append(len([cell for cell in re.split(f"[{SEPARATORS}]", line) if cell.strip()]))
     usual = max(multimode(filter(None, widths)), default=0)
     return next((at for at, width in enumerate(widths) if width > usual // 2), 0)
@@ -76,21 +82,14 @@ def _first_row(above: list[str], separator: str, width: int) -> int:
 
 
 def _separator(lines: list[str]) -> str:
-    """Where the first line has several of the marks, DuckDB's sniffer chooses."""
-    marks = [mark for mark in SEPARATORS if mark in lines[0]] or [" "]
-    if len(marks) == 1:
-        return marks[0]
-    import duckdb
+    """The mark that gives the most lines as many fields as the first has; of two such, the one that gives more."""
 
-    config: dict[str, Any] = {"threads": 1, "autoinstall_known_extensions": False}
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect(config=config) as database:
-        sample = Path(folder, "sample.csv")
-        sample.write_text("".join(f"{line[:100_000]}\n" for line in lines), encoding="utf-8")
-        query = "SELECT Delimiter FROM sniff_csv(?, skip=0, comment='', all_varchar=true, ignore_errors=true)"
-        try:
-            return database.execute(query, [str(sample)]).fetchall()[0][0]
-        except duckdb.InvalidInputException as error:
-            raise InputError("its lines do not form a table with one separator") from error
+    def fit(mark: str) -> tuple[int, int]:
+        first, *others = (len(_cells(line.rstrip(mark), mark)) for line in lines)
+        return (first > 1) * sum(first / 2 < width <= first for width in others), first
+
+    marks = [mark for mark in SEPARATORS if mark in lines[0]] or [" "]
+    return marks[0] if len(marks) == 1 else max(marks, key=fit)
 
 
 def _cells(line: str, separator: str) -> list[str]:

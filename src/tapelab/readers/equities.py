@@ -1,77 +1,119 @@
 """Stock trades, quotes and the master file."""
 
+from collections.abc import Callable
 from datetime import date
 
 import polars as pl
 
 from tapelab.errors import InputError
-from tapelab.readers import clocks
+from tapelab.readers import clocks, databento, stock_codes
+from tapelab.readers.bars import refuse_bars
 from tapelab.readers.layouts import NEW_YORK
-from tapelab.readers.rows import Rows
-from tapelab.schemas.inputs import EQUITY_PRICE_UNITS
+from tapelab.readers.rows import Rows, for_distinct
+from tapelab.readers.symbols import spelt, symbol_key
+from tapelab.schemas.inputs import EQUITY_PRICE_UNITS, PART_OF_NBBO, Securities
+from tapelab.schemas.table import DataFrame
 
-FIRM_CONDITIONS = ["", "A", "B", "H", "O", "R", "W", "Y"]  # an export without the column keeps every quote
-SIZES_IN_SHARES_FROM = date(2025, 11, 3)
+SIZES_IN_SHARES_FROM = date(2025, 11, 3)  # and from then on a round lot goes by the stock's price
 ROUND_LOT = 100
-
-# The bits of Lean's trade conditions (Data/equity/readme.md in its repository), as TAQ's letters.
-LEAN_CONDITIONS = dict(zip((0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14), "@CNRYFO654TL1TU", strict=True))
-LEAN_CONDITIONS |= dict(zip((15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 31), "SABVDWXHKMPQI", strict=True))
-LEAN_FIRM_QUOTES = 0x1 | 0x2 | 0x800  # regular, slow, opening: TAQ's R, W and O
-
+LATER_ROUND_LOT = 40  # only a master of those later days has it
 SECURITY_KINDS = {"A": "common", "CS": "common", "COMMON": "common", "COMMON STOCK": "common", "ETF": "etf"}
+PART_OF_NBBO_NOTE = (
+    "TAQ's NBBO table lacks each quote that is itself the NBBO, so the NBBO is at times stale. "
+    "Give every venue's quotes, or WRDS's complete NBBO"
+)
 
 
 def trades(rows: Rows) -> pl.DataFrame:
+    if "action" in rows:
+        rows.leave_out(rows.code("action", lambda actions: actions != "T"), "change of the book")
     if not (stock_days := _stock_days(rows)):
         return pl.DataFrame()
-    correction = rows.number("correction", exact=True).fill_null(0).cast(pl.Int16, strict=False)
-    rows.unreadable(correction.is_null(), "correction")
-    conditions = rows.code("conditions", _lean_letters if rows.layout.hex_conditions else _letters)
-    rows.unreadable(conditions.is_null(), "conditions")
+    if rows.layout.codes == "alpaca":
+        correction = _decoded(rows, "correction", lambda code, _: stock_codes.ALPACA_UPDATES.get(code), pl.Int16)
+    else:
+        correction = rows.number("correction", exact=True).fill_null(0).cast(pl.Int16, strict=False)
+        rows.unreadable(correction.is_null(), "correction")
+    conditions = _decoded(rows, "conditions", stock_codes.sale_conditions, pl.String)
+    venues, price = _decoded(rows, "venue", stock_codes.venue, pl.String), _prices(rows, "price")
+    rows.unreadable(price.is_null(), "price")
+    refuse_bars(rows)
     return rows.keep(
         **stock_days,
-        venue=_venues(rows),
-        price=_prices(rows, "price", required=True),
+        venue=venues,
+        price=price,
         size=rows.number("size", required=True),
         conditions=conditions,
         correction=correction,
         suspicious=rows.number("suspicious").fill_null(0) != 0,
+        **rows.ids(),
     )
 
 
 def quotes(rows: Rows) -> pl.DataFrame:
     if not (stock_days := _stock_days(rows)):
         return pl.DataFrame()
-    if "venue" not in rows and rows.layout.vendor:
+    if "venue" not in rows and rows.layout.vendor and rows.layout.best == "no":
         raise InputError("it has no column for the venue, so its quotes would pass for the market's best")
     rows.leave_out(rows.code("cancel", lambda flags: flags == "B"), "cancelled quote")
-    firm = rows.code("conditions", _lean_firm if rows.layout.hex_conditions else lambda c: c.is_in(FIRM_CONDITIONS))
-    rows.unreadable(firm.is_null(), "conditions")
+    firm = _decoded(rows, "conditions", stock_codes.is_firm, pl.Boolean)
     if "suspicious" in rows:
         firm &= rows.number("suspicious").fill_null(0) == 0
-    lot = (
-        (stock_days["day"] < SIZES_IN_SHARES_FROM).cast(pl.Int64) * (ROUND_LOT - 1) + 1 if rows.layout.round_lots else 1
-    )
-    book: dict[str, pl.Series] = {}
-    for side in ("bid", "ask"):
-        price, size = _prices(rows, side).fill_null(0), rows.units(f"{side}_size", 1).fill_null(0) * lot
-        book |= {side: price, f"{side}_size": size}
+    sizes = {side: rows.units(f"{side}_size", 1).fill_null(0) for side in ("bid", "ask")}
+    lot, book = _shares_per_unit(rows, stock_days, sizes["bid"]), {}
+    for side, size in sizes.items():
+        book |= {side: _prices(rows, side).fill_null(0), f"{side}_size": size * lot}
     if rows.layout.one_sided:
         book = _one_side_a_row(pl.DataFrame(book)).to_dict()
-    return rows.keep(
-        **stock_days,
-        venue=_venues(rows) if "venue" in rows else rows.constant("S"),
-        **book,
-        firm=firm,
-        best_only=rows.constant(rows.layout.one_sided or "venue" not in rows),
-    )
+    if rows.layout.best == "in part":
+        rows.tally.notes.add(PART_OF_NBBO_NOTE)
+    if "venue" in rows:
+        venues = _decoded(rows, "venue", stock_codes.venue, pl.String)
+    else:
+        venues = rows.constant(PART_OF_NBBO if rows.layout.best == "in part" else "S")
+    best_only = rows.constant(rows.layout.best != "no" or "venue" not in rows or "consolidated" in rows)
+    if "action" in rows:
+        best_only |= venues == stock_codes.UNKNOWN_VENUE
+        stock_days["time"] = _before_trades(rows, stock_days)
+    return rows.keep(**stock_days, venue=venues, **book, firm=firm, best_only=best_only)
 
 
 def securities(rows: Rows) -> pl.DataFrame:
     kinds = rows.code("security_type", lambda codes: codes.replace_strict(SECURITY_KINDS, default="other"))
     test = rows.code("test", lambda flags: flags.is_in(["Y", "YES", "TRUE", "1"]))
-    return rows.keep(symbol=_symbols(rows), kind=kinds, test=test)
+    lots = rows.optional("round_lot", exact=True)
+    if "date" in rows or "date" in rows.context.named:
+        later = clocks.days_in(rows.stamps("date", optional=True).wall, "UTC") >= SIZES_IN_SHARES_FROM
+    else:
+        later = rows.constant((lots == LATER_ROUND_LOT).any())
+    lots = lots.set((later | (lots <= 0)).fill_null(False), None)
+    return rows.keep(symbol=_symbols(rows), kind=kinds, test=test, round_lot=lots)
+
+
+def unusual_round_lots(master: DataFrame[Securities]) -> dict[str, int]:
+    """The round lots other than 100 shares, by the key of each symbol."""
+    unusual = master.filter(pl.col("round_lot") != ROUND_LOT)
+    return {symbol_key(symbol): lot for symbol, lot in unusual.select("symbol", "round_lot").rows()}
+
+
+def _shares_per_unit(rows: Rows, stock_days: dict[str, pl.Series], sizes: pl.Series) -> pl.Series | int:
+    """What a quote's size of 1 stands for."""
+    if rows.layout.round_lots == "no":
+        return 1
+    if rows.layout.round_lots == "unless rewritten" and (sizes % ROUND_LOT != 0).sum() < 0.2 * (sizes > 0).sum():
+        return 1
+    lot: pl.Series | int = ROUND_LOT
+    if lots := rows.context.round_lots:
+        of_each = _each(lambda symbol: lots.get(symbol_key(symbol), ROUND_LOT), pl.Int64)
+        lot = for_distinct(stock_days["group"], of_each)
+    return (stock_days["day"] < SIZES_IN_SHARES_FROM).cast(pl.Int64) * (lot - 1) + 1
+
+
+def _before_trades(rows: Rows, stock_days: dict[str, pl.Series]) -> pl.Series:
+    """Databento's record of a trade has the book from before it, so that book is dated a nanosecond earlier."""
+    first = pl.DataFrame(stock_days).select(pl.struct("group", "time").is_first_distinct()).to_series()
+    earlier = first & rows.code("action", lambda actions: actions == "T")
+    return stock_days["time"] - earlier.cast(pl.Int64).cast(pl.Duration("ns"))
 
 
 def _stock_days(rows: Rows) -> dict[str, pl.Series]:
@@ -84,50 +126,43 @@ def _stock_days(rows: Rows) -> dict[str, pl.Series]:
         "group": symbols,
         "day": clocks.days_in(moments, NEW_YORK),
         "time": moments.cast(pl.Datetime("ns", "UTC")).dt.convert_time_zone(NEW_YORK),
-        "sequence": rows.number("sequence", exact=True),
+        "sequence": rows.sequence(),
     }
 
 
 def _symbols(rows: Rows) -> pl.Series:
     """Root and suffix with a space between them, as Daily TAQ writes them: `BRK B`."""
+    if rows.layout.codes == "databento":
+        return rows.chosen(databento.symbols(rows, "symbol"))
     if "symbol" not in rows and "symbol" not in rows.context.named:
-        raise InputError("its name must give the symbol and the day, as in spy/20131007_trade.zip")
-    symbols = rows.code("symbol")
+        example = "spy/20131007_trade.zip" if rows.layout.codes == "lean" else "SPY_trades.json"
+        raise InputError(f"it has no column for the symbol, so its name must give the symbol, as in {example}")
+    symbols = rows.symbols("symbol")
     rows.unreadable(symbols == "", "symbol")
     if "suffix" in rows and rows.cells["suffix"].count():
         symbols += rows.code("suffix", lambda suffixes: (" " + suffixes).replace([" ", " NA"], ""))  # NA is R's null
+        symbols = for_distinct(symbols, _each(spelt, pl.String))
     return rows.chosen(symbols)
 
 
-def _venues(rows: Rows) -> pl.Series:
-    venues = rows.code("venue", lambda codes: codes.str.extract("^([A-Z])$"))
-    rows.unreadable(venues.is_null(), "venue")
-    return venues
+def _decoded(rows: Rows, role: str, meaning: Callable[[str, str], object], dtype: type[pl.DataType]) -> pl.Series:
+    """A column of the layout's codes. A row whose code has no known meaning is unreadable."""
+    values = rows.code(role, _each(lambda code: meaning(code, rows.layout.codes), dtype))
+    if values.has_nulls():
+        rows.unreadable(values.is_null(), role)
+    return values
 
 
-def _prices(rows: Rows, role: str, required: bool = False) -> pl.Series:
-    return rows.units(role, EQUITY_PRICE_UNITS * rows.layout.price_unit, required)
+def _each(change: Callable[[str], object], dtype: type[pl.DataType]) -> Callable[[pl.Series], pl.Series]:
+    return lambda codes: pl.Series([change(code) for code in codes.to_list()], dtype=dtype)
+
+
+def _prices(rows: Rows, role: str) -> pl.Series:
+    if rows.layout.codes == "databento":
+        return databento.prices(rows, role, EQUITY_PRICE_UNITS)
+    return rows.units(role, EQUITY_PRICE_UNITS * rows.layout.price_unit)
 
 
 def _one_side_a_row(book: pl.DataFrame) -> pl.DataFrame:
     """Lean writes zeros for the side that a row does not change."""
     return book.select(pl.when(pl.col(side) > 0).then(pl.col(side, f"{side}_size")) for side in ("bid", "ask"))
-
-
-def _letters(conditions: pl.Series) -> pl.Series:
-    return conditions.str.replace_all(" ", "")
-
-
-def _masks(conditions: pl.Series) -> pl.Series:
-    return conditions.replace("", "0").str.to_integer(base=16, strict=False)
-
-
-def _lean_letters(conditions: pl.Series) -> pl.Series:
-    def letters(mask: int) -> str:
-        return "".join(dict.fromkeys(letter for bit, letter in LEAN_CONDITIONS.items() if mask >> bit & 1))
-
-    return pl.Series([None if mask is None else letters(mask) for mask in _masks(conditions)], dtype=pl.String)
-
-
-def _lean_firm(conditions: pl.Series) -> pl.Series:
-    return (_masks(conditions) & ~LEAN_FIRM_QUOTES) == 0

@@ -9,9 +9,12 @@ import polars as pl
 
 from tapelab.progress import log
 from tapelab.readers import combine
+from tapelab.readers.equities import unusual_round_lots
 from tapelab.readers.files import list_contents, read_file
+from tapelab.readers.merge import merge_overlaps
 from tapelab.readers.options import KindName, ReadOptions
-from tapelab.schemas.inputs import EQUITY_PRICE_UNITS, FUTURES_PRICE_UNITS
+from tapelab.readers.spill import WHOLE
+from tapelab.schemas.inputs import EQUITY_PRICE_UNITS, FUTURES_PRICE_UNITS, Securities
 from tapelab.sources import expand
 
 Paths = str | Path | Sequence[str | Path]
@@ -31,6 +34,7 @@ def read(
     """Files, folders or globs of one kind as one frame, with prices in dollars or points.
 
     `options` are those of `ReadOptions`, such as `timezone`, `symbols` and `columns`. Rows left out are logged.
+    For quotes, `master` names a master file, which has each stock's round lot.
     Trades also get `trade_id`, their row in the stock-day, as in bellwether's table of influence.
     """
     first, last = (date.fromisoformat(str(day)) if day else None for day in (start, end))
@@ -57,19 +61,27 @@ def _with_name(part: pl.DataFrame, kind: str, name: str) -> pl.DataFrame:
 
 
 def read_frames(
-    kind: KindName, paths: Paths, start: date | None = None, end: date | None = None, **options: Any
+    kind: KindName,
+    paths: Paths,
+    start: date | None = None,
+    end: date | None = None,
+    master: Paths | None = None,
+    **options: Any,
 ) -> Frames:
     """The partitions as the steps get them, but with addresses as text; and what became of each file's rows."""
     settings = ReadOptions(**options)
     files = combine.labelled(expand([str(paths)] if isinstance(paths, str | Path) else list(map(str, paths))))
     held = {label: list_contents(file, kind, settings) for label, file in files.items() if kind == "transactions"}
     blocks = combine.blocks_for(files, held)
-    readings = {label: read_file(file, kind, settings, blocks[label]) for label, file in files.items()}
+    lots = (
+        unusual_round_lots(Securities.typed(read_frames("master", master, **options).parts[WHOLE])) if master else None
+    )
+    readings = {label: read_file(file, kind, settings, blocks[label], round_lots=lots) for label, file in files.items()}
     pieces = {label: dict(reading.parts) for label, reading in readings.items()}
     plan = combine.plan(kind, files, {label: reading.counts() for label, reading in readings.items()}, start, end)
     plan.require_rows()
     parts = {name: pieces[labels[0]][name] for name, labels in plan.sources.items()}
     for name, labels in plan.shared().items():
-        parts[name], repeats = combine.merge_overlaps(kind, {label: pieces[label][name] for label in labels})
+        parts[name], repeats = merge_overlaps(kind, {label: pieces[label][name] for label in labels})
         plan.merged(repeats)
     return Frames(dict(parts), plan.row_counts())

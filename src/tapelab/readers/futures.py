@@ -3,8 +3,8 @@
 import polars as pl
 
 from tapelab.errors import InputError
-from tapelab.readers import clocks
-from tapelab.readers.layouts import DATABENTO
+from tapelab.readers import clocks, databento
+from tapelab.readers.bars import refuse_bars
 from tapelab.readers.rows import Rows
 from tapelab.schemas.inputs import FUTURES_PRICE_UNITS
 
@@ -17,6 +17,10 @@ SIDES = dict.fromkeys(["B", "BUY", "BUYER", "1", "+1"], 1)
 SIDES |= dict.fromkeys(["S", "SELL", "SELLER", "-1"], -1)
 SIDES |= dict.fromkeys(["", "0", "N", "NA", "NONE", "UNKNOWN"], 0)
 AGGRESSORS = {"buy": 1, "sell": -1, "unknown": 0}
+MAKER_SIDES = dict.fromkeys(["TRUE", "1"], -1) | dict.fromkeys(["FALSE", "0"], 1) | {"": 0}  # if the buyer waited
+
+# The bits of MetaTrader's flags. A row that has neither a new last price nor a new volume repeats the last trade.
+LAST, VOLUME, BUY, SELL = 8, 16, 32, 64
 
 
 def events(rows: Rows) -> pl.DataFrame:
@@ -25,14 +29,15 @@ def events(rows: Rows) -> pl.DataFrame:
     contracts = rows.chosen(contracts)
     trade = table["price"].is_not_null()
     rows.unreadable(trade & table["size"].is_null(), "size")
-    rows.leave_out(trade & (table["size"] <= 0), "trade of no size")
+    rows.leave_out(trade & (table["size"] == 0), "trade of no size")
     table = table.with_columns(size=pl.when(trade).then("size"), side=pl.col("side").cast(pl.Int8) * trade)
     return rows.keep(
         group=contracts,
         day=clocks.days_in(moments, "UTC"),
         time=moments.cast(pl.Datetime("ns", "UTC")),
-        sequence=rows.number("sequence", exact=True),
+        sequence=rows.sequence(),
         **table.select("price", "size", "side", *BOOK).to_dict(),
+        **rows.ids(),
     )
 
 
@@ -43,12 +48,12 @@ def carry_book(day: pl.DataFrame) -> pl.DataFrame:
 
 def _tabular(rows: Rows) -> tuple[pl.Series, pl.Series, pl.DataFrame]:
     rows.leave_out(rows.constant("quotes" in rows.context.named), "bid or ask series")  # NinjaTrader's look like trades
-    moments = rows.moments()
-    prices = _databento_prices if rows.layout is DATABENTO else _prices
+    refuse_bars(rows)
+    moments, size = rows.moments(), rows.number("size")
     table = pl.DataFrame(
-        {role: prices(rows, role) for role in ("price", "bid", "ask")}
-        | {role: rows.number(role) for role in ("size", "bid_size", "ask_size")}
-        | {"side": _sides(rows)}
+        {role: _prices(rows, role) for role in ("price", "bid", "ask")}
+        | {role: rows.optional(role) for role in ("bid_size", "ask_size")}
+        | {"size": size.abs() if rows.context.spelling.signed else size, "side": _sides(rows, size)}
     )
     # Exports write 0 for a side that they do not know. A true price of 0 comes with a size.
     absent = {side: (pl.col(side) == 0) & (pl.col(f"{side}_size").fill_null(0) == 0) for side in ("bid", "ask")}
@@ -57,29 +62,44 @@ def _tabular(rows: Rows) -> tuple[pl.Series, pl.Series, pl.DataFrame]:
     )
     if "action" in rows:
         table = table.with_columns(price=pl.when(rows.code("action", lambda actions: actions == "T")).then("price"))
+    elif rows.layout.one_sided:
+        table = _metatrader_trades(rows, table)
     else:
         rows.unreadable(table["price"].is_null() & table["bid"].is_null() & table["ask"].is_null(), "price")
-    if (rows.number("trades") > 1).any():
-        raise InputError("it holds bars of several trades. Export it with one trade a row (storage time unit: 1 tick)")
-    if "contract" not in rows and "instrument" in rows:
-        return rows.code("instrument", lambda numbers: "#" + numbers), moments, table
-    return rows.code("contract", lambda names: names.replace("", "unnamed")), moments, table
+    if rows.layout.codes == "databento":
+        return databento.symbols(rows, "contract"), moments, table
+    return rows.symbols("contract", missing="unnamed"), moments, table
+
+
+def _metatrader_trades(rows: Rows, table: pl.DataFrame) -> pl.DataFrame:
+    """Its export leaves out what has not changed, and its API repeats it. Only the flags say which rows are trades."""
+    traded, price = pl.col("size") > 0, pl.when(pl.col("price") != 0).then("price").forward_fill()
+    if "flags" in rows:
+        flags = pl.lit(rows.number("flags", required=True, exact=True))
+        traded &= (flags & (LAST | VOLUME)) > 0
+        table = table.with_columns(side=((flags & BUY) > 0).cast(pl.Int8) - ((flags & SELL) > 0).cast(pl.Int8))
+    return table.with_columns(price=pl.when(traded).then(price))
 
 
 def _prices(rows: Rows, role: str) -> pl.Series:
-    return rows.units(role, FUTURES_PRICE_UNITS)
+    if rows.layout.codes == "databento":
+        return databento.prices(rows, role, FUTURES_PRICE_UNITS)
+    if role == "price":
+        return rows.units(role, FUTURES_PRICE_UNITS)
+    return (rows.optional(role) * FUTURES_PRICE_UNITS).round().cast(pl.Int64, strict=False)
 
 
-def _databento_prices(rows: Rows, role: str) -> pl.Series:
-    """In billionths, with the largest integer for none; or, if exported with `pretty_px`, in points."""
-    price = pl.first()
-    units = pl.when(price.abs() < 1e6).then(price * FUTURES_PRICE_UNITS).when(price.abs() < 9e18).then(price)
-    return rows.number(role).to_frame().select(units.round().cast(pl.Int64)).to_series()
-
-
-def _sides(rows: Rows) -> pl.Series:
+def _sides(rows: Rows, size: pl.Series) -> pl.Series:
     if "bought" in rows:
-        return (rows.number("bought") - rows.number("sold")).sign().fill_null(0)
+        return (rows.optional("bought") - rows.optional("sold")).sign().fill_null(0)
+    if "side" not in rows and "buyer_is_maker" in rows:
+        sides = rows.code(
+            "buyer_is_maker", lambda flags: flags.replace_strict(MAKER_SIDES, default=None, return_dtype=pl.Int8)
+        )
+        rows.unreadable(sides.is_null(), "buyer_is_maker")
+        return sides
+    if "side" not in rows and rows.context.spelling.signed:
+        return size.sign().fill_null(0)
     known = SIDES | dict(rows.layout.sides) | {k.strip().upper(): AGGRESSORS[v] for k, v in rows.options.sides.items()}
     sides = rows.code("side", lambda codes: codes.replace_strict(known, default=None, return_dtype=pl.Int8))
     if unknown := rows.unexplained(sides.is_null(), "side"):

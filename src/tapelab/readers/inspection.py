@@ -11,14 +11,13 @@ import polars as pl
 
 from tapelab.errors import InputError
 from tapelab.readers import combine
-from tapelab.readers.files import list_contents, read_file
+from tapelab.readers.files import list_contents, listed, read_file
 from tapelab.readers.frames import with_plain_prices
+from tapelab.readers.merge import merge_overlaps
 from tapelab.readers.options import ReadOptions
 from tapelab.readers.rows import UnknownZone
-from tapelab.readers.summaries import Contents, FileCounts
+from tapelab.readers.summaries import NOTE, UNUSED, Contents, Figure, FileCounts
 from tapelab.sources import SourceFile
-
-NAMES_SHOWN = 12
 
 
 @dataclass
@@ -40,29 +39,31 @@ def inspect_files(sources: list[SourceFile], kind: str | None, options: ReadOpti
         except InputError as error:
             faults.append(str(error))
     blocks = combine.blocks_for(files, held)
-    for found_kind, labels in _by_kind(held).items():
+    for its_kind, labels in _by_kind(held).items():
         surveys = {}
         for label in labels:
             try:
-                surveys[label] = _survey(files[label], found_kind, options, blocks[label], rows)
+                surveys[label] = _survey(files[label], its_kind, options, blocks[label], rows)
             except InputError as error:
                 faults.append(str(error))
-        plan = combine.plan(found_kind, {k: files[k] for k in surveys}, {k: s.counts for k, s in surveys.items()})
+        plan = combine.plan(its_kind, {k: files[k] for k in surveys}, {k: s.counts for k, s in surveys.items()})
         try:
             _count_repeats(plan, surveys, blocks)
             plan.require_rows()
         except InputError as error:
             faults.append(str(error))
         for label, survey in surveys.items():
-            yield _paragraph(label, found_kind, survey, plan.outcomes[label])
+            yield _paragraph(label, its_kind, survey, plan.outcomes[label])
     if faults:
         raise InputError("\n".join(faults))
 
 
 def _by_kind(held: Mapping[str, Contents]) -> dict[str, list[str]]:
-    labels = defaultdict(list)
-    for label, found in held.items():
-        labels[found.kind or "transactions"].append(label)  # the one kind of which an export may be 0 bytes
+    """A file that holds no table goes with the first that does. Only an export of transactions may be 0 bytes."""
+    labels, kinds = defaultdict(list), [contents.kind for contents in held.values() if contents.kind]
+    usual = "transactions" if "transactions" in kinds or not kinds else kinds[0]
+    for label, contents in held.items():
+        labels[contents.kind or usual].append(label)
     return labels
 
 
@@ -96,18 +97,22 @@ def _count_repeats(plan: combine.Plan, surveys: Mapping[str, Survey], blocks: Ma
                     part.write_parquet(places[label, name])
         for name, labels in shared.items():
             pieces: dict[str, Any] = {label: pl.read_parquet(places[label, name]) for label in labels}
-            plan.merged(combine.merge_overlaps(plan.kind, pieces).repeats)
+            plan.merged(merge_overlaps(plan.kind, pieces).repeats)
 
 
 def _paragraph(label: str, kind: str, survey: Survey, outcomes: Mapping[str, int]) -> str:
-    facts = [("holds", kind), ("layout", survey.counts.layout), ("rows read", f"{sum(outcomes.values()):,}")]
+    facts = [
+        ("holds", kind if survey.counts.layout != "not read" else "no table"),
+        ("layout", survey.counts.layout),
+        ("rows read", f"{sum(outcomes.values()):,}"),
+    ]
     for outcome, rows in outcomes.items():
         facts.append(("rows kept", f"{rows:,}") if outcome == combine.KEPT else ("left out", f"{rows:,} {outcome}"))
-    if symbols := sorted(survey.symbols):
-        more = f" and {len(symbols) - NAMES_SHOWN:,} more" if len(symbols) > NAMES_SHOWN else ""
-        facts.append(("symbols", ", ".join(symbols[:NAMES_SHOWN]) + more))
+    if survey.symbols:
+        facts.append(("symbols", listed(survey.symbols)))
     if survey.dates:
         facts.append(("dates", f"{min(survey.dates)} to {max(survey.dates)} ({len(survey.dates):,} with rows)"))
+    facts += map(_fact, survey.counts.figures)
     if survey.note:
         facts.append(("note", survey.note))
     if survey.first is not None and survey.first.height:
@@ -116,3 +121,7 @@ def _paragraph(label: str, kind: str, survey: Survey, outcomes: Mapping[str, int
     lines = [label, *(f"  {name:<10}  {value}" for name, value in facts)]
     # A terminal would obey the control characters in a symbol.
     return "\n".join("".join(c if c.isprintable() else repr(c)[1:-1] for c in line) for line in lines)
+
+
+def _fact(figure: Figure) -> tuple[str, str]:
+    return {NOTE: "note", UNUSED: "not used"}.get(figure.check, "checked"), str(figure)

@@ -1,15 +1,17 @@
-"""For each kind of input: how its rows are read, put in order and known for repeats."""
+"""For each kind of input: how its rows are read, put in order, known for repeats and checked."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from operator import itemgetter
 
 import polars as pl
 
-from tapelab.readers import daily, equities, futures, transactions
+from tapelab.readers import daily, equities, futures, plausibility, prices, transactions
+from tapelab.readers.audit import Audit
+from tapelab.readers.layout import Layout
+from tapelab.readers.repeats import FILE, Identity
 from tapelab.readers.rows import Rows
-
-FILE = "file"  # in a merge, the column that says which file a row is from
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,9 @@ class Kind:
     arrange: Callable[[pl.DataFrame], pl.DataFrame]
     repeated: Callable[[pl.DataFrame], pl.Series]
     repeat: str  # the reason given for leaving a repeat out
+    identity: Identity | None = None  # for events, which may look alike and still be two
+    complete: Callable[[pl.DataFrame, Layout, Audit], pl.DataFrame] = lambda rows, *_: rows  # needs the whole partition
+    check: Callable[[str, pl.DataFrame, Audit], pl.DataFrame] = lambda _, rows, __: rows
     compact: Callable[[pl.DataFrame], pl.DataFrame] = lambda rows: rows  # for the store, dropping what only people read
 
 
@@ -32,49 +37,57 @@ def in_time_order(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.sort("time", "sequence", maintain_order=True)
 
 
-def same_identity(number: str, *others: str, rows: pl.DataFrame) -> pl.Series:
-    """Rows whose number came before. `others` must match too, since a correction reuses its trade's number.
-
-    Between files, a row repeats only its like in turn: of two fills in a packet that both files hold, two count.
-    """
-    numbers = rows[number]
-    rising = not numbers.has_nulls() and (numbers[1:] > numbers[:-1]).all()
-    if rising or numbers.drop_nulls().n_unique() == numbers.count():
-        return pl.Series([False]).new_from_index(0, rows.height)
-    key = [number, *others]
-    if FILE in rows.columns:
-        rows = rows.with_columns(turn=pl.int_range(pl.len()).over(*key, FILE))
-        key.append("turn")
-    return rows.select(pl.col(number).is_not_null() & ~pl.struct(key).is_first_distinct()).to_series()
-
-
-def _identified(*key: str) -> Callable[[pl.DataFrame], pl.Series]:
-    return lambda rows: same_identity(*key, rows=rows)
-
-
 def _by(*columns: str) -> Callable[[pl.DataFrame], pl.DataFrame]:
     return partial(pl.DataFrame.sort, by=columns, maintain_order=True)
 
 
+def _with_known_lots(master: pl.DataFrame) -> pl.DataFrame:
+    """A master of the days since quotes changed to shares has no round lots, and takes an earlier one's."""
+    return _by("symbol")(master).with_columns(pl.col("round_lot").forward_fill().over("symbol"))
+
+
+def _with_book(events: pl.DataFrame, layout: Layout, _: Audit) -> pl.DataFrame:
+    return futures.carry_book(in_time_order(events)) if layout.one_sided else events
+
+
 SEQUENCE = "repeated sequence number"
+NUMBER, TIME = itemgetter("sequence"), pl.col("time")
+# A correction reuses its trade's number. A trade may come with its book in one file and without in another.
+TRADE = Identity(NUMBER, TIME, [pl.col("venue", "price", "size", "correction")])
+QUOTE = Identity(NUMBER, TIME, [pl.col("venue", "bid", "ask")], [pl.col("bid_size", "ask_size")])
+TICK = Identity(
+    NUMBER, TIME, [pl.col("time", "price", "size")], [pl.when(pl.col("price").is_null()).then(pl.col(futures.BOOK))]
+)
+TRANSFER = Identity(transactions.hashes, pl.col("identity"), [pl.col("sender", "receiver")])
+
 KINDS = {
-    "trades": Kind(
-        equities.trades, in_time_order, _identified("sequence", "venue", "price", "size", "correction"), SEQUENCE
-    ),
-    "quotes": Kind(equities.quotes, in_time_order, _identified("sequence", "venue", "bid", "ask"), SEQUENCE),
+    "trades": Kind(equities.trades, in_time_order, TRADE.same_number, SEQUENCE, TRADE, check=plausibility.stock_trades),
+    "quotes": Kind(equities.quotes, in_time_order, QUOTE.same_number, SEQUENCE, QUOTE, check=plausibility.stock_quotes),
     # The master comes daily, and the last file by name is the newest.
     "master": Kind(
-        equities.securities, _by("symbol"), lambda rows: ~rows["symbol"].is_last_distinct(), "repeated symbol"
+        equities.securities, _with_known_lots, lambda rows: ~rows["symbol"].is_last_distinct(), "repeated symbol"
     ),
-    "ticks": Kind(futures.events, in_time_order, _identified("sequence", "time", "price", "size"), SEQUENCE),
+    "ticks": Kind(
+        futures.events, in_time_order, TICK.same_number, SEQUENCE, TICK, _with_book, plausibility.futures_events
+    ),
     "transactions": Kind(
         transactions.transactions,
         transactions.in_fixed_order,
-        _identified("identity", "sender", "receiver"),
+        TRANSFER.same_number,
         "repeated hash",
-        transactions.numbered,
+        TRANSFER,
+        compact=transactions.numbered,
     ),
-    "prices": Kind(daily.prices, _by("date"), daily.repeated_days, "repeated day"),
+    "prices": Kind(
+        prices.prices,
+        _by("date"),
+        daily.repeated_days,
+        "repeated day",
+        complete=prices.to_days,
+        check=plausibility.candles,
+    ),
     "social": Kind(daily.social, _by("date"), daily.repeated_days, "repeated day"),
-    "blocks": Kind(transactions.blocks, _by("block"), _identified("block"), "repeated block"),
+    "blocks": Kind(
+        transactions.blocks, _by("block"), lambda rows: ~rows["block"].is_first_distinct(), "repeated block"
+    ),
 }

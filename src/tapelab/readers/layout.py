@@ -1,16 +1,16 @@
 """What a layout is, and how a header is matched against one."""
 
 import re
-import shlex
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Literal
 
-from tapelab.readers.options import OPTIONAL, REQUIRED, roles
+from tapelab.readers.options import REQUIRED, roles
 
 Clock = Literal["text", "seconds", "milliseconds", "digits", "unpadded"]
+UNREAD = "none"  # in a mapping, in place of a column's name
 
 
 @lru_cache(4096)
@@ -24,21 +24,28 @@ class Layout:
     name: str
     kind: str
     columns: Mapping[str, str] = field(default_factory=dict)  # role: the names it goes by, best first
+    alike: Mapping[str, str] = field(default_factory=dict)  # role: a pattern of its name, if it has none of those
+    unless: Mapping[str, str] = field(default_factory=dict)  # role: the role that makes it needless
     marks: str = ""  # the names that tell this vendor's header from any other
     pattern: str = ""  # or what its first line looks like, with a tab between fields
+    first_row: str = ""  # what the line below must look like, where the header alone is too little evidence
     fields: str = ""  # with no header: the role of each field, `-` for one that is not read
     spans: Mapping[str, tuple[int, int]] = field(default_factory=dict)  # fixed width: first and last position
     file_name: str = ""  # a pattern whose named groups stand in for columns
     zone: str | None = None
     clock: Clock = "text"  # how a time of day is written, if not as `09:30:00.5`
     price_unit: float = 1.0
-    round_lots: bool = False  # quote sizes are in lots of 100 until TAQ changed to shares
+    # Whether quote sizes were round lots before the tapes changed to shares. Some vendors have rewritten their history.
+    round_lots: Literal["no", "yes", "unless rewritten"] = "no"
+    best: Literal["no", "yes", "in part"] = "no"  # the quotes are the market's best, whatever other columns say
     one_sided: bool = False  # a row changes one side of the best quote
-    hex_conditions: bool = False
+    codes: Literal["taq", "lean", "polygon", "alpaca", "databento"] = "taq"  # of venues, conditions and corrections
     shared_sequence: bool = False  # one number covers a packet of events, so it does not mark a repeat
     stamped_at_close: bool = False  # a price at 00:00 closes the day before
+    volume_lags: bool = False  # a row has the volume of the day before
     trailer: bool = False  # the last line is `END|date|count`
     sides: Mapping[str, int] = field(default_factory=dict)
+    refusal: str = ""  # why a layout that is known cannot be read
 
     @property
     def vendor(self) -> bool:
@@ -61,18 +68,29 @@ class Layout:
             order = self.fields.split()[: len(cells)] or list(self.spans)
             return {role: at for at, role in enumerate(order) if role != "-"}
         names = [plain(cell) for cell in cells]
-        found = {role: first_of(names, aliases.split()) for role, aliases in self.columns.items()}
+        places = {role: first_of(names, aliases.split()) for role, aliases in self.columns.items()}
+        places |= {role: some[0] for role, some in self.candidates(cells, mapping).items()}
         for role in mapping.keys() & roles(self.kind):
-            if (at := first_of(names, mapping[role].split("|"))) is not None:
-                found[role] = at
-        return {role: at for role, at in found.items() if at is not None}
+            if (at := first_of(names, mapping[role].split("|"))) is not None or mapping[role].lower() == UNREAD:
+                places[role] = at
+        needless = {role for role, other in self.unless.items() if places.get(other) is not None}
+        return {role: at for role, at in places.items() if at is not None and role not in needless}
+
+    def candidates(self, cells: Sequence[str], mapping: Mapping[str, str]) -> dict[str, list[int]]:
+        """For each role that no name settles, the columns that look like it."""
+        names, candidates = [plain(cell) for cell in cells], {}
+        for role, pattern in self.alike.items():
+            aliases = [*mapping.get(role, "").split("|"), *self.columns.get(role, "").split()]
+            if first_of(names, aliases) is None and mapping.get(role, "").lower() != UNREAD:
+                candidates[role] = [at for at, cell in enumerate(cells) if re.fullmatch(pattern, cell.strip(), re.I)]
+        return {role: some for role, some in candidates.items() if some}
 
     def missing(self, cells: Sequence[str], mapping: Mapping[str, str]) -> list[str]:
-        given = self.positions(cells, mapping).keys() | re.compile(self.file_name).groupindex.keys()
+        present = self.positions(cells, mapping).keys() | re.compile(self.file_name).groupindex.keys()
         if self.headerless and any(mapping[role].isdecimal() for role in mapping.keys() & roles(self.kind)):
-            given = set()  # the user has numbered the columns
+            present = set()  # the user has numbered the columns
         needs = REQUIRED.get(self.kind, "").split()
-        return [need for need in needs if given.isdisjoint(need.split("|"))]
+        return [need for need in needs if present.isdisjoint(need.split("|"))]
 
 
 def first_of(names: list[str], aliases: Sequence[str]) -> int | None:
@@ -83,18 +101,3 @@ def first_of(names: list[str], aliases: Sequence[str]) -> int | None:
         if (name := plain(alias)) and name in names:
             return names.index(name)
     return None
-
-
-def mapping_advice(layout: Layout, cells: Sequence[str], mapping: Mapping[str, str]) -> str:
-    """What a header lacks, and how to write the mapping that mends it."""
-    needs = layout.missing(cells, mapping)
-    missing = [need.split("|")[0] for need in needs]
-    shown = ", ".join(shlex.quote(cell.strip()[:40]) for cell in cells[:30]) + (", ..." if len(cells) > 30 else "")
-    flags = " ".join(f"--columns.{role} NAME" for role in missing)
-    optional = f" Optional: {', '.join(OPTIONAL[layout.kind].split())}." if OPTIONAL[layout.kind] else ""
-    return (
-        f"read as {layout.name}, it has no column for {', '.join(needs).replace('|', ' or ')}. "
-        f"Its columns are: {shown}. "
-        f'Say which holds what with {flags} (in a TOML file: columns = {{ {missing[0]} = "NAME" }}); '
-        f"with no header, give each column's number, from 1.{optional}"
-    )

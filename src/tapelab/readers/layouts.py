@@ -1,8 +1,6 @@
-"""Every layout that is read without a mapping. The first that fits is taken, so vendors come before plain tables."""
+"""Every layout that is read without a mapping. Of two vendors' layouts that fit, the earlier is the more exact."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
 
 from tapelab.readers.layout import Layout
 
@@ -15,8 +13,12 @@ LEAN_NAME += r"(?P<symbol>[^/]+?)(?:_(?:trade|quote)_tick\.|/)"
 CONTRACT_IN_NAME = (
     r"(?<![A-Za-z\d])(?!JAN|JUN|AUG|NOV|RUN)(?P<contract>[A-Z\d]{2,3}[FGHJKMNQUVXZ]\d{1,2})(?![A-Za-z\d])[^/]*$"
 )
+TICKER_IN_NAME = r".*/(?P<symbol>[A-Z]{1,5}(?:\.[A-Z](?=[_.-]))?)[_.-][^/]*$"
+CURRENCY = r"[\W_]*(usd[tc]?|eur|gbp|jpy|chf|btc|eth)\W*"
 
 WHEN = {"time": "timestamp datetime dt ts time date", "date": "date day"}
+WHEN |= {"milliseconds": "milliseconds millisecond millis msec ms", "nanoseconds": "time_m_nano"}
+BAR = {"open": "open", "high": "high", "low": "low", "trades": "number_of_trades of_trades trades trade_count"}
 BOOK = {
     "bid": "bid bid_price bid_px best_bid",
     "ask": "ask ask_price ask_px best_ask offer offer_price ofr",
@@ -25,7 +27,7 @@ BOOK = {
 }
 PRINT = {
     "price": "price trade_price last last_price",
-    "size": "size trade_volume trade_size last_size last_qty quantity qty volume",
+    "size": "size trade_volume trade_size last_size last_qty quantity qty volume amount",
 }
 STOCK = WHEN | {
     "time": f"time_m {WHEN['time']}",
@@ -36,36 +38,64 @@ STOCK = WHEN | {
     "conditions": "tr_scond qu_cond sale_condition quote_condition conditions cond",
 }
 TRADES = STOCK | PRINT | {"correction": "tr_corr trade_correction_indicator correction corr"}
+TRADES_WITH_IDS = TRADES | {"id": "id trade_id"}
 QUOTES = STOCK | BOOK | {"cancel": "qu_cancel quote_cancel_correction"}
-TICKS = (
-    WHEN
-    | PRINT
-    | BOOK
-    | {"contract": "contract local_symbol symbol ticker sym", "sequence": "sequence trade_id", "side": "side aggressor"}
-)
-TRANSFERS = {
+# In a table of the NBBO, the venue and the condition are those of the quote that changed it.
+NBBO = {role: names for role, names in QUOTES.items() if role not in ("venue", "conditions")} | {
+    "bid": "best_bid_price best_bid",
+    "ask": "best_offer_price best_ask",
+    "bid_size": "best_bidsizeshares best_bid_size best_bidsiz",
+    "ask_size": "best_asksizeshares best_offer_size best_asksiz",
+}
+MASTER = {"symbol": f"symbol_15 {STOCK['symbol']}", "suffix": "sym_suffix", "round_lot": "round_lot", "date": "date"}
+TICKS = WHEN | PRINT | BOOK | BAR
+TICKS |= {"contract": "contract local_symbol symbol ticker sym", "sequence": "sequence trade_id", "id": "trade_id id"}
+TICKS |= {"side": "side aggressor aggressor_side taker_side", "buyer_is_maker": "is_buyer_maker buyer_is_maker"}
+TRANSACTIONS = {
     "sender": "from_address from sender",
     "receiver": "to_address to receiver recipient",
     "time": "block_timestamp unix_timestamp timestamp block_time datetime_utc datetime time date",
     "block": "block_number",
     "hash": "transaction_hash txhash hash",
     "log_index": "log_index",
+    "token": "token_address erc20 token",
 }
-CANDLES = {
-    "date": "date datetime open_time time_open timestamp time day",
-    "close": "close price close_last last adj_close",
-    "volume": "volume vol total_volume",
-} | {role: role for role in ("open", "high", "low")}
-
-DAILY_TAQ = Layout("", "", zone=NEW_YORK, clock="digits", round_lots=True, trailer=True, file_name=f".*{DAY_IN_NAME}")
-WRDS = Layout("", "", zone=NEW_YORK, clock="seconds", round_lots=True)
-LEAN = Layout("", "", zone=NEW_YORK, clock="milliseconds", price_unit=1e-4, hex_conditions=True, file_name=LEAN_NAME)
-BINANCE = Layout(
-    "Binance aggTrades",
-    "ticks",
-    sides={"TRUE": -1, "FALSE": 1},
-    file_name=r".*/(?P<contract>\w+)-aggTrades",
+# A transaction can hold several transfers. With no log index, their places in it or their amounts tell them apart.
+TRANSFERS = Layout(
+    "",
+    "transactions",
+    TRANSACTIONS | {"id": "trace_address trace_id quantity token_value amount value value_in_eth"},
+    unless={"id": "log_index"},
     zone="UTC",
+)
+DAYS = "date datetime open_time time_open timestamp time day"
+CANDLES = Layout(
+    "daily prices",
+    "prices",
+    {"date": DAYS, "time": "time", "symbol": "symbol ticker", "volume": "volume vol total_volume"}
+    | {"close": "close price close_last last adj_close", "open": "open", "high": "high", "low": "low"},
+    alike={role: rf"{role}([\W_]*price)?({CURRENCY})?" for role in ("open", "high", "low")}
+    | {"close": rf"close[\W_]*price|(close|price|close[\W_]*price){CURRENCY}"}
+    | {"volume": r"(?!.*(change|pct|%|ma\b|avg|average|ratio|buy|sell|weighted))(.*volume.*|vol\.? ?\(.*)"},
+)
+COINGECKO = replace(CANDLES, name="CoinGecko", zone="UTC")
+TRENDS = Layout("Google Trends", "social", {"date": "1"})
+
+DAILY_TAQ = Layout("", "", zone=NEW_YORK, clock="digits", round_lots="yes", trailer=True, file_name=f".*{DAY_IN_NAME}")
+WRDS = Layout("", "", zone=NEW_YORK, clock="seconds", round_lots="yes")
+LEAN = Layout("", "", zone=NEW_YORK, clock="milliseconds", price_unit=1e-4, codes="lean", file_name=LEAN_NAME)
+POLYGON = Layout(
+    "", "", zone="UTC", round_lots="unless rewritten", best="yes", codes="polygon", file_name=TICKER_IN_NAME
+)
+ALPACA = replace(POLYGON, codes="alpaca")
+BINANCE = Layout("", "ticks", file_name=r".*/(?P<contract>\w+)-(?:aggT|t)rades", zone="UTC")
+METATRADER = Layout(
+    "MetaTrader 5",
+    "ticks",
+    {"time": "time_msc time", "date": "date", "price": "last", "size": "volume_real volume", "flags": "flags"}
+    | {"bid": "bid", "ask": "ask"},
+    file_name=CONTRACT_IN_NAME,
+    one_sided=True,
 )
 DATABENTO = Layout(
     "Databento",
@@ -75,39 +105,129 @@ DATABENTO = Layout(
     | {role: role for role in ("price", "size", "side", "action", "sequence")},
     marks="ts_event action side",
     zone="UTC",
+    codes="databento",
     shared_sequence=True,
     sides={"B": 1, "A": -1},
 )
+DATABENTO_STOCK = {"time": "ts_event", "symbol": "symbol", "instrument": "instrument_id", "venue": "publisher_id"}
+DATABENTO_STOCK |= {"action": "action", "sequence": "sequence"}
+YFINANCE = replace(CANDLES, name="yfinance")  # its header of three lines is made one by `yfinance.py`
 
 LAYOUTS = [
     replace(DAILY_TAQ, name="Daily TAQ trades", kind="trades", columns=TRADES, marks="sale_condition trade_volume"),
+    replace(
+        DAILY_TAQ,
+        name="Daily TAQ NBBO",
+        kind="quotes",
+        columns=NBBO,
+        marks="quote_condition best_bid_price",
+        best="in part",
+    ),
     replace(DAILY_TAQ, name="Daily TAQ quotes", kind="quotes", columns=QUOTES, marks="quote_condition offer_price"),
     Layout(
         "Daily TAQ master",
         "master",
-        {"symbol": "symbol symbol_15", "security_type": "security_type sec_type", "test": "test_symbol_flag"},
+        MASTER
+        | {
+            "symbol": "symbol symbol_15",
+            "suffix": "",
+            "security_type": "security_type sec_type",
+            "test": "test_symbol_flag",
+        },
         marks="test_symbol_flag",
+        file_name=f".*{DAY_IN_NAME}",
         trailer=True,
     ),
     replace(WRDS, name="WRDS trades", kind="trades", columns=TRADES, marks="tr_scond"),
+    replace(
+        WRDS,
+        name="WRDS complete NBBO",
+        kind="quotes",
+        columns=NBBO,
+        marks="best_bidsizeshares",
+        best="yes",
+        round_lots="no",
+    ),
+    replace(WRDS, name="WRDS NBBO", kind="quotes", columns=NBBO, marks="best_bidsiz", best="in part"),
+    *(
+        replace(
+            WRDS,
+            name="Monthly TAQ quotes",
+            kind="quotes",
+            columns=QUOTES,
+            marks=f"bidsiz {mark}",
+            refusal="their NBBO depends on each market maker (MMID) and on the codes in MODE, which tapelab does not "
+            "know. Give the NBBO of those days instead, as a table of time, symbol, bid, bid_size, ask and ask_size",
+        )
+        for mark in ("mode", "mmid")
+    ),
     replace(WRDS, name="WRDS quotes", kind="quotes", columns=QUOTES, marks="bidsiz"),
-    replace(WRDS, name="WRDS trades", kind="trades", columns=TRADES, marks="ex size"),
+    replace(WRDS, name="WRDS trades", kind="trades", columns=TRADES_WITH_IDS, marks="ex size"),
+    replace(
+        POLYGON,
+        name="Polygon trades",
+        kind="trades",
+        columns=TRADES_WITH_IDS | {"time": "sip_timestamp"},
+        marks="sip_timestamp",
+    ),
+    replace(
+        POLYGON, name="Polygon quotes", kind="quotes", columns=QUOTES | {"time": "sip_timestamp"}, marks="sip_timestamp"
+    ),
+    replace(
+        ALPACA,
+        name="Alpaca trades",
+        kind="trades",
+        columns={"time": "t", "symbol": "symbol", "venue": "x", "price": "p", "size": "s", "id": "i"}
+        | {"conditions": "c", "correction": "u"},
+        marks="t x p s",
+    ),
+    replace(
+        ALPACA,
+        name="Alpaca trades",
+        kind="trades",
+        columns=TRADES_WITH_IDS | {"correction": "update"},
+        marks="timestamp id conditions tape",
+    ),
+    replace(
+        ALPACA,
+        name="Alpaca quotes",
+        kind="quotes",
+        columns={"time": "t", "symbol": "symbol", "conditions": "c"}
+        | {"bid": "bp", "bid_size": "bs", "ask": "ap", "ask_size": "as"},
+        marks="t bx ax",
+    ),
+    replace(
+        ALPACA, name="Alpaca quotes", kind="quotes", columns=QUOTES, marks="timestamp bid_exchange conditions tape"
+    ),
     replace(
         LEAN,
         name="Lean trades",
         kind="trades",
-        pattern=rf"({N}\t){{3}}[a-z]?\t[^\t]*\t[01](\.0)?",
+        pattern=rf"({N}\t){{3}}[a-z_]*\t[^\t]*\t[01](\.0)?",
         fields="time price size venue conditions suspicious",
     ),
     replace(
         LEAN,
         name="Lean quotes",
         kind="quotes",
-        pattern=rf"({N}\t){{5}}[a-z]?\t[^\t]*\t[01](\.0)?",
+        pattern=rf"({N}\t){{5}}[a-z_]*\t[^\t]*\t[01](\.0)?",
         fields="time bid bid_size ask ask_size venue conditions suspicious",
         one_sided=True,
+        best="yes",
     ),
     DATABENTO,
+    replace(
+        DATABENTO,
+        name="Databento stock trades",
+        kind="trades",
+        columns=DATABENTO_STOCK | {"price": "price", "size": "size"},
+    ),
+    replace(
+        DATABENTO,
+        name="Databento stock quotes",
+        kind="quotes",
+        columns=DATABENTO_STOCK | {role: DATABENTO.columns[role] for role in BOOK} | {"consolidated": "bid_pb_00"},
+    ),
     Layout(
         "CME DataMine top-of-book",
         "ticks",
@@ -124,7 +244,8 @@ LAYOUTS = [
         "Sierra Chart",
         "ticks",
         WHEN
-        | {"price": "last close", "size": "volume", "ask": "high", "bid": "low", "trades": "number_of_trades"}
+        | BAR
+        | {"price": "last close", "size": "volume", "ask": "high", "bid": "low"}
         | {"sold": "bid_volume", "bought": "ask_volume"},
         marks="high low bid_volume ask_volume",
         file_name=CONTRACT_IN_NAME,
@@ -149,19 +270,50 @@ LAYOUTS = [
         )
         for fields in ("time price size", "time price bid ask size")
     ),
+    replace(METATRADER, marks="time_msc flags"),
+    replace(METATRADER, pattern=r"<date>\t<time>\t<bid>\t<ask>\t<last>\t<volume>.*"),
+    Layout(
+        "Tardis trades",
+        "ticks",
+        {"time": "timestamp", "contract": "symbol", "id": "id", "side": "side", "price": "price", "size": "amount"},
+        marks="local_timestamp id amount",
+        zone="UTC",
+    ),
     replace(
         BINANCE,
-        columns={"sequence": "agg_trade_id", "time": "transact_time", "side": "is_buyer_maker"} | PRINT,
+        name="Binance aggTrades",
+        columns={"sequence": "agg_trade_id", "time": "transact_time", "buyer_is_maker": "is_buyer_maker"} | PRINT,
         marks="agg_trade_id",
     ),
-    replace(BINANCE, pattern=rf"({N}\t){{6}}(true|false)(\t(true|false))?", fields="sequence price size - - time side"),
-    Layout("cryo", "transactions", TRANSFERS, marks="from_address to_address chain_id transaction_hash", zone="UTC"),
-    Layout("ethereum-etl", "transactions", TRANSFERS, marks="from_address to_address", zone="UTC"),
-    Layout("JSON-RPC block", "transactions", TRANSFERS, marks="from to hash v r s", zone="UTC"),
-    *(
-        Layout("Etherscan", "transactions", TRANSFERS, marks=f"from to {mark}", zone="UTC")
-        for mark in ("txhash", "transaction_hash", "hash")
+    replace(
+        BINANCE,
+        name="Binance trades",
+        columns={"sequence": "id", "time": "time", "buyer_is_maker": "is_buyer_maker"} | PRINT,
+        marks="id qty is_buyer_maker",
     ),
+    *(
+        replace(
+            BINANCE,
+            name=name,
+            pattern=rf"({N}\t){{{len(numbers.split())}}}(true|false)(\t(true|false))?",
+            fields=f"{numbers} buyer_is_maker",
+        )
+        for name, numbers in (
+            ("Binance aggTrades", "sequence price size - - time"),
+            ("Binance trades", "sequence price size - time"),
+        )
+    ),
+    Layout("cryo", "transactions", TRANSACTIONS, marks="from_address to_address chain_id transaction_hash", zone="UTC"),
+    Layout("ethereum-etl", "transactions", TRANSACTIONS, marks="from_address to_address hash", zone="UTC"),
+    replace(TRANSFERS, name="ethereum-etl", marks="from_address to_address"),
+    Layout("JSON-RPC block", "transactions", TRANSACTIONS, marks="from to hash v r s", zone="UTC"),
+    replace(
+        TRANSFERS,
+        name="Etherscan",
+        columns={**TRANSFERS.columns, "token": "contract_address"},
+        marks="from to token_symbol",
+    ),
+    *(replace(TRANSFERS, name="Etherscan", marks=f"from to {mark}") for mark in ("txhash", "transaction_hash", "hash")),
     *(
         Layout("blocks", "blocks", {"block": "number block_number", "time": "timestamp"}, marks=marks, zone="UTC")
         for marks in ("number timestamp", "block_number block_hash timestamp gas_used")
@@ -170,52 +322,33 @@ LAYOUTS = [
     Layout(
         "edge list",
         "transactions",
-        pattern=rf"\w[\w.]*\t[\w.]*\t\d{{9,13}}(\.\d+)?(\t{N})?",
+        pattern=rf"(?!\d+\.\d*[1-9]\d*\t)\w[\w.]*\t[\w.]*\t\d{{9,13}}(\.\d+)?(\t{N})?",
         fields="sender receiver time",
     ),
-    Layout("CoinGecko", "prices", CANDLES | {"date": "snapped_at"}, marks="snapped_at", stamped_at_close=True),
-    Layout("yfinance", "prices", CANDLES | {"date": "price"}, pattern=r"price\t(adj close\t)?close\t.*"),
-    Layout("Google Trends", "social", {"date": "1", "google_trends": "2"}, pattern=r"[^\t]+\t[^\t]+: ?\([^\t]+\)"),
-    Layout("a table of stock trades", "trades", TRADES),
+    replace(COINGECKO, columns={**CANDLES.columns, "date": "snapped_at"}, marks="snapped_at", stamped_at_close=True),
+    replace(
+        COINGECKO,
+        columns={**CANDLES.columns, "date": "event_date"},
+        marks="event_date close_price_usd",
+        volume_lags=True,
+    ),
+    replace(TRENDS, alike={"google_trends": r".+: ?\(.+\)"}, pattern=r"[^\t]+(\t[^\t]+: ?\([^\t]+\))+"),
+    Layout("a table of stock trades", "trades", TRADES_WITH_IDS | BAR),
     Layout("a table of futures trades", "ticks", TICKS, file_name=CONTRACT_IN_NAME),
     Layout("a table of stock quotes", "quotes", QUOTES),
-    Layout("a table of securities", "master", {"symbol": STOCK["symbol"], "security_type": "security_type type"}),
-    Layout("a table of transactions", "transactions", TRANSFERS),
-    Layout("daily prices", "prices", CANDLES),
+    Layout("a table of securities", "master", MASTER | {"security_type": "security_type type"}),
+    replace(TRANSFERS, name="a table of transactions", zone=None),
+    CANDLES,
     Layout(
         "daily social series",
         "social",
-        {
-            "date": f"{CANDLES['date']} week month",
-            "tweets": "tweets tweet_count",
-            "google_trends": "google_trends trends",
-        },
+        {"date": f"{DAYS} week month", "tweets": "tweets tweet_count", "google_trends": "google_trends trends"},
+    ),
+    # The header of the current export is only `Time` and the terms, so it is taken where nothing else fits.
+    replace(
+        TRENDS,
+        alike={"google_trends": r"(?!time$).+"},
+        pattern=r"time(\t[^\t]+)+",
+        first_row=r"[^\t]*\d\d[^\t]*(\t(< ?1|\d\d?|100))+",
     ),
 ]
-
-
-def recognise(cells: Sequence[str], kind: str | None, mapping: Mapping[str, str]) -> Layout | None:
-    """The layout whose first line this is: one of `kind` if any fits, else a vendor's of another kind."""
-    claimed = _claiming(tuple(cells), tuple(mapping.items()))
-    wanted = [layout for layout in claimed if kind in (None, layout.kind)]
-    if wanted and not wanted[0].vendor:
-        return max(wanted, key=lambda layout: len(set(layout.positions(cells, mapping).values())))
-    return next(iter(wanted or [layout for layout in claimed if layout.vendor]), None)
-
-
-@lru_cache(64)  # thousands of files share one header
-def _claiming(cells: tuple[str, ...], mapping: tuple[tuple[str, str], ...]) -> list[Layout]:
-    return [layout for layout in LAYOUTS if layout.claims(cells) and not layout.missing(cells, dict(mapping))]
-
-
-def nearest(cells: Sequence[str], kind: str | None, mapping: Mapping[str, str]) -> Layout:
-    """The layout that a header which fits none comes closest to."""
-    candidates = [layout for layout in LAYOUTS if kind in (None, layout.kind) and layout.claims(cells)]
-    candidates = [layout for layout in candidates if not layout.headerless]
-    return min(
-        candidates,
-        key=lambda layout: (
-            not layout.vendor,
-            len(layout.missing(cells, mapping)) - len(layout.positions(cells, mapping)),
-        ),
-    )

@@ -9,6 +9,14 @@ MULTIPLES = {"K": 1e3, "M": 1e6, "B": 1e9, "T": 1e12}
 ONLY_POINT = r"\.(\d{1,2}|\d{4,})(\D|$)|(^\D*0?|\d{4}|,\d{3})\.\d|,\d{3},"
 ONLY_COMMA = r",(\d{1,2}|\d{4,})([^\d,.]|$)|(^\D*0|\d{4}|\.\d{3}),\d|\.\d{3}\."
 
+# Treasuries' prices in 32nds, such as 112'165 or 112-16+, and grains' in eighths, such as 450'2.
+FRACTION = (
+    r"^\s*(?:(?<points>\d{2,3})['’-](?<count>[0-2]\d|3[01])(?:['’.]?(?<part>[0-35-8])|(?<half>\+)|\.(?<quarter>[27])5)?"
+)
+FRACTION += r"|(?<cents>\d{2,4})['’](?<eighths>[0-7]))\s*$"
+FRACTION_MARK = r"\d['’-]\d"
+EIGHTHS = {str(int(eighths * 1.25)): eighths for eighths in range(8)}  # by the first digit of their decimals
+
 
 def either_mark(separator: str) -> str:
     """`1,234` is always in doubt; `1.234` only among semicolons, which a decimal comma brings with it."""
@@ -40,6 +48,15 @@ def _spelled_out(cells: pl.Series, comma: bool) -> pl.Series:
     digits = parts[0].str.replace_all(groups, "").str.replace(",", ".", literal=True)
     multiple = parts[1].str.to_uppercase().replace_strict(MULTIPLES, default=1.0, return_dtype=pl.Float64)
     return digits.cast(pl.Float64, strict=False) * multiple
+
+
+def fractions(cells: pl.Series) -> pl.Series:
+    """Prices written as `FRACTION`, in points; null for the others."""
+    part = pl.coalesce("part", "quarter", pl.col("half").replace("+", "5"), pl.lit("0"))
+    in_32nds = pl.col("count").cast(pl.Float64) + part.replace_strict(EIGHTHS, return_dtype=pl.Float64) / 8
+    in_eighths = pl.col("cents").cast(pl.Float64) + pl.col("eighths").cast(pl.Float64) / 8
+    points = pl.coalesce(pl.col("points").cast(pl.Float64) + in_32nds / 32, in_eighths)
+    return cells.str.extract_groups(FRACTION).struct.unnest().select(points).to_series()
 
 
 def integers(cells: pl.Series, comma: bool) -> pl.Series:

@@ -1,9 +1,13 @@
 """The options that settle what a file leaves open."""
 
+import io
+from functools import cache
 from typing import Literal, get_args
 from zoneinfo import available_timezones
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from tapelab.readers.symbols import spelt
 
 KindName = Literal["trades", "quotes", "master", "ticks", "transactions", "prices", "social"]
 
@@ -18,14 +22,16 @@ REQUIRED: dict[str, str] = {
     "social": "date tweets|google_trends",
 }
 OPTIONAL: dict[str, str] = {
-    "trades": "date suffix sequence conditions correction",
+    "trades": "date suffix sequence id conditions correction",
     "quotes": "date suffix sequence venue conditions cancel",
-    "master": "suffix test",
-    "ticks": "date contract sequence side bid bid_size ask ask_size",
-    "transactions": "hash log_index",
-    "prices": "open high low volume",
+    "master": "suffix test round_lot",
+    "ticks": "date contract sequence id side bid bid_size ask ask_size",
+    "transactions": "hash log_index token",
+    "prices": "time symbol open high low volume",
     "social": "",
 }
+
+_zones = cache(available_timezones)  # it opens every zone's file
 
 
 def roles(kind: str) -> list[str]:
@@ -37,7 +43,9 @@ class ReadOptions(BaseModel):
 
     timezone: str | None = Field(None, description="The time zone of times that name none, such as America/Chicago.")
     columns: dict[str, str] = Field(
-        {}, description="Which column holds what, for a table in no known layout: --columns.price 'Last Price'."
+        {},
+        description="Which column holds what, for a table in no known layout: --columns.price 'Last Price'. "
+        "The name `none` leaves an optional column unread.",
     )
     date_order: Literal["day-first", "month-first"] | None = Field(
         None, description="How to read a date like 01/02/2024, where no date in the file settles it."
@@ -48,12 +56,31 @@ class ReadOptions(BaseModel):
     sides: dict[str, Literal["buy", "sell", "unknown"]] = Field(
         {}, description="Who the aggressor is for each value of a side column: --sides.ASK buy --sides.BID sell."
     )
-    symbols: list[str] = Field([], description="Read only these stocks or contracts. Default: all.")
+    symbols: list[str] = Field(
+        [], description="Read only these stocks, contracts, tickers of prices, or tokens (by address). Default: all."
+    )
+    encoding: str | None = Field(
+        None, description="The encoding of text that is not UTF-8 or UTF-16, such as cp1252 or big5."
+    )
+    price_at: Literal["stamp", "day-end"] | None = Field(
+        None,
+        description="When a lone daily price held: at its stamp, so that 00:00 closes the day before, "
+        "or at the end of the stamp's day.",
+    )
+
+    @field_validator("encoding")
+    @classmethod
+    def known_encoding(cls, name: str | None) -> str | None:
+        try:
+            io.TextIOWrapper(io.BytesIO(), "utf-8" if name is None else name)
+        except LookupError:
+            raise ValueError(f"{name!r} is not an encoding of text; use a name such as cp1252 or big5") from None
+        return name
 
     @field_validator("timezone")
     @classmethod
     def known_zone(cls, name: str | None) -> str | None:
-        if name is not None and name not in available_timezones():
+        if name is not None and name not in _zones():
             raise ValueError(f"{name!r} is not a time zone; use a name such as America/Chicago or UTC")
         return name
 
@@ -69,7 +96,7 @@ class ReadOptions(BaseModel):
     @field_validator("symbols")
     @classmethod
     def one_symbol_each(cls, symbols: list[str]) -> list[str]:
-        return sorted({symbol.strip().upper() for listed in symbols for symbol in listed.split(",")} - {""})
+        return sorted({spelt(symbol.strip()) for listed in symbols for symbol in listed.split(",")} - {""})
 
     def for_reading(self) -> "ReadOptions":
         """These options alone, without the parameters that a subclass adds."""

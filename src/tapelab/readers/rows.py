@@ -13,10 +13,13 @@ from tapelab.readers import clocks, numerals
 from tapelab.readers.layout import Layout
 from tapelab.readers.options import ReadOptions
 from tapelab.readers.spelling import Spelling
+from tapelab.readers.symbols import spelt, symbol_key, wanted
 from tapelab.readers.table import Block
+from tapelab.readers.text import UNDECODED
 
 RAGGED = "wrong number of fields"
 WHOLE_FLOAT = re.compile(r"^([+-]?\d+)\.0$")  # as pandas writes a column of codes that has a gap
+FRACTIONS = {"milliseconds": 10**6, "nanoseconds": 1}  # columns with three more digits of the time, in nanoseconds
 
 
 class UnknownZone(InputError):
@@ -29,6 +32,10 @@ class Tally:
     left_out: Counter[str] = field(default_factory=Counter)
     unreadable: int = 0
     example: tuple[int, str] | None = None  # the first unreadable row's number, and what is wrong with it
+    not_understood: Counter[str] = field(default_factory=Counter)  # values of optional columns, by the column's name
+    matched: set[str] | None = None  # those of `--symbols` that some row has; None if the option did not apply
+    series: set[str] = field(default_factory=set)  # the tickers of prices, or the tokens of transfers, that were kept
+    notes: set[str] = field(default_factory=set)
 
     def add(self, later: "Tally") -> None:
         if later.example and not self.example:
@@ -36,6 +43,11 @@ class Tally:
         self.read += later.read
         self.left_out += later.left_out
         self.unreadable += later.unreadable
+        self.not_understood += later.not_understood
+        if later.matched is not None:
+            self.matched = (self.matched or set()) | later.matched
+        self.series |= later.series
+        self.notes |= later.notes
 
 
 @dataclass(frozen=True)
@@ -48,6 +60,7 @@ class Context:
     headings: Mapping[str, str]  # role: the column's name in the file
     named: Mapping[str, str]  # role: the value that the file's name gives
     block_times: pl.DataFrame | None = None
+    round_lots: Mapping[str, int] = field(default_factory=dict)  # those other than 100 shares, by a symbol's key
 
 
 def for_distinct(cells: pl.Series, change: Callable[[pl.Series], pl.Series]) -> pl.Series:
@@ -63,9 +76,9 @@ def for_distinct(cells: pl.Series, change: Callable[[pl.Series], pl.Series]) -> 
     return cells.replace_strict(distinct, changed, return_dtype=changed.dtype)
 
 
-def tidy(cells: pl.Series) -> pl.Series:
+def tidy(cells: pl.Series, case: Callable[[str], str] = str.upper) -> pl.Series:
     """For a few values, which Python tidies in less time than Polars takes to start."""
-    values = [normalize("NFKC", cell or "").strip(' \t"').upper() for cell in cells.cast(pl.String).to_list()]
+    values = [case(normalize("NFKC", cell or "").strip(' \t"')) for cell in cells.cast(pl.String).to_list()]
     return pl.Series([WHOLE_FLOAT.sub(r"\1", value) for value in values], dtype=pl.String)
 
 
@@ -76,6 +89,8 @@ def _has_gaps(cells: pl.Series) -> bool:
 class Rows:
     def __init__(self, block: Block, context: Context) -> None:
         self.cells = block.cells.with_columns(pl.selectors.by_dtype(pl.Categorical, pl.Enum, pl.Null).cast(pl.String))
+        if lists := [name for name, dtype in self.cells.schema.items() if isinstance(dtype, pl.List)]:
+            self.cells = self.cells.with_columns(pl.col(lists).cast(pl.List(pl.String)).list.join(","))
         self.context, self.layout, self.options = context, context.layout, context.options
         self.tally = Tally(read=block.cells.height + len(block.ragged), unreadable=len(block.ragged))
         self._kept = self.constant(True)
@@ -103,12 +118,12 @@ class Rows:
     def unreadable(self, rows: pl.Series, role: str) -> None:
         if not rows.any():
             return
-        found = self.leave_out(rows, f"unreadable {role.replace('_', ' ')}").arg_true()
-        self.tally.unreadable += len(found)
-        if len(found) and (not self.tally.example or found[0] + 1 < self.tally.example[0]):
-            value = self.cells[role][found[0]] if role in self else self.context.named.get(role)
+        places = self.leave_out(rows, f"unreadable {role.replace('_', ' ')}").arg_true()
+        self.tally.unreadable += len(places)
+        if len(places) and (not self.tally.example or places[0] + 1 < self.tally.example[0]):
+            value = self.cells[role][places[0]] if role in self else self.context.named.get(role)
             shown = "nothing" if value in (None, "") else repr(str(value)[:60])
-            self.tally.example = (found[0] + 1, f"the column {self.context.headings.get(role, role)!r} holds {shown}")
+            self.tally.example = (places[0] + 1, f"the column {self.context.headings.get(role, role)!r} holds {shown}")
 
     def unexplained(self, rows: pl.Series, role: str) -> list[str]:
         """The distinct values of these rows, where nothing else has left them out."""
@@ -121,55 +136,105 @@ class Rows:
         frame = pl.DataFrame(columns)
         return frame if self._kept.all() else frame.filter(self._kept)
 
-    def number(self, role: str, required: bool = False, exact: bool = False) -> pl.Series:
-        """Floats, or integers if `exact`. Null where the value or the column is missing."""
+    def glance(self, role: str, exact: bool = False) -> pl.Series:
+        """Floats, or integers if `exact`. Null where the column or the value is missing, or is no number."""
         if role not in self:
             return self.constant(None, pl.Int64 if exact else pl.Float64)
-        values = (numerals.integers if exact else numerals.numbers)(self.cells[role], self.context.spelling.comma)
-        if values.has_nulls():
+        cells, spelling = self.cells[role], self.context.spelling
+        values = (numerals.integers if exact else numerals.numbers)(cells, spelling.comma)
+        if spelling.fractions and role in ("price", "bid", "ask") and cells.dtype == pl.String:
+            return values.zip_with(~cells.str.contains(numerals.FRACTION_MARK), numerals.fractions(cells))
+        return values
+
+    def number(self, role: str, required: bool = False, exact: bool = False) -> pl.Series:
+        """As `glance`, but a value that is no number makes its row unreadable."""
+        values = self.glance(role, exact)
+        if role in self and values.has_nulls():
             self.unreadable(values.is_null() & (required or ~numerals.is_missing(self.cells[role])), role)
         return values
 
-    def units(self, role: str, per_one: float, required: bool = False) -> pl.Series:
+    def optional(self, role: str, exact: bool = False) -> pl.Series:
+        """As `glance`, but the values that are no numbers are counted."""
+        values = self.glance(role, exact)
+        if role in self and values.null_count() > self.cells[role].null_count():
+            unread = values.is_null() & ~numerals.is_missing(self.cells[role]) & self._kept
+            self.tally.not_understood[self.context.headings.get(role, role)] += int(unread.sum())
+        return values
+
+    def sequence(self) -> pl.Series:
+        """A column that is read as the id too may hold any text."""
+        is_id = "id" in self and self.context.headings.get("id") == self.context.headings.get("sequence")
+        return (self.glance if is_id else self.optional)("sequence", exact=True)
+
+    def ids(self) -> dict[str, pl.Series]:
+        """The column `id`, if the table has one: it tells rows apart within the table, and is not handed on."""
+        if "id" not in self:
+            return {}
+        return {"id": self.cells.select(pl.when(pl.col("id").is_not_null()).then(pl.col("id").hash())).to_series()}
+
+    def units(self, role: str, per_one: float) -> pl.Series:
         """A price or size as a whole number of small units."""
-        values = self.number(role, required)
+        values = self.number(role)
         units = (values * per_one).round().cast(pl.Int64, strict=False)
         if units.null_count() > values.null_count():
             self.unreadable(units.is_null() & values.is_not_null(), role)
         return units
 
-    def code(self, role: str, meaning: Callable[[pl.Series], pl.Series] = lambda codes: codes) -> pl.Series:
+    def code(
+        self,
+        role: str,
+        meaning: Callable[[pl.Series], pl.Series] = lambda codes: codes,
+        case: Callable[[str], str] = str.upper,
+    ) -> pl.Series:
         """A column of few distinct values, in capitals and then through `meaning`. A missing value is empty."""
         if role not in self:
-            return meaning(tidy(pl.Series([self.context.named.get(role, "")]))).new_from_index(0, self.cells.height)
-        return for_distinct(self.cells[role], lambda distinct: meaning(tidy(distinct)))
+            named = pl.Series([self.context.named.get(role, "")])
+            return meaning(tidy(named, case)).new_from_index(0, self.cells.height)
+        return for_distinct(self.cells[role], lambda distinct: meaning(tidy(distinct, case)))
+
+    def symbols(self, role: str, missing: str = "") -> pl.Series:
+        """Two symbols that could not be decoded would pass for one, so their rows are unreadable."""
+
+        def decoded(names: pl.Series) -> pl.Series:
+            return pl.Series([None if UNDECODED in name else name or missing for name in names], dtype=pl.String)
+
+        names = self.code(role, decoded, spelt)
+        if names.has_nulls():
+            self.unreadable(names.is_null(), role)
+        return names.fill_null(missing)
 
     def chosen(self, symbols: pl.Series) -> pl.Series:
         """Leave out the symbols not asked for. The others lose any path separator, since they name partitions."""
-        if self.options.symbols:
-            self.leave_out(~symbols.is_in(self.options.symbols), "other symbol")
+        if asked := wanted(self.options.symbols, self.layout.kind):
+            keys = {name: symbol_key(name) for name in symbols.drop_nulls().unique().to_list()}
+            self.tally.matched = {asked[key] for key in keys.values() if key in asked}
+            matching = [name for name, key in keys.items() if key in asked]
+            self.leave_out(~symbols.is_in(matching).fill_null(False), "other symbol")
         return for_distinct(symbols, lambda names: names.str.replace_many(["/", "\\"], ["\u2215", "\u2216"]))
 
-    def stamps(self, role: str) -> clocks.Stamps:
+    def note_series(self, names: pl.Series) -> None:
+        self.tally.series = set(names.filter(self._kept).drop_nulls().unique().to_list()) - {""}
+
+    def stamps(self, role: str, optional: bool = False) -> clocks.Stamps:
         if role not in self and role not in self.context.named:
             raise InputError("its times have no date. Name the date's column with --columns.date NAME")
         cells = self.cells[role] if role in self else self.constant(self.context.named[role])
-        found = clocks.stamps(cells, self.context.spelling.day_first, self.context.spelling.comma)
-        if role == "time" and found.serial:  # 34200 is more likely 09:30 in seconds than a day in 1993
+        stamps = clocks.stamps(cells, self.context.spelling.day_first, self.context.spelling.comma)
+        if role == "time" and stamps.serial:  # 34200 is more likely 09:30 in seconds than a day in 1993
             self.unreadable(self.constant(True), role)
-        if found.wall.has_nulls():
-            self.unreadable(found.wall.is_null(), role)
-        return found
+        if stamps.wall.has_nulls() and not optional:
+            self.unreadable(stamps.wall.is_null(), role)
+        return stamps
 
     def wall_times(self) -> clocks.Stamps:
         """From a timestamp, or from a date and a time of day."""
         since_midnight = clocks.times_of_day(self.cells["time"], self.layout.clock, self.context.spelling.comma)
         if since_midnight is None:
-            found = self.stamps("time")
+            stamps = self.stamps("time")
             shared = self.context.headings.get("date", "") == self.context.headings.get("time")
-            if shared and found.wall.count() and (found.wall % clocks.DAY == 0).all():
+            if shared and stamps.wall.count() and (stamps.wall % clocks.DAY == 0).all():
                 raise InputError("its rows have dates but no time of day. Name that column with --columns.time NAME")
-            return found
+            return stamps
         if since_midnight.has_nulls():
             self.unreadable(since_midnight.is_null(), "time")
         return clocks.Stamps(self.stamps("date").wall // clocks.DAY * clocks.DAY + since_midnight, None)
@@ -177,6 +242,10 @@ class Rows:
     def moments(self, stamps: clocks.Stamps | None = None) -> pl.Series:
         """Each row's time, in nanoseconds since 1970 UTC."""
         wall, offset, _ = stamps or self.wall_times()
+        for role, unit in FRACTIONS.items():
+            if role in self:  # the time's own digits go first, so that none counts twice
+                count = self.optional(role, exact=True)
+                wall += (count * unit * (count.is_between(0, 999) & (wall % (1000 * unit) == 0))).fill_null(0)
         moments = self.constant(None, pl.Int64) if offset is None else wall - offset
         if moments.null_count() == wall.null_count():
             return moments

@@ -12,19 +12,31 @@ from tapelab.errors import InputError
 from tapelab.progress import log, track
 from tapelab.readers import limits
 from tapelab.readers.kinds import KINDS
-from tapelab.readers.layout import first_of, plain
+from tapelab.readers.layout import UNREAD, first_of, plain
 from tapelab.readers.options import ReadOptions, roles
 from tapelab.readers.rows import Context, Rows, Tally
 from tapelab.readers.spelling import settle
 from tapelab.readers.table import Block, Table
+from tapelab.readers.text import ENCODING_ADVICE, UNDECODED
 
 T = TypeVar("T")
 R = TypeVar("R")
 THREADS = 4  # more would only wait for the one that decompresses
+ADVICE = {
+    "unreadable venue": "A venue is TAQ's letter or a US exchange's MIC; only Polygon's and Databento's own files may "
+    "number it, and Databento's futures are read with --ticks",
+    "unreadable conditions": "Conditions are TAQ's letters, except in Polygon's and Lean's own files. "
+    "--columns.conditions none leaves the column unread",
+}
 
 
-def scan(table: Table, options: ReadOptions, tally: Tally, block_times: pl.DataFrame | None) -> Iterator[pl.DataFrame]:
+def scan(
+    table: Table, options: ReadOptions, tally: Tally, block_times: pl.DataFrame | None, round_lots: Mapping[str, int]
+) -> Iterator[pl.DataFrame]:
     """The table's usable rows. `tally` is given the count of all of them when the last has been read."""
+    if table.layout.refusal:
+        raise InputError(f"it holds {table.layout.name}: {table.layout.refusal}")
+    _check_height(table, tally.read + table.height)
     columns = table.layout.positions(table.header, options.columns)
     _check_mapping(table, options.columns)
     blocks = table.blocks(columns)
@@ -36,6 +48,7 @@ def scan(table: Table, options: ReadOptions, tally: Tally, block_times: pl.DataF
         {} if table.layout.headerless else {role: table.header[at].strip() for role, at in columns.items()},
         table.named,
         block_times,
+        round_lots,
     )
 
     def normalise(parse: Callable[[], Block]) -> tuple[pl.DataFrame, Tally, int | None]:
@@ -48,6 +61,7 @@ def scan(table: Table, options: ReadOptions, tally: Tally, block_times: pl.DataF
     blocks = chain([lambda: first], blocks)
     for frame, counted, declares in track(_in_threads(normalise, blocks), f"{table.name}, blocks read"):
         own.add(counted)
+        _check_height(table, tally.read + own.read)
         declared = declared if declares is None else declares
         if own.unreadable > 10_000:
             _check_unreadable(own)
@@ -81,8 +95,14 @@ def _check_mapping(table: Table, mapping: Mapping[str, str]) -> None:
     """One mapping serves all of a run's files, so a name that this one lacks is worth a warning, not an error."""
     names = [plain(cell) for cell in table.header]
     for role in mapping.keys() & roles(table.layout.kind):
-        if table.layout.headerless or first_of(names, mapping[role].split("|")) is None:
+        absent = mapping[role].lower() != UNREAD and first_of(names, mapping[role].split("|")) is None
+        if table.layout.headerless or absent:
             log.warning("%s has no column %r, so --columns.%s does not apply to it", table.name, mapping[role], role)
+
+
+def _check_height(table: Table, rows: int) -> None:
+    if rows > (limit := limits.ROWS.get(table.layout.kind, rows)):
+        raise InputError(f"it has more than the limit of {limit:,} rows for a file of {table.layout.kind}")
 
 
 def _count(rows: int) -> str:
@@ -91,13 +111,18 @@ def _count(rows: int) -> str:
 
 def _example(tally: Tally) -> str:
     row, fault = tally.example or (0, "")
-    return f"in data row {row:,}, {fault}" if row and "column" in fault[:10] else fault
+    place = f"in data row {row:,}, " if row and "column" in fault[:10] else ""
+    return f"{place}{fault}. {ENCODING_ADVICE}" if UNDECODED in fault else place + fault
 
 
 def _check_unreadable(tally: Tally) -> None:
     tolerated = max(limits.UNREADABLE_ROWS, limits.UNREADABLE_SHARE * tally.read)
     if tally.unreadable > tolerated or tally.unreadable * 2 > tally.read:
-        raise InputError(f"of {tally.read:,} read, {_count(tally.unreadable)} unreadable: {_example(tally)}")
+        reason = max(
+            (reason for reason in tally.left_out if reason in ADVICE), key=tally.left_out.__getitem__, default=""
+        )
+        advice = f". {ADVICE[reason]}" if 2 * tally.left_out[reason] > tally.unreadable else ""
+        raise InputError(f"of {tally.read:,} read, {_count(tally.unreadable)} unreadable: {_example(tally)}{advice}")
 
 
 def _check_trailer(table: Table, rows: int, declared: int | None) -> None:

@@ -1,4 +1,4 @@
-"""The decimal mark and the order of day and month: the file's own values settle them, or the user does."""
+"""How a table writes its numbers and dates: the file's own values settle that, or the user does."""
 
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -13,11 +13,14 @@ from tapelab.readers.table import Table
 NUMERIC_ROLES = ["price", "size", "bid", "ask", "bid_size", "ask_size"]
 NUMERIC_ROLES += ["open", "high", "low", "close", "volume", "tweets", "google_trends"]
 SAMPLED_ROWS = 1000
+LEAST_SIGNED = 0.1  # of the sizes; fewer negative ones are more likely cancellations than sales
 
 
 class Spelling(NamedTuple):
     comma: bool
     day_first: bool
+    fractions: bool  # prices are in 32nds or eighths
+    signed: bool  # a sale has a negative size
 
 
 def settle(table: Table, columns: Mapping[str, int], first: pl.DataFrame, options: ReadOptions) -> Spelling:
@@ -32,7 +35,8 @@ def settle(table: Table, columns: Mapping[str, int], first: pl.DataFrame, option
             for block in table.blocks(chosen):
                 yield pl.concat(block().cells.get_columns())
 
-    comma = options.decimal == "comma"
+    ticks, comma = table.layout.kind == "ticks", options.decimal == "comma"
+    fractions = ticks and options.decimal is None and _all_fractions(values("price"))
     if options.decimal is None:
         comma = _second_reading(
             values(*NUMERIC_ROLES),
@@ -48,7 +52,19 @@ def settle(table: Table, columns: Mapping[str, int], first: pl.DataFrame, option
             (clocks.ONLY_MONTH_FIRST, clocks.ONLY_DAY_FIRST, clocks.EITHER_ORDER),
             "the day or the month may come first. Say which: --date-order day-first or --date-order month-first",
         )
-    return Spelling(comma, day_first)
+    sizes = numerals.numbers(sample["size"], comma) if ticks and "size" in sample else pl.Series(dtype=pl.Float64)
+    return Spelling(comma, day_first, fractions, signed=(sizes < 0).sum() > LEAST_SIGNED * sizes.count())
+
+
+def _all_fractions(batches: Iterator[pl.Series]) -> bool:
+    """Swiss thousands look the same, but three in four of them, such as 12'480, are no count of 32nds."""
+    marked = 0
+    for values in batches:
+        with_mark = values.filter(values.str.contains(numerals.FRACTION_MARK))
+        marked += len(with_mark)
+        if not marked or with_mark.str.contains(numerals.FRACTION).sum() < 0.99 * len(with_mark):
+            return False
+    return marked > 0
 
 
 def _sample(block: pl.DataFrame) -> pl.DataFrame:

@@ -14,6 +14,7 @@ from tapelab.errors import InputError
 from tapelab.readers import limits
 
 HELD_BYTES = 64 * limits.MIB
+GROWING_BYTES = 512 * limits.MIB  # a partition up to this size stays in memory for as long as it grows
 SHORTEST_RUN = 200  # rows, on average, for slicing to be faster than gathering
 PARQUET_ROWS = 16_000  # from here on Parquet is faster than IPC, and smaller; below, its 1 ms a call tells
 WHOLE = "all"  # the one partition of a kind that is not split
@@ -31,6 +32,8 @@ class Spill:
         self._file: IO[bytes] | None = None
         self._places: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)
         self._sizes: Counter[str] = Counter()
+        self._table = 0
+        self.heights: defaultdict[str, Counter[int]] = defaultdict(Counter)  # a partition's rows from each table
 
     def add(self, rows: pl.DataFrame) -> None:
         runs = None if self._mixed else _runs(rows)
@@ -42,11 +45,16 @@ class Spill:
         if self._held_bytes > HELD_BYTES:
             self._write(but=_name(runs[-1][0]) if runs else None)
 
+    def end_table(self) -> None:
+        """The rows that are added from now on are another table's."""
+        self._split()
+        self._table += 1
+
     def partitions(self) -> Iterator[tuple[str, pl.DataFrame]]:
         """By name, each with its rows in the order in which they were added."""
         self._split()
         for name in sorted(self._sizes):
-            columns = pl.concat([*map(self._read, self._places[name]), *self._held.pop(name, [])]).get_columns()
+            columns = _stacked([*map(self._read, self._places[name]), *self._held.pop(name, [])]).get_columns()
             for at in range(len(columns)):  # one at a time, so that the partition is never held twice
                 columns[at] = columns[at].rechunk()
             yield name, pl.DataFrame(columns)
@@ -59,6 +67,7 @@ class Spill:
         for key, piece in pieces:
             name = _name(key)
             self._held[name].append(piece)
+            self.heights[name][self._table] += piece.height
             self._sizes[name] += int(piece.height * row_bytes)
             if self._sizes[name] > limits.PARTITION_BYTES:
                 raise InputError(f"the partition {name} is over the limit of {limits.PARTITION_BYTES / 2**30:g} GiB")
@@ -73,8 +82,8 @@ class Spill:
         """`but` is the partition that is still growing. It will have to fit in memory anyway, so it stays."""
         self._split()
         self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
-        for name in self._held.keys() - {but}:
-            rows, data = pl.concat(self._held.pop(name)), io.BytesIO()
+        for name in [name for name in self._held if name != but or self._sizes[name] > GROWING_BYTES]:
+            rows, data = _stacked(self._held.pop(name)), io.BytesIO()
             if rows.height < PARQUET_ROWS:
                 rows.write_ipc_stream(data, compression="lz4")
             else:
@@ -87,6 +96,11 @@ class Spill:
         self._file.seek(place[0])
         data = self._file.read(place[1])
         return pl.read_parquet(data) if data.startswith(b"PAR1") else pl.read_ipc_stream(data)
+
+
+def _stacked(pieces: list[pl.DataFrame]) -> pl.DataFrame:
+    """Only some of an archive's tables may have ids."""
+    return pl.concat(pieces, how="vertical" if len({piece.width for piece in pieces}) == 1 else "diagonal")
 
 
 def _name(key: tuple[object, ...]) -> str:

@@ -4,11 +4,13 @@ from datetime import date
 
 from pydantic import BaseModel
 
+NOTE, UNUSED = "note", "columns not used"  # the figures that count no rows
+
 
 class Contents(BaseModel):
     """What a file holds, found without reading its rows in full."""
 
-    kind: str | None  # None for an empty file
+    kind: str | None  # None for an empty file, or one that only accompanies a download
     blocks_dated: list[tuple[int, int]] = []  # the first and last of each run of blocks whose times it gives
     blocks_undated: list[tuple[int, int]] = []  # and of those whose transactions it gives with no time
     days: list[date] = []  # of all its rows, in a layout that has the date only in the name
@@ -20,9 +22,25 @@ class Contents(BaseModel):
         return any(a <= last and first <= b for a, b in self.blocks_dated for first, last in other.blocks_undated)
 
 
+class Figure(BaseModel):
+    """A check of a file, with the `rows` that it found `of` those that it judged; or a note, which has neither."""
+
+    check: str
+    rows: int | None = None
+    of: int | None = None
+    detail: str = ""
+
+    def __str__(self) -> str:
+        if self.rows is None:
+            return self.detail
+        return f"{self.check}: {self.rows:,} of {self.of:,}{self.detail and f' ({self.detail})'}"
+
+
 class FileCounts(BaseModel):
     """Where a file's rows went. Those kept and those left out add up to those read."""
 
     layout: str = "empty"
     kept: dict[str, int] = {}  # by partition
     left_out: dict[str, int] = {}  # by reason
+    figures: list[Figure] = []
+    unmatched: list[str] | None = None  # those of `--symbols` that none of its rows has; None if they do not apply

@@ -7,9 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from tapelab.errors import InputError
-from tapelab.readers.layout import Layout, mapping_advice
-from tapelab.readers.layouts import nearest, recognise
+from tapelab.readers.layout import Layout
 
 
 class Block(NamedTuple):
@@ -29,6 +27,7 @@ class Table:
     header: Sequence[str]
     blocks: Blocks
     separator: str = ""
+    height: int = 0  # the rows that the format declares before any is read
 
     @property
     def named(self) -> dict[str, str]:
@@ -36,9 +35,9 @@ class Table:
         found = re.search(self.layout.file_name, self.name)
         return {role: value for role, value in found.groupdict().items() if value} if found else {}
 
-
-def layout_of(header: Sequence[str], kind: str | None, mapping: Mapping[str, str]) -> Layout:
-    layout = recognise(header, kind, mapping)
-    if layout is None:
-        raise InputError(mapping_advice(nearest(header, kind, mapping), header, mapping))
-    return layout
+    def unused(self, mapping: Mapping[str, str]) -> list[str]:
+        """The names of the columns that are not read; with no header, their numbers."""
+        used = set(self.layout.positions(self.header, mapping).values())
+        numbered = self.layout.headerless or any(map(str.isdecimal, mapping.values()))
+        unread = [(at, name.strip()) for at, name in enumerate(self.header) if at not in used]
+        return [f"column {at + 1}" if numbered or not name else name for at, name in unread if name or at < max(used)]

@@ -1,38 +1,33 @@
 """Bytes as text, in whole lines and bounded pieces."""
 
 import io
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import IO
 
-import charset_normalizer
-
 from tapelab.errors import InputError
 from tapelab.readers import limits
-from tapelab.readers.archives import HEAD_BYTES, Member
+from tapelab.readers.archives import Member
 
 BLOCK_CHARACTERS = 4 * limits.MIB  # larger ones are slower, since the allocator maps fresh pages for each
 HEAD_CHARACTERS = 2**16
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]  # among all that it knows, it can take UTF-8 for Korean
+UNDECODED = "\ufffd"  # stands for bytes that are no character in the encoding
+ENCODING_ADVICE = "If it is text in another encoding than UTF-8 or UTF-16, name that, as in --encoding cp1252"
 
 
 @dataclass(frozen=True)
 class Text:
     member: Member
+    encoding: str | None = None  # by default Unicode, in the form that the first bytes show
 
     @cached_property
-    def encoding(self) -> str:
-        end = self.member.head.rfind(b"\n") + 1 if len(self.member.head) == HEAD_BYTES else 0
-        whole_lines = self.member.head[: end + end % 2 or None]  # a line end has two bytes in UTF-16
-        match = charset_normalizer.from_bytes(whole_lines, cp_isolation=ENCODINGS, preemptive_behaviour=False).best()
-        if match is None:
-            raise InputError(
-                "it is not text in UTF-8, UTF-16 or Windows-1252 (if it is in another encoding, save it as UTF-8), "
-                "nor Parquet, DBN or xlsx, plain or packed with gzip, zip, zstd, bzip2 or xz"
-            )
-        return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
+    def start(self) -> str:
+        """The first characters, however long the first line is."""
+        with self.open() as stream:
+            return stream.read(HEAD_CHARACTERS)
 
     @cached_property
     def head(self) -> list[str]:
@@ -43,7 +38,7 @@ class Text:
     @contextmanager
     def open(self) -> Iterator[IO[str]]:
         with self.member.open() as stream:
-            yield io.TextIOWrapper(stream, self.encoding, errors="replace")
+            yield io.TextIOWrapper(stream, self.encoding or json.detect_encoding(self.member.head), errors="replace")
 
     def blocks(self, skip: int = 0, quoted: bool = False) -> Iterator[bytes]:
         """UTF-8 pieces after the first `skip` lines, each ending a line that is outside any `quoted` field."""

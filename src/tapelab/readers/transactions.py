@@ -8,21 +8,30 @@ from tapelab.errors import InputError
 from tapelab.readers import clocks
 from tapelab.readers.numerals import MISSING
 from tapelab.readers.rows import Rows
+from tapelab.readers.symbols import wanted
+from tapelab.schemas.inputs import LEAST_HASH
 
 USUAL = r"^(0x[0-9a-f]+|[0-9]+)$"
+NO_HASH = pl.Series("identity", [None], pl.UInt64)
 NO_ADDRESS = [word.lower() for word in MISSING]
 
 
 def transactions(rows: Rows) -> pl.DataFrame:
+    if "token" in rows:
+        rows.note_series(rows.chosen(_hex(rows, "token")))
+    elif wanted(rows.options.symbols, "transactions"):
+        rows.chosen(rows.constant(""))  # a token is asked for, and these are no token's transfers
     moments = rows.moments() if "time" in rows else _block_times(rows)
     sender = _hex(rows, "sender")
     rows.unreadable(sender.is_null(), "sender")
-    identity = rows.constant(None, pl.UInt64)
+    identity = (moments // clocks.SECOND % LEAST_HASH).cast(pl.UInt64)
     if "hash" in rows:
-        parts = pl.DataFrame({"hash": _hex(rows, "hash"), "log": rows.number("log_index", exact=True)})
-        identity = parts.select(pl.when(pl.col("hash").is_not_null()).then(pl.struct(pl.all()).hash())).to_series()
+        parts = pl.DataFrame({"hash": _hex(rows, "hash"), "log": rows.optional("log_index", exact=True)})
+        hashed = pl.when(pl.col("hash").is_not_null()).then(pl.struct(pl.all()).hash())
+        identity = parts.select(hashed).to_series().fill_null(identity)
     receiver = _hex(rows, "receiver")
-    return rows.keep(day=clocks.days_in(moments, "UTC"), sender=sender, receiver=receiver, identity=identity)
+    days = clocks.days_in(moments, "UTC")
+    return rows.keep(day=days, sender=sender, receiver=receiver, identity=identity, **rows.ids())
 
 
 def numbered(rows: pl.DataFrame) -> pl.DataFrame:
@@ -34,10 +43,25 @@ def numbered(rows: pl.DataFrame) -> pl.DataFrame:
 
 def in_fixed_order(rows: pl.DataFrame) -> pl.DataFrame:
     """So that a day has the same bytes however it was exported. One number sorts far faster than three columns."""
-    return rows.sort(pl.struct("sender", "receiver", "identity").hash(), maintain_order=True)
+    order = pl.DataFrame([rows["sender"], rows["receiver"], hashes(rows)]).hash_rows().to_numpy()
+    # Transfers with no hash can have the same parties. Their seconds of the day, in the last 17 bits, break the tie.
+    identity = rows["identity"].to_numpy()
+    if identity.min() < LEAST_HASH:
+        order = np.where(identity < LEAST_HASH, order >> 17 << 17 | identity % 86_400, order)
+    return rows[pl.Series(np.argsort(order).astype(np.uint32))]
+
+
+def hashes(rows: pl.DataFrame) -> pl.Series:
+    """The identities that come from a hash, and null for the others."""
+    identity = rows["identity"]
+    timed = identity.to_numpy() < LEAST_HASH
+    if timed.all():
+        return NO_HASH.new_from_index(0, len(identity))
+    return identity.set(pl.Series(timed), None) if timed.any() else identity
 
 
 def blocks(rows: Rows) -> pl.DataFrame:
+    rows.leave_out(rows.glance("time", exact=True) == 0, "genesis block, which has no time")
     return rows.keep(block=rows.number("block", required=True, exact=True), moment=rows.moments())
 
 

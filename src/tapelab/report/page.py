@@ -10,7 +10,7 @@ from tapelab.statistics.findings import Finding
 HEADINGS = {"signal": "Signal", "no-signal": "No signal", "too-little-data": "Too little data to judge"}
 
 
-def render(report: Report, summary: Summary, row_counts: pl.DataFrame) -> str:
+def render(report: Report, summary: Summary, row_counts: pl.DataFrame, checks: pl.DataFrame) -> str:
     templates = Environment(loader=PackageLoader("tapelab.report", "."), autoescape=True, undefined=StrictUndefined)
     return templates.get_template("page.html").render(
         report=report,
@@ -18,6 +18,7 @@ def render(report: Report, summary: Summary, row_counts: pl.DataFrame) -> str:
         heading=HEADINGS[summary.verdict],
         evidence=_evidence,
         left_out=[_rows_read(row_counts), *report.left_out],
+        input_checks=_input_checks(checks),
         parameters=_pairs(summary.provenance.parameters, "parameter", "value", "Parameters"),
         inputs=_pairs(summary.provenance.inputs, "file", "SHA-256", "Input files"),
         versions=_pairs(summary.provenance.versions, "library", "version", "Versions"),
@@ -37,6 +38,17 @@ def _rows_read(row_counts: pl.DataFrame) -> Table:
     by_outcome = row_counts.group_by("layout", "outcome").agg(files=pl.len(), rows=pl.col("rows").sum())
     ordered = by_outcome.sort("layout", pl.col("outcome") != "kept", "outcome")
     return Table.of(ordered, f"What became of the {row_counts['rows'].sum():,} rows read.")
+
+
+def _input_checks(checks: pl.DataFrame) -> list[Table]:
+    """The files' figures added up for each input, and their notes with the number of files that have each."""
+    first = pl.col("detail").filter(pl.col("detail") != "").first().fill_null("")
+    figures = checks.drop_nulls("rows").group_by("input", "check", maintain_order=True).agg(pl.sum("rows", "of"), first)
+    notes = checks.filter(pl.col("rows").is_null()).group_by("input", "check", "detail", maintain_order=True)
+    return [
+        Table.of(figures, "Whether the input can be a market's: the rows that each check found, of those it judged."),
+        Table.of(notes.agg(files=pl.len()).rename({"check": "remark"}), "Notes, and the columns that were not used."),
+    ]
 
 
 def _pairs(pairs: dict, name: str, value: str, caption: str) -> Table:

@@ -1,0 +1,111 @@
+"""Which layout a header is, on the evidence of its names. A header that fits none, or two, is told so."""
+
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+
+from tapelab.errors import InputError
+from tapelab.readers.layout import UNREAD, Layout, plain
+from tapelab.readers.layouts import LAYOUTS
+from tapelab.readers.options import OPTIONAL, REQUIRED
+from tapelab.readers.text import ENCODING_ADVICE, UNDECODED
+
+BARS = "it holds bars of several trades, each with its high and low. Export it with one trade a row"
+FORMATS = "Parquet, Arrow, DBN or xlsx, plain or packed with gzip, zip, zstd, bzip2 or xz"
+
+
+def layout_of(header: Sequence[str], kind: str | None, mapping: Mapping[str, str], below: Sequence[str] = ()) -> Layout:
+    """`below` is the line under the header, if the table is text."""
+    layouts = fitting(header, kind, mapping, below)
+    if not layouts:
+        raise InputError(_no_fit(header, kind, mapping))
+    if len(layouts) > 1:
+        kinds = " or ".join(f"--kind {layout.kind}" for layout in layouts)
+        raise InputError(f"it fits {' and '.join(layout.name for layout in layouts)} alike. Say which with {kinds}")
+    if kind in (None, layouts[0].kind):
+        _require_one_column_each(layouts[0], header, mapping)
+    return layouts[0]
+
+
+def fitting(
+    cells: Sequence[str], kind: str | None, mapping: Mapping[str, str], below: Sequence[str] = ()
+) -> list[Layout]:
+    """The layouts that the evidence leaves, which may be of another `kind`.
+
+    A vendor's marks settle it. Of plain tables, one yields to another that reads all of its columns and more; and to
+    a vendor's layout of another kind that reads over twice as many, as the time and price of a trade are no candle.
+    """
+    claimed = _claiming(tuple(cells), tuple(mapping.items()))
+    row = "\t".join(cell.strip() for cell in below).rstrip("\t")
+    by_row = [one for one in claimed if one.first_row and kind in (None, one.kind) and re.fullmatch(one.first_row, row)]
+    claimed = [layout for layout in claimed if not layout.first_row]
+    vendors = [layout for layout in claimed if layout.vendor]
+    if of_kind := [layout for layout in vendors if kind in (None, layout.kind)]:
+        return of_kind[:1]
+
+    def read(layout: Layout) -> set[int]:
+        weak = ("time", "symbol") if layout.kind == "prices" else ()  # any trade has these too
+        return {at for role, at in layout.positions(cells, mapping).items() if role not in weak}
+
+    tables = [layout for layout in claimed if kind in (None, layout.kind)]
+    tables = [layout for layout in tables if not any(read(layout) < read(other) for other in tables)]
+    if vendors and not (tables and (mapping or 2 * len(read(tables[0])) >= len(read(vendors[0])))):
+        return vendors[:1]
+    return tables or by_row
+
+
+@lru_cache(64)  # thousands of files share one header
+def _claiming(cells: tuple[str, ...], mapping: tuple[tuple[str, str], ...]) -> list[Layout]:
+    return [layout for layout in LAYOUTS if layout.claims(cells) and not layout.missing(cells, dict(mapping))]
+
+
+def _require_one_column_each(layout: Layout, cells: Sequence[str], mapping: Mapping[str, str]) -> None:
+    if layout.headerless:
+        return
+    rivals, names = layout.candidates(cells, mapping), [cell.strip().casefold() for cell in cells]
+    for role, at in layout.positions(cells, mapping).items():
+        if names.count(names[at]) > 1 and names[at] and not mapping.get(role, "").isdecimal():
+            rivals[role] = [other for other, name in enumerate(names) if name == names[at]]
+    for role, places in rivals.items():
+        if len(places) > 1 and role in f"{REQUIRED.get(layout.kind)} {OPTIONAL.get(layout.kind)}":
+            listed = " or ".join(f"{shlex.quote(cells[at].strip())} (column {at + 1})" for at in places[:6])
+            optional = f", or {UNREAD}" if role in OPTIONAL[layout.kind].split() else ""
+            raise InputError(
+                f"read as {layout.name}, its {role} could be {listed}. "
+                f"Say which with --columns.{role} and the column's name or number{optional}"
+            )
+
+
+def _no_fit(cells: Sequence[str], kind: str | None, mapping: Mapping[str, str]) -> str:
+    """What a header lacks, and how to write the mapping that mends it."""
+    if any(UNDECODED in cell or "\0" in cell for cell in cells):
+        return f"no layout fits it: it is not text that can be read, nor {FORMATS}. {ENCODING_ADVICE}"
+    if kind in ("ticks", "trades") and {"open", "high", "low"} <= set(map(plain, cells)):
+        return BARS
+    shown = ", ".join(shlex.quote(cell.strip()[:40]) for cell in cells[:30]) + (", ..." if len(cells) > 30 else "")
+    numbered = "with no header, give each column's number, from 1"
+    layout = _nearest(cells, kind, mapping)
+    if kind is None and len(layout.positions(cells, mapping)) < 2:
+        return (
+            f"no layout fits it. Its first line is: {shown}. Say what it holds with --kind, and which column holds "
+            f"what, as in --columns.time NAME; {numbered}."
+        )
+    needs = layout.missing(cells, mapping)
+    missing = [need.split("|")[0] for need in needs]
+    flags = " ".join(f"--columns.{role} NAME" for role in missing)
+    optional = f" Optional: {', '.join(OPTIONAL[layout.kind].split())}." if OPTIONAL[layout.kind] else ""
+    return (
+        f"no layout fits it. As {layout.name}, it has no column for {', '.join(needs).replace('|', ' or ')}. "
+        f"Its columns are: {shown}. Say which holds what with {flags} "
+        f'(in a TOML file: columns = {{ {missing[0]} = "NAME" }}); {numbered}.{optional}'
+    )
+
+
+def _nearest(cells: Sequence[str], kind: str | None, mapping: Mapping[str, str]) -> Layout:
+    """The layout that a header which fits none comes closest to."""
+    candidates = [layout for layout in LAYOUTS if kind in (None, layout.kind) and layout.claims(cells)]
+    return min(
+        (layout for layout in candidates if not layout.headerless and layout.missing(cells, mapping)),
+        key=lambda one: (not one.vendor, len(one.missing(cells, mapping)) - len(one.positions(cells, mapping))),
+    )
