@@ -113,11 +113,7 @@ def bucket(blocks=BLOCKS, lost_hash=None):
     for block in blocks:
         number, time = int(block["number"], 16), datetime.fromtimestamp(int(block["timestamp"], 16), UTC)
         name = f"date={time.date()}/part-{number % 2}.snappy.parquet"
-        counted = {
-            "number": number,
-            "timestamp": time.replace(tzinfo=None),
-            "transaction_count": len(block["transactions"]),
-        }
+        counted = {"number": number, "transaction_count": len(block["transactions"])}
         tables.setdefault(f"/v1.0/eth/blocks/{name}", []).append(counted)
         tables.setdefault(f"/v1.0/eth/transactions/{name}", []).extend(
             {

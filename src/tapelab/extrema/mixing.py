@@ -28,9 +28,9 @@ def require_one_contract(ticks: pl.DataFrame, contract: str) -> None:
             raise InputError(
                 f"--ticks seems to mix contracts or instruments in one series ({contract}): from "
                 f"{ticks['start'][int(at[firsts[stuck[0, 0]]]) + 1]:%Y-%m-%d %H:%M:%S} UTC the price jumps to and fro "
-                f"by about {np.median(np.abs(jumps[stuck[0]])):,.0f} steps, {JUMPS} times running, which would pass for "
-                "rebounds. Name the column that tells them apart with --columns.contract NAME, or give each contract "
-                "a file named like ESH24.csv. If it is one contract, check --tick-size and remove off-market prints."
+                f"by about {np.median(np.abs(jumps[stuck[0]])):,.0f} steps, {JUMPS} times running, which would pass "
+                "for rebounds. Name the column that tells them apart with --columns.contract NAME, or give each "
+                "contract a file named like ESH24.csv. If it is one contract, check --tick-size."
             )
         least *= 2  # a wide gap between contracts shows best without the market's own jumps
 

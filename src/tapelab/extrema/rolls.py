@@ -18,7 +18,7 @@ MONTH_NAMES = ["JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "O
 NAMED_MONTH = rf"({'|'.join(MONTH_NAMES)})"
 # NinjaTrader's `ES 03-24` and `ES MAR24`.
 DATED_NAME = re.compile(rf"(?P<root>\w+) (?:(?P<number>0[1-9]|1[0-2])-|(?P<name>{NAMED_MONTH}) ?)(?P<year>\d\d)")
-# A name's first word is its product, as in `ES.v.0`, `BTCUSDT` or `BTC-PERPETUAL`, unless it is only a date or a number.
+# A name's first word is its product, as in `ES.v.0`, `BTCUSDT` or `BTC-PERPETUAL`, unless it is a date or a number.
 PRODUCT = re.compile(rf"[/@]?(?!UNNAMED|{NAMED_MONTH}[A-Z]*(\b|\d)|[{MONTH_CODES}]\d+\b)(?P<root>\d*[A-Z][A-Z\d]*)")
 THIN_SHARE, THIN_DAYS = 0.05, 5  # of the day's busiest contract's volume; more such days mean a wrong calendar
 

@@ -1,7 +1,7 @@
 """Ethereum's transactions from AWS's public blockchain data: Parquet by day, in a bucket that needs no account."""
 
 import io
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -57,21 +57,19 @@ class RemoteFile(io.RawIOBase):
 def transactions(params: EthereumAws) -> Fetched:
     @lru_cache(3)
     def blocks(day: date) -> pl.DataFrame:
-        return (
-            _read(client, "blocks", day, ["number", "timestamp", "transaction_count"]).unique("number").sort("number")
-        )
+        return _read(client, "blocks", day, ["number", "transaction_count"]).unique("number").sort("number")
 
     def write(day: date, part: Path) -> None:
         """A day is whole if its blocks run from the day before's to its end, each with all its transactions."""
         own = blocks(day)
         first = own["number"][0]
         before = first - 1 if first <= 1 else blocks(day - timedelta(1))["number"][-1]  # the genesis is dated 1970
-        after = own["number"][-1] + 1 if _fills_last_slot(own, day) else blocks(day + timedelta(1))["number"][0]
-        if own["number"].to_list() != list(range(before + 1, after)):
-            raise Incomplete("the bucket lacks some of its blocks")
-        expected = dict(own.filter(pl.col("transaction_count") > 0)["number", "transaction_count"].rows())
+        expected = dict(own.filter(pl.col("transaction_count") > 0).rows())
         rows = _read(client, "transactions", day, list(COLUMNS)) if expected else COLUMNS.to_frame()
         rows = rows.unique("hash", keep="first", maintain_order=True).cast(COLUMNS)
+        after = own["number"][-1] + 1 if _fills_last_slot(rows, day) else blocks(day + timedelta(1))["number"][0]
+        if own["number"].to_list() != list(range(before + 1, after)):
+            raise Incomplete("the bucket lacks some of its blocks")
         if dict(rows["block_number"].value_counts().rows()) != expected:
             raise Incomplete(
                 f"the bucket has {rows.height:,} transactions, and its blocks count {sum(expected.values()):,}"
@@ -82,10 +80,10 @@ def transactions(params: EthereumAws) -> Fetched:
         return by_day(params, partial(day_name, MAINNET), write)
 
 
-def _fills_last_slot(blocks: pl.DataFrame, day: date) -> bool:
+def _fills_last_slot(transactions: pl.DataFrame, day: date) -> bool:
     """If so, the day has no later block, and need not wait a day longer for the next one's first."""
-    last = blocks["timestamp"].cast(pl.Datetime("ms"))[-1]
-    return day > MERGE and (last + SLOT).date() > day
+    last = transactions["block_timestamp"].max()
+    return day > MERGE and isinstance(last, datetime) and (last + SLOT).date() > day
 
 
 def _read(client: Client, table: str, day: date, columns: list[str]) -> pl.DataFrame:

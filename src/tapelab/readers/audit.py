@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import SupportsInt
 
 import polars as pl
 
@@ -29,11 +30,11 @@ class Audit:
         self.left_out[reason] += table.height - kept.height
         return kept
 
-    def count(self, rule: Rule, rows: int, of: int, first: str = "") -> None:
+    def count(self, rule: Rule, rows: SupportsInt, of: SupportsInt, first: str = "") -> None:
         """`first` says where the first of these rows is."""
-        if of:
+        if int(of):
             before = self.counts.get(rule, (0, 0, ""))
-            self.counts[rule] = (before[0] + int(rows), before[1] + of, before[2] or first)
+            self.counts[rule] = (before[0] + int(rows), before[1] + int(of), before[2] or first)
 
     def figures(self) -> dict[Rule, Figure]:
         return {

@@ -60,7 +60,8 @@ def quotes(rows: Rows) -> pl.DataFrame:
     if "suspicious" in rows:
         firm &= rows.number("suspicious").fill_null(0) == 0
     sizes = {side: rows.units(f"{side}_size", 1).fill_null(0) for side in ("bid", "ask")}
-    lot, book = _shares_per_unit(rows, stock_days, sizes["bid"]), {}
+    lot = _shares_per_unit(rows, stock_days, sizes["bid"])
+    book: dict[str, pl.Series] = {}
     for side, size in sizes.items():
         book |= {side: _prices(rows, side).fill_null(0), f"{side}_size": size * lot}
     if rows.layout.one_sided:
@@ -100,7 +101,7 @@ def _shares_per_unit(rows: Rows, stock_days: dict[str, pl.Series], sizes: pl.Ser
     """What a quote's size of 1 stands for."""
     if rows.layout.round_lots == "no":
         return 1
-    if rows.layout.round_lots == "unless rewritten" and (sizes % ROUND_LOT != 0).sum() < 0.2 * (sizes > 0).sum():
+    if rows.layout.round_lots == "unless rewritten" and 5 * (sizes % ROUND_LOT != 0).sum() < (sizes > 0).sum():
         return 1
     lot: pl.Series | int = ROUND_LOT
     if lots := rows.context.round_lots:

@@ -66,6 +66,8 @@ def _tabular(rows: Rows) -> tuple[pl.Series, pl.Series, pl.DataFrame]:
         table = _metatrader_trades(rows, table)
     else:
         rows.unreadable(table["price"].is_null() & table["bid"].is_null() & table["ask"].is_null(), "price")
+        if table["price"].has_nulls():  # with a size, it was more than a change of the book
+            rows.count_missing(table["price"].is_null() & (table["size"] > 0), "price")
     if rows.layout.codes == "databento":
         return databento.symbols(rows, "contract"), moments, table
     return rows.symbols("contract", missing="unnamed"), moments, table

@@ -151,7 +151,7 @@ def _without(
     """A row counts under the first of its faults."""
     gone = np.zeros(table.height, bool)
     for rule, mask in faults.items():
-        places, first = np.flatnonzero(mask & ~gone) if mask.any() else [], ""
+        places, first = np.flatnonzero(mask & ~gone), ""
         if len(places):
             time, price = table["time", "price"].row(int(places[0]))
             first = f"first in {name.rpartition('/')[0]} at {time:%Y-%m-%d %H:%M:%S %Z}: {price / units:.10g}"

@@ -127,7 +127,7 @@ class Rows:
 
     def unexplained(self, rows: pl.Series, role: str) -> list[str]:
         """The distinct values of these rows, where nothing else has left them out."""
-        return sorted(tidy(self.cells[role].filter(rows & self._kept).unique())) if rows.any() else []
+        return sorted(set(tidy(self.cells[role].filter(rows & self._kept).unique()))) if rows.any() else []
 
     def any_kept(self) -> bool:
         return self._kept.any()
@@ -157,9 +157,11 @@ class Rows:
         """As `glance`, but the values that are no numbers are counted."""
         values = self.glance(role, exact)
         if role in self and values.null_count() > self.cells[role].null_count():
-            unread = values.is_null() & ~numerals.is_missing(self.cells[role]) & self._kept
-            self.tally.not_understood[self.context.headings.get(role, role)] += int(unread.sum())
+            self.count_missing(values.is_null() & ~numerals.is_missing(self.cells[role]), role)
         return values
+
+    def count_missing(self, rows: pl.Series, role: str) -> None:
+        self.tally.not_understood[self.context.headings.get(role, role)] += int((rows & self._kept).sum())
 
     def sequence(self) -> pl.Series:
         """A column that is read as the id too may hold any text."""
