@@ -289,3 +289,9 @@ def test_binance_and_tardis_trades(tmp_path, lines):
     assert trades["time", "price", "size", "side"].rows() == [(utc(2024, 7, 1, 12), 140.5 * POINT, 2, -1)]
     with pytest.raises(InputError, match="it holds ticks, not prices"):
         read("prices", path)
+
+
+def test_a_column_of_expiries_tells_a_products_contracts_apart(tmp_path):
+    rows = [f"1704189600,{name},{month},5,1" for name, month in (("TX", 202401), ("TX", 202402), ("ESH4", 202403))]
+    parts, _ = read("ticks", write(tmp_path / "a.csv", "time,symbol,expiry,price,size", *rows))
+    assert [name[:-11] for name in parts] == ["ESH4", "TX 202401", "TX 202402"]

@@ -133,12 +133,26 @@ BAR = "2024-02-01T15:0{0}:00Z,401{0},4020,400{0},4015,900"
         (["time,open,high,low,close,volume", *map(BAR.format, range(4))], {}),
         (["time,open,high,low,close,volume", *map(BAR.format, range(4))], {"columns": {"price": "close"}}),
         (["time,open,high,low,last,volume,# of Trades,Bid Volume,Ask Volume", BAR.format(1) + ",70,400,500"], {}),
+        (["20240201 150100;4010;4020;4000;4015;900"], {}),
         (["time,price,volume", *(f"{1_700_000_040 + 60 * n},4000,900" for n in range(300))], {}),
     ],
 )
 def test_bars_are_refused_as_bars_in_any_layout(tmp_path, lines, options):
     with pytest.raises(InputError, match="it holds bars"):
         read("ticks", write(tmp_path / "a.csv", *lines), **options)
+
+
+def test_a_running_volume_is_no_size(tmp_path):
+    with pytest.raises(InputError, match=r"volume so far.*--columns\.size"):
+        read("ticks", saved(tmp_path, market().with_columns(pl.col("size").cum_sum())))
+
+
+@pytest.mark.parametrize(
+    ("events", "kept"), [("Bid Last Ask", 1), ("order_created deleted trade", 1), ("Bid Ask Bid", 3)]
+)
+def test_orders_and_quotes_are_no_trades(tmp_path, events, kept):
+    rows = market(3)["time", "price", "size"].with_columns(type=pl.Series(events.split()))
+    assert table("ticks", saved(tmp_path, rows)).height == kept
 
 
 def test_trades_that_show_the_sessions_range_are_no_bars(tmp_path):

@@ -1,4 +1,4 @@
-"""Bars that were given as trades, in whatever layout."""
+"""Bars and running totals that were given as trades, in whatever layout."""
 
 import numpy as np
 import polars as pl
@@ -8,7 +8,7 @@ from tapelab.readers.clocks import MINUTE
 from tapelab.readers.recognition import BARS
 from tapelab.readers.rows import Rows
 
-LEAST_MINUTES = 120
+LEAST_ROWS = 120
 
 
 def refuse_bars(rows: Rows) -> None:
@@ -22,9 +22,15 @@ def refuse_bars(rows: Rows) -> None:
         raise InputError(BARS)
 
 
-def refuse_minutes(times: pl.Series) -> None:
-    """Bars that show only a close and a volume are known by their clock."""
-    moments = times.to_physical().to_numpy()
-    on_minutes = len(moments) >= LEAST_MINUTES and moments[1] % MINUTE == 0 and (moments % MINUTE == 0).all()
-    if on_minutes and np.diff(moments).all():
+def refuse_summaries(trades: pl.DataFrame) -> None:
+    """Bars that show only a close and a volume are known by their clock, and a running volume by its growth."""
+    if trades.height < LEAST_ROWS:
+        return
+    moments, sizes = trades["time"].to_physical().to_numpy(), trades["size"].to_numpy()
+    if moments[1] % MINUTE == 0 and (moments % MINUTE == 0).all() and np.diff(moments).all():
         raise InputError("it holds bars, since it has one row on each whole minute. Export it with one trade a row")
+    changes = np.diff(sizes[:1000])
+    if np.count_nonzero(changes > 0) > max(LEAST_ROWS - 20, 50 * np.count_nonzero(changes < 0)):
+        raise InputError(
+            "its sizes only grow, so they are the day's volume so far. Name each trade's own with --columns.size NAME"
+        )

@@ -4,12 +4,12 @@ import errno
 import lzma
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from datetime import date
 from functools import lru_cache
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import polars as pl
 import pyarrow as pa
@@ -18,20 +18,19 @@ from python_calamine import CalamineError
 
 from tapelab.errors import InputError, is_transient
 from tapelab.progress import log
-from tapelab.readers import daily
 from tapelab.readers.archives import Member, members
 from tapelab.readers.audit import Audit
 from tapelab.readers.formats import open_table
 from tapelab.readers.kinds import KINDS
-from tapelab.readers.merge import merge_overlaps
+from tapelab.readers.merge import merge_tables
 from tapelab.readers.numerals import integers
 from tapelab.readers.options import ReadOptions
-from tapelab.readers.rows import Tally
 from tapelab.readers.scan import scan
 from tapelab.readers.spill import Spill
-from tapelab.readers.summaries import NOTE, UNUSED, Contents, Figure, FileCounts
+from tapelab.readers.summaries import NOTE, Contents, FileCounts
 from tapelab.readers.symbols import wanted
 from tapelab.readers.table import Table
+from tapelab.readers.tally import NO_NUMBER, Tally, listed, remarks
 from tapelab.schemas.inputs import AnyInput
 from tapelab.schemas.table import Partitions
 from tapelab.sources import SourceFile
@@ -40,8 +39,6 @@ from tapelab.sources import SourceFile
 DAMAGE: tuple[Any, ...] = (EOFError, OSError, UnicodeError, NotImplementedError, pa.ArrowException)
 DAMAGE += (zipfile.BadZipFile, zlib.error, IsalError, lzma.LZMAError, CalamineError)
 SIDECAR = "not read: it is a download's manifest, checksum or note"
-NO_NUMBER = "value that is no number, taken as missing"
-NAMES_SHOWN = 12
 
 
 class Reading(NamedTuple):
@@ -124,23 +121,27 @@ def read_file(
             if kind == "prices" and len(tally.series) > 1:
                 raise InputError(f"it holds the prices of {listed(tally.series)}. Name one of them with --symbols")
             for name, rows in spill.partitions():
-                kept = _whole(rows, spill.heights[name], tables, file.name, audit)
+                kept = merge_tables(rows, spill.heights[name], tables, file.name, audit)
                 del rows
                 if (kept := KINDS[kind].check(name, kept, audit) if kept.height else kept).height:
                     counts.kept[name] = kept.n_unique(["export", "date"]) if kind == "social" else kept.height
                     yield name, kept.rechunk()
             audit.require_a_market()
             counts.left_out |= +(tally.left_out + audit.left_out)
-            counts.figures = [*audit.figures().values(), *_remarks(tally, tables, options)]
+            counts.figures = [*audit.figures().values(), *remarks(tally, tables, options)]
             if tally.matched is not None:
                 counts.unmatched = sorted(set(wanted(options.symbols, kind).values()) - tally.matched)
-            for figure in counts.figures:
-                if figure.check in +audit.left_out:
-                    log.warning("%s: left out: %s", file.name, figure)
-                elif figure.check in (NOTE, NO_NUMBER):
-                    log.warning("%s: %s", file.name, figure)
+            _warn(file.name, counts)
 
     return Reading(Partitions(parts()), lambda: counts)
+
+
+def _warn(name: str, counts: FileCounts) -> None:
+    for figure in counts.figures:
+        if figure.check in counts.left_out:
+            log.warning("%s: left out: %s", name, figure)
+        elif figure.check in (NOTE, NO_NUMBER):
+            log.warning("%s: %s", name, figure)
 
 
 def _tables(file: SourceFile, kind: str | None, options: ReadOptions) -> Iterator[Table | None]:
@@ -153,49 +154,6 @@ def _tables(file: SourceFile, kind: str | None, options: ReadOptions) -> Iterato
             yield None
         elif table := open_table(member, kind, options):
             yield table
-
-
-def _whole(
-    rows: pl.DataFrame, heights: Mapping[int, int], tables: list[Table], label: str, audit: Audit
-) -> pl.DataFrame:
-    """One partition from each table's rows of it. An archive's tables are merged as a folder's files are."""
-    pieces, first = {}, 0
-    for number, height in heights.items():
-        table, kind = tables[number], KINDS[tables[number].layout.kind]
-        piece, first = rows.slice(first, height), first + height
-        if kind.identity and "time" in piece.columns:
-            piece = audit.leave_out(piece, kind.identity.appended_again(piece), "run of rows that the file gives again")
-        piece = kind.complete(piece, table.layout, audit)
-        if piece.is_empty():
-            continue
-        piece = kind.arrange(piece)
-        if not table.layout.shared_sequence:
-            piece = audit.leave_out(piece, kind.repeated(piece), kind.repeat)
-        if "id" in piece.columns:
-            piece = piece.drop("id")
-        name = table.name.partition("/")[2] if len(tables) > 1 else label
-        pieces[name] = daily.by_series(piece, name) if table.layout.kind == "social" else piece
-    if len(pieces) < 2:
-        return next(iter(pieces.values()), pl.DataFrame())
-    merged = merge_overlaps(tables[0].layout.kind, cast(Any, pieces))
-    audit.left_out.update({reason: sum(by_table.values()) for reason, by_table in merged.repeats.items()})
-    return merged.table
-
-
-def _remarks(tally: Tally, tables: list[Table], options: ReadOptions) -> Iterator[Figure]:
-    for column, count in (+tally.not_understood).items():
-        yield Figure(check=NO_NUMBER, rows=count, of=tally.read, detail=column)
-    if len(tally.series) > 1 and not wanted(options.symbols, "transactions"):
-        every = f"The transfers of all its {len(tally.series):,} tokens make one graph"
-        yield Figure(check=NOTE, detail=f"{every}. To study one, give its address with --symbols")
-    yield from (Figure(check=NOTE, detail=note) for note in sorted(tally.notes))
-    if unused := list(dict.fromkeys(name for table in tables for name in table.unused(options.columns))):
-        yield Figure(check=UNUSED, detail=", ".join(unused))
-
-
-def listed(names: set[str]) -> str:
-    more = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""
-    return ", ".join(sorted(names)[:NAMES_SHOWN]) + more
 
 
 @lru_cache(1)  # one export of blocks often serves every file of transfers

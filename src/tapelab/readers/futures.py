@@ -19,6 +19,13 @@ SIDES |= dict.fromkeys(["", "0", "N", "NA", "NONE", "UNKNOWN"], 0)
 AGGRESSORS = {"buy": 1, "sell": -1, "unknown": 0}
 MAKER_SIDES = dict.fromkeys(["TRUE", "1"], -1) | dict.fromkeys(["FALSE", "0"], 1) | {"": 0}  # if the buyer waited
 
+# In a column that says what each row is. `BID` and `ASK` are quotes only beside rows that are called trades.
+TRADE_EVENTS = ["T", "TRADE", "LAST", "MATCH"]
+ORDER_EVENTS = (
+    r"^(ORDER.?)?(ADD|NEW|CREAT|INSERT|OPEN$|CHANG|MODIF|UPDAT|REPLAC|CANCEL|DELET|REMOV|DONE|QUOTE|SNAPSHOT)"
+)
+QUOTE_EVENTS = ["BID", "ASK", "B", "A", "Q"]
+
 # The bits of MetaTrader's flags. A row that has neither a new last price nor a new volume repeats the last trade.
 LAST, VOLUME, BUY, SELL = 8, 16, 32, 64
 
@@ -49,6 +56,8 @@ def carry_book(day: pl.DataFrame) -> pl.DataFrame:
 def _tabular(rows: Rows) -> tuple[pl.Series, pl.Series, pl.DataFrame]:
     rows.leave_out(rows.constant("quotes" in rows.context.named), "bid or ask series")  # NinjaTrader's look like trades
     refuse_bars(rows)
+    if "event" in rows:
+        rows.leave_out(rows.code("event", _no_trades), "order or quote, not a trade")
     moments, size = rows.moments(), rows.number("size")
     table = pl.DataFrame(
         {role: _prices(rows, role) for role in ("price", "bid", "ask")}
@@ -70,7 +79,20 @@ def _tabular(rows: Rows) -> tuple[pl.Series, pl.Series, pl.DataFrame]:
             rows.count_missing(table["price"].is_null() & (table["size"] > 0), "price")
     if rows.layout.codes == "databento":
         return databento.symbols(rows, "contract"), moments, table
-    return rows.symbols("contract", missing="unnamed"), moments, table
+    return _contracts(rows), moments, table
+
+
+def _no_trades(events: pl.Series) -> pl.Series:
+    return events.str.contains(ORDER_EVENTS) | (events.is_in(QUOTE_EVENTS) & events.is_in(TRADE_EVENTS).any())
+
+
+def _contracts(rows: Rows) -> pl.Series:
+    """A symbol that is only the product's, such as `ES`, gets the month from a column of expiries."""
+    names, headings = rows.symbols("contract", missing="unnamed"), rows.context.headings
+    if "contract" in rows and "expiry" in rows and headings["contract"] != headings["expiry"]:
+        dated = rows.code("contract", lambda symbols: symbols.str.contains(r"\d$"))
+        return names.zip_with(dated, (names + " " + rows.code("expiry")).str.strip_chars())
+    return names
 
 
 def _metatrader_trades(rows: Rows, table: pl.DataFrame) -> pl.DataFrame:

@@ -11,12 +11,13 @@ import polars as pl
 
 from tapelab.errors import InputError
 from tapelab.readers import combine
-from tapelab.readers.files import list_contents, listed, read_file
+from tapelab.readers.files import list_contents, read_file
 from tapelab.readers.frames import with_plain_prices
 from tapelab.readers.merge import merge_overlaps
 from tapelab.readers.options import ReadOptions
 from tapelab.readers.rows import UnknownZone
 from tapelab.readers.summaries import NOTE, UNUSED, Contents, Figure, FileCounts
+from tapelab.readers.tally import listed
 from tapelab.sources import SourceFile
 
 

@@ -51,6 +51,7 @@ MASTER = {"symbol": f"symbol_15 {STOCK['symbol']}", "suffix": "sym_suffix", "rou
 TICKS = WHEN | PRINT | BOOK | BAR
 TICKS |= {"contract": "contract local_symbol symbol ticker sym", "sequence": "sequence trade_id", "id": "trade_id id"}
 TICKS |= {"side": "side aggressor aggressor_side taker_side", "buyer_is_maker": "is_buyer_maker buyer_is_maker"}
+TICKS |= {"event": "action event event_type tick_type type", "expiry": "expiry expiration maturity contract_month"}
 TRANSACTIONS = {
     "sender": "from_address from sender",
     "receiver": "to_address to receiver recipient",

@@ -1,14 +1,17 @@
-"""One partition from the pieces of it that several files hold."""
+"""One partition from the pieces of it that several files, or several tables of an archive, hold."""
 
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import polars as pl
 
 from tapelab.errors import InputError
+from tapelab.readers import daily
+from tapelab.readers.audit import Audit
 from tapelab.readers.kinds import KINDS
 from tapelab.readers.repeats import FILE, LONG_RUN
+from tapelab.readers.table import Table
 from tapelab.schemas.inputs import LEAST_HASH, PART_OF_NBBO, AnyInput, Social
 
 Repeats = dict[str, dict[str, int]]  # the rows left out, by reason and file
@@ -53,6 +56,33 @@ def merge_overlaps(kind: str, pieces: Mapping[str, AnyInput]) -> Merged:
     elif kind == "trades" and rows["sequence"].has_nulls():
         _require_apart(rows, ["venue"], "Without sequence numbers they cannot be matched, so remove")
     return Merged(cast(AnyInput, KINDS[kind].arrange(rows).drop(FILE).rechunk()), repeats)
+
+
+def merge_tables(
+    rows: pl.DataFrame, heights: Mapping[int, int], tables: list[Table], label: str, audit: Audit
+) -> pl.DataFrame:
+    """One partition from each table's rows of it. An archive's tables are merged as a folder's files are."""
+    pieces, first = {}, 0
+    for number, height in heights.items():
+        table, kind = tables[number], KINDS[tables[number].layout.kind]
+        piece, first = rows.slice(first, height), first + height
+        if kind.identity and "time" in piece.columns:
+            piece = audit.leave_out(piece, kind.identity.appended_again(piece), "run of rows that the file gives again")
+        piece = kind.complete(piece, table.layout, audit)
+        if piece.is_empty():
+            continue
+        piece = kind.arrange(piece)
+        if not table.layout.shared_sequence:
+            piece = audit.leave_out(piece, kind.repeated(piece), kind.repeat)
+        if "id" in piece.columns:
+            piece = piece.drop("id")
+        name = table.name.partition("/")[2] if len(tables) > 1 else label
+        pieces[name] = daily.by_series(piece, name) if table.layout.kind == "social" else piece
+    if len(pieces) < 2:
+        return next(iter(pieces.values()), pl.DataFrame())
+    merged = merge_overlaps(tables[0].layout.kind, cast(Any, pieces))
+    audit.left_out.update({reason: sum(by_table.values()) for reason, by_table in merged.repeats.items()})
+    return merged.table
 
 
 def _export(label: str, names: pl.Series) -> pl.Expr:

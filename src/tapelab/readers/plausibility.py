@@ -8,7 +8,7 @@ import polars as pl
 
 from tapelab.readers import prints
 from tapelab.readers.audit import Audit, Rule
-from tapelab.readers.bars import refuse_minutes
+from tapelab.readers.bars import refuse_summaries
 from tapelab.readers.prints import Mask
 from tapelab.schemas.inputs import EQUITY_PRICE_UNITS, FUTURES_PRICE_UNITS
 
@@ -51,7 +51,7 @@ CLOSE_FACTOR = 5
 
 def stock_trades(name: str, trades: pl.DataFrame, audit: Audit) -> pl.DataFrame:
     """A price of 0 is left to the study's own sample rules, as are the sub-penny prices that stocks really have."""
-    refuse_minutes(trades["time"])
+    refuse_summaries(trades)
     price = trades["price"].to_numpy()
     priced = slice(None) if price.min() > 0 else price > 0
     isolated = np.zeros(len(price), bool)
@@ -72,7 +72,7 @@ def futures_events(name: str, events: pl.DataFrame, audit: Audit) -> pl.DataFram
     trades = events.drop_nulls("price") if events["price"].has_nulls() else events
     if trades.is_empty():
         return events
-    refuse_minutes(trades["time"])
+    refuse_summaries(trades)
     price = trades["price"].to_numpy()
     zero = prints.placeholders(price)
     isolated, off_grid = np.zeros((2, len(price)), bool)

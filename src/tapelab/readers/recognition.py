@@ -81,7 +81,7 @@ def _no_fit(cells: Sequence[str], kind: str | None, mapping: Mapping[str, str]) 
     """What a header lacks, and how to write the mapping that mends it."""
     if any(UNDECODED in cell or "\0" in cell for cell in cells):
         return f"no layout fits it: it is not text that can be read, nor {FORMATS}. {ENCODING_ADVICE}"
-    if kind in ("ticks", "trades") and {"open", "high", "low"} <= set(map(plain, cells)):
+    if kind in ("ticks", "trades") and ({"open", "high", "low"} <= set(map(plain, cells)) or _has_candle(cells)):
         return BARS
     shown = ", ".join(shlex.quote(cell.strip()[:40]) for cell in cells[:30]) + (", ..." if len(cells) > 30 else "")
     numbered = "with no header, give each column's number, from 1"
@@ -99,6 +99,15 @@ def _no_fit(cells: Sequence[str], kind: str | None, mapping: Mapping[str, str]) 
         f"no layout fits it. As {layout.name}, it has no column for {', '.join(needs).replace('|', ' or ')}. "
         f"Its columns are: {shown}. Say which holds what with {flags} "
         f'(in a TOML file: columns = {{ {missing[0]} = "NAME" }}); {numbered}.{optional}'
+    )
+
+
+def _has_candle(cells: Sequence[str]) -> bool:
+    """Whether four numbers in a row are an open, a high, a low and a close."""
+    values = [float(cell) if re.fullmatch(r"\s*\d+\.?\d*\s*", cell) else 0.0 for cell in cells]
+    return any(
+        0.8 * high < low <= min(opened, close) <= max(opened, close) <= high
+        for opened, high, low, close in zip(values, values[1:], values[2:], values[3:], strict=False)
     )
 
 

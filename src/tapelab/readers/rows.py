@@ -1,7 +1,6 @@
 """A block of a table's rows, read role by role. Every row that is left out is counted under one reason."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from unicodedata import normalize
@@ -15,6 +14,7 @@ from tapelab.readers.options import ReadOptions
 from tapelab.readers.spelling import Spelling
 from tapelab.readers.symbols import spelt, symbol_key, wanted
 from tapelab.readers.table import Block
+from tapelab.readers.tally import Tally
 from tapelab.readers.text import UNDECODED
 
 RAGGED = "wrong number of fields"
@@ -24,30 +24,6 @@ FRACTIONS = {"milliseconds": 10**6, "nanoseconds": 1}  # columns with three more
 
 class UnknownZone(InputError):
     """The times name no zone, and neither does the layout or the user."""
-
-
-@dataclass
-class Tally:
-    read: int = 0
-    left_out: Counter[str] = field(default_factory=Counter)
-    unreadable: int = 0
-    example: tuple[int, str] | None = None  # the first unreadable row's number, and what is wrong with it
-    not_understood: Counter[str] = field(default_factory=Counter)  # values of optional columns, by the column's name
-    matched: set[str] | None = None  # those of `--symbols` that some row has; None if the option did not apply
-    series: set[str] = field(default_factory=set)  # the tickers of prices, or the tokens of transfers, that were kept
-    notes: set[str] = field(default_factory=set)
-
-    def add(self, later: "Tally") -> None:
-        if later.example and not self.example:
-            self.example = (self.read + later.example[0], later.example[1])
-        self.read += later.read
-        self.left_out += later.left_out
-        self.unreadable += later.unreadable
-        self.not_understood += later.not_understood
-        if later.matched is not None:
-            self.matched = (self.matched or set()) | later.matched
-        self.series |= later.series
-        self.notes |= later.notes
 
 
 @dataclass(frozen=True)
@@ -172,7 +148,8 @@ class Rows:
         """The column `id`, if the table has one: it tells rows apart within the table, and is not handed on."""
         if "id" not in self:
             return {}
-        return {"id": self.cells.select(pl.when(pl.col("id").is_not_null()).then(pl.col("id").hash())).to_series()}
+        parts = [role for role in ("id", "token") if role in self]
+        return {"id": self.cells.select(parts).hash_rows().set(self.cells["id"].is_null(), None)}
 
     def units(self, role: str, per_one: float) -> pl.Series:
         """A price or size as a whole number of small units."""

@@ -14,9 +14,10 @@ from tapelab.readers import limits
 from tapelab.readers.kinds import KINDS
 from tapelab.readers.layout import UNREAD, first_of, plain
 from tapelab.readers.options import ReadOptions, roles
-from tapelab.readers.rows import Context, Rows, Tally
+from tapelab.readers.rows import Context, Rows
 from tapelab.readers.spelling import settle
 from tapelab.readers.table import Block, Table
+from tapelab.readers.tally import Tally
 from tapelab.readers.text import ENCODING_ADVICE, UNDECODED
 
 T = TypeVar("T")
