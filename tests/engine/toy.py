@@ -60,7 +60,7 @@ def widened(part: Part) -> Part:
     return part.with_columns(extra=1)
 
 def listed(symbols: list[str]) -> DataFrame[Securities]:
-    return Securities.build([dict(symbol=symbol, kind="etf", test=False) for symbol in symbols])
+    return Securities.build([dict(symbol=symbol, kind="etf", test=False, round_lot=100) for symbol in symbols])
 
 def total(parts: Mapping[str, Part], since: date | None = None) -> list[int]:
     return [sum(part["rows"].sum() for part in parts.values()), since.year if since else 0]
