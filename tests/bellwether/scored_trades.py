@@ -36,7 +36,7 @@ def scored_day(rng, symbol, year, day, windows, window_size, venues, etf=False):
     }
     trades |= {"trade_id": np.arange(count), "side": 1, "midpoint": trades["price"], "position_free": 0.0}
     trades |= dict.fromkeys(CONDITIONS, False) | {"sweep": rng.random(count) < 0.3, "auction": rng.random(count) < 0.1}
-    return Influence.build(trades | {"odd_lot": trades["size"] < 100})
+    return Influence.build(trades | {"odd_lot": (trades["size"] < 100) & (position % 4 > 0)})
 
 
 def dense_design(trades: pl.DataFrame) -> pd.DataFrame:
@@ -53,6 +53,7 @@ def dense_design(trades: pl.DataFrame) -> pd.DataFrame:
     venue = {venue_name(one): (trades["venue"] == one).to_numpy() for one in trades["venue"].unique() if one != "N"}
     position_mean = trades.select(pl.col("influence").cast(pl.Float64).mean().over("position")).to_series()
     plain = {"ETF": "etf", "Time of day": "time_of_day", "Price": "price", "Predicted up": "predicted"}
+    plain |= {"Sweep": "sweep", "Odd lot": "odd_lot", "Other sale condition": "auction"}
     columns = {name: trades[column].to_numpy() for name, column in plain.items()} | gap | sizes | year | venue
     columns |= {"Constant": np.ones(len(size)), "Mean influence at the position": position_mean.to_numpy()}
     for left, right in [(sizes, year), (gap, year), (sizes, venue), (year, venue), (gap, sizes), (gap, venue)]:

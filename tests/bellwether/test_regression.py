@@ -11,7 +11,7 @@ from tapelab.bellwether.regression.agreement import compare
 from tapelab.bellwether.regression.ols import estimate, regress
 from tapelab.bellwether.regression.robustness import check_robustness
 from tapelab.bellwether.regression.stability import compare_networks
-from tapelab.bellwether.regression.terms import MODELS, SAMPLES
+from tapelab.bellwether.regression.terms import CONDITION_TERMS, MODELS, SAMPLES
 from tapelab.bellwether.summaries import summarise
 from tapelab.schemas.bellwether import Coefficients, InfluenceSummary
 from tests.bellwether.scored_trades import clusters, dense_design, scored_day
@@ -57,7 +57,9 @@ def test_coefficients_and_errors_equal_linearmodels(days, estimates, model, samp
 def test_models_have_the_papers_terms(days, estimates):
     counts = dict(estimates.filter(sample="all")["model"].value_counts().iter_rows())
     assert [counts[model] for model in list(MODELS)[:5]] == [8, 8 + 4, 12 + 4 * 2, 20 + 2, 22 + 3]
-    every = set(dense_design(pl.concat(days.values()))) - {"Mean influence at the position"}
+    every = set(dense_design(pl.concat(days.values()))) - {"Mean influence at the position", *CONDITION_TERMS}
+    with_conditions, full = (set(estimates.filter(model=model)["term"]) for model in ("full_with_conditions", "full"))
+    assert with_conditions - full == set(CONDITION_TERMS)
     assert set(estimates.filter(model="equation_1", sample="all")["term"]) == every
 
 

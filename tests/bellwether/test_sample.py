@@ -1,5 +1,6 @@
 from datetime import date
 
+import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given, settings
@@ -10,6 +11,7 @@ from tapelab.bellwether.matching import match_quotes, venue_codes
 from tapelab.bellwether.regression.cells import VENUE_LETTERS
 from tapelab.bellwether.sample import sample_day
 from tapelab.bellwether.stock_days import choose_stock_days
+from tapelab.bellwether.traits import LEVELS, condition_flags, trait_levels
 from tapelab.readers.frames import read_frames
 from tapelab.schemas.bellwether import Tape
 from tapelab.schemas.inputs import EQUITY_PRICE_UNITS, Securities
@@ -138,3 +140,44 @@ def test_the_rebuilt_nbbo_equals_the_feeds_own(real_data):
         assert matched.select("national_bid", "national_ask").rows() == best.select("bid", "ask").rows()
         checked += best.height
     assert checked == 8_249
+
+
+def test_a_side_comes_from_the_quote_and_else_from_the_last_change_of_price():
+    prices = [100, 100, 101, 100, 100, 99, 100, 98, 98, 102]
+    trades = trades_of([{"time": TEN + place, "price": price} for place, price in enumerate(prices)])
+    crossed = {"time": TEN + 6, "venue": "P", "bid": 104, "ask": 105}
+    assert sample_day(trades, quotes_of([{}]), 1).tape["side"].to_list() == [0, 0, 1, -1, -1, -1, 1, -1, -1, 1]
+    high = quotes_of([{"bid": 101, "ask": 103}, crossed])
+    assert sample_day(trades, high, 1).tape["side"].to_list() == [-1, -1, -1, -1, -1, -1, -1, -1, -1, 1]
+    assert sample_day(trades, None, 1).tape["side"].to_list() == [0, 0, 1, -1, -1, -1, 1, -1, -1, 1]
+
+
+@settings(max_examples=50, deadline=None, derandomize=True, database=None)
+@given(st.lists(st.tuples(TIMES, st.integers(98, 102)), min_size=1, max_size=8), st.lists(QUOTES, max_size=10))
+def test_a_trades_side_does_not_depend_on_what_follows_it(trades, quotes):
+    trades = trades_of([{"time": time, "price": price} for time, price in trades]).sort("time")
+    quotes = quotes_of([{"time": TEN - 1}, *quotes]).sort("time")
+    sides = sample_day(trades, quotes, 1).tape["side"]
+    for count, time in enumerate(trades["time"].to_physical(), 1):
+        earlier = quotes.filter(pl.col("time").to_physical() < time)
+        assert sample_day(trades[:count], earlier, 1).tape["side"].equals(sides[:count])
+
+
+def test_each_trade_has_its_conditions_and_a_level_of_each_trait():
+    rows = [("T", 99, "@FI", 0), ("Q", 100, "@", 999_999), ("K", 101, "F", 10**6), ("D", 10_001, "4Z", 10**9)]
+    times = TEN + np.cumsum([row[-1] for row in rows])
+    trades = [
+        dict(zip(["venue", "size", "conditions"], row, strict=False), time=time)
+        for row, time in zip(rows, times, strict=True)
+    ]
+    tape = sample_day(trades_of(trades), None, 1).tape
+    flags = condition_flags(tape["conditions"].to_numpy())
+    assert {name: np.flatnonzero(flag).tolist() for name, flag in flags.items() if flag.any()} == {
+        "sweep": [0, 2], "odd_lot": [0], "reported_late": [3], "derived_price": [3]
+    }  # fmt: skip
+    assert {trait: [LEVELS[trait][level] for level in levels] for trait, levels in trait_levels(tape).items()} == {
+        "venue": ["Nasdaq", "Nasdaq", "Cboe EDGX", "FINRA"],
+        "size": ["Under 100", "Exactly 100", "101 to 1,000", "Over 10,000"],
+        "conditions": ["Odd-lot sweep", "Regular", "Sweep", "Other"],
+        "gap": ["1 s or more", "Under 1 ms", "1 to 100 ms", "1 s or more"],
+    }

@@ -9,9 +9,12 @@ from tapelab.bellwether.labels import live_quotes
 
 def midpoints(tape: pl.DataFrame) -> np.ndarray:
     """The NBBO's midpoint before each of a stock-day's trades, in the tape's units. NaN if not live, or crossed."""
-    quotes = {name: tape[name].to_numpy() for name in NBBO}
-    bid, ask = quotes["national_bid"], quotes["national_ask"]
-    return np.where(live_quotes(quotes) & (bid <= ask), (bid + ask) / 2, np.nan)
+    bid, ask = tape["national_bid"].to_numpy(), tape["national_ask"].to_numpy()
+    return np.where(live_at_trades(tape) & (bid <= ask), (bid + ask) / 2, np.nan)
+
+
+def live_at_trades(tape: pl.DataFrame) -> np.ndarray:
+    return live_quotes({name: tape[name].to_numpy() for name in NBBO})
 
 
 def trade_sides(price: np.ndarray, midpoint: np.ndarray) -> np.ndarray:

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from pydantic import BaseModel
 from scipy.special import stdtr, stdtrit
 
+from tapelab.bellwether.impact.outcome import ImpactTest
 from tapelab.bellwether.impact.prices import MEAN_TRADES
 from tapelab.bellwether.impact.sums import COLUMNS, sum_impact
 from tapelab.bellwether.spans import Span
@@ -22,20 +22,11 @@ from tapelab.statistics.bootstrap import Estimate
 from tapelab.statistics.findings import LEVEL, Check
 
 MOST_CLUSTERS = 1_000  # further ones are merged with these, which bounds the memory
-FEWEST_TRADES = 30  # of a level that is tested
+FEWEST_TRADES = 30  # of a level that is tested, and of the rest
 FEWEST_HALF_HOURS = 5
-FEWEST_STOCK_DAYS = 8  # that set the degrees of freedom; with fewer, the half hours do
+FEWEST_STOCK_DAYS = 8  # with fewer, their error takes the half hours' degrees of freedom
 SAME_TRADES = 0.95  # the squared correlation at which a level only repeats what is held fixed
 NOUNS: dict[Trait, str] = {"venue": "venue", "size": "size", "conditions": "sale condition", "gap": "length of gap"}
-
-
-class ImpactTest(BaseModel):
-    """A trait's second key. The check names no level, so that it can be shown whatever becomes of the finding."""
-
-    check: Check
-    effect: Estimate = Estimate()  # the winner's impact above the trait's other levels, in basis points
-    winner: str | None = None  # the level with the smallest p
-    shortfall: str = ""  # why the trait could not be tested
 
 
 class ComparedImpact(NamedTuple):
@@ -66,9 +57,10 @@ def compare_impact(tapes: Mapping[str, pl.DataFrame], spans: pl.DataFrame, windo
         if not sums.quoted:
             unquoted.add(span.stock_day)
     clusters = by_stock_day[: len(stock_days)], by_half_hour[: len(half_hours)]
+    measured = trades[[column.factor == "venue" for column in COLUMNS]].sum()
     contrasts = {
         column: contrast
-        for column in np.flatnonzero(trades >= FEWEST_TRADES)
+        for column in np.flatnonzero(np.minimum(trades, measured - trades) >= FEWEST_TRADES)
         if (contrast := contrast_level(column, *clusters))
     }
     levels = pl.concat(_level_rows(trait, trades, contrasts) for trait in TRAITS)
@@ -83,9 +75,9 @@ def compare_impact(tapes: Mapping[str, pl.DataFrame], spans: pl.DataFrame, windo
 def contrast_level(column: int, by_stock_day: np.ndarray, by_half_hour: np.ndarray) -> Contrast | None:
     """Both arrays are clusters × k × (k + 1), of Z'[Z y]. None if the level cannot be told from what is held fixed.
 
-    With z = Za the part of the level's dummy that the other factors leave, the excess is z'y / z'z. The error is the
-    larger of those clustered by stock-day and by half hour. The second has all symbols together, since they move
-    together.
+    With z = Za the part of the level's dummy that the other factors leave, the excess is z'y / z'z. Errors are
+    clustered by stock-day and by half hour, and those with the wider 99% interval count. A half hour has all symbols
+    together, since they move together.
     """
     total = by_stock_day.sum(axis=0)
     gram, cross = total[:, :-1], total[:, -1]
@@ -108,7 +100,8 @@ def contrast_level(column: int, by_stock_day: np.ndarray, by_half_hour: np.ndarr
     error, periods = _clustered_error(by_half_hour, weights, residual)
     if periods < FEWEST_HALF_HOURS or error == 0:
         return None
-    return Contrast(excess, max(error, day_error), (min(days, periods) if days >= FEWEST_STOCK_DAYS else periods) - 1)
+    by_days = Contrast(excess, day_error, (days if days >= FEWEST_STOCK_DAYS else periods) - 1)
+    return max(by_days, Contrast(excess, error, periods - 1), key=lambda one: one.error * stdtrit(one.freedom, 0.995))
 
 
 def _clustered_error(clusters: np.ndarray, weights: np.ndarray, residual: np.ndarray) -> tuple[float, float]:

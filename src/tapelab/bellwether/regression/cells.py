@@ -1,11 +1,13 @@
 """Scored trades as cells, so that no design matrix is ever built.
 
-A cell is a year, a kind of security, a prediction, a venue and a size class. Every regressor is one of five numbers
+A cell is a year, a kind of security, a prediction, a venue and a size class. Every regressor is one of a few numbers
 (BASIS) on some cells and 0 on the rest, so the cells' cross-products hold all that least squares needs.
 """
 
 from collections.abc import Iterable, Iterator
+from functools import reduce
 from itertools import groupby
+from operator import or_
 from typing import NamedTuple
 
 import numba
@@ -14,15 +16,17 @@ import polars as pl
 from scipy import sparse
 
 from tapelab.bellwether.arrays import read_only
+from tapelab.bellwether.attributes import CONDITIONS
 from tapelab.bellwether.traits import SIZES, size_classes
 from tapelab.schemas.bellwether import Influence
 
-BASIS = ("one", "log_gap", "time_of_day", "price", "position_mean")
+BASIS = ("one", "log_gap", "time_of_day", "price", "position_mean", "sweep", "odd_lot", "other_condition")
 VENUE_LETTERS: list[str] = Influence.dtypes()["venue"].categories.to_list()  # type: ignore[attr-defined]
 
 _SHAPE = (2, len(VENUE_LETTERS), len(SIZES))  # of a stock-day's cells: predicted, venue, size
 CELLS = int(np.prod(_SHAPE))
 _WIDTH = len(BASIS)
+_OTHER_CONDITIONS = [name for name in CONDITIONS if name not in BASIS]
 _NO_MEANS = np.zeros(np.iinfo(np.int16).max)
 
 
@@ -35,6 +39,7 @@ class Rows(NamedTuple):
     price: np.ndarray
     position: np.ndarray
     influence: np.ndarray
+    conditions: np.ndarray  # three bits: sweep, odd lot, any other
     position_means: np.ndarray  # by position, not by trade
 
 
@@ -89,9 +94,20 @@ def block_of(day: pl.DataFrame) -> tuple[int, bool]:
 def rows_of(day: pl.DataFrame, position_means: np.ndarray | None = None) -> Rows:
     venue = day["predicted"].to_numpy().view(np.uint8) * _SHAPE[1] + day["venue"].to_physical().to_numpy()
     cell = venue * np.uint16(_SHAPE[2]) + size_classes(read_only(day["size"]))
-    log_gap, time_of_day, price, position, influence = (read_only(day.get_column(name)) for name in Rows._fields[1:-1])
+    log_gap, time_of_day, price, position, influence = (read_only(day.get_column(name)) for name in Rows._fields[1:-2])
+    other = reduce(or_, map(day.get_column, _OTHER_CONDITIONS))
+    sweep, odd_lot, other_condition = (flag.to_numpy().view(np.uint8) for flag in (day["sweep"], day["odd_lot"], other))
     means = _NO_MEANS if position_means is None else position_means
-    return Rows(cell, log_gap, time_of_day, price, position.view(np.uint16), influence, means)
+    return Rows(
+        cell,
+        log_gap,
+        time_of_day,
+        price,
+        position.view(np.uint16),
+        influence,
+        sweep + 2 * odd_lot + 4 * other_condition,
+        means,
+    )
 
 
 class MomentSums:
@@ -119,8 +135,10 @@ def sum_moments(parts: Iterable[pl.DataFrame], position_means: np.ndarray | None
 @numba.njit(inline="always")
 def _numbers(rows: tuple[np.ndarray, ...], row: np.uint64) -> tuple[float, ...]:
     """A trade's BASIS and influence. Unsigned indices, here and below, spare Numba its test for negative ones."""
-    _, gap, clock, price, position, y, means = rows
-    return 1.0, np.float64(gap[row]), np.float64(clock[row]), price[row], means[position[row]], np.float64(y[row])
+    _, gap, clock, price, position, y, conditions, means = rows
+    bits = conditions[row]
+    papers = 1.0, np.float64(gap[row]), np.float64(clock[row]), price[row], means[position[row]]
+    return papers + (np.float64(bits & 1), np.float64(bits >> 1 & 1), np.float64(bits >> 2), np.float64(y[row]))  # noqa: RUF005
 
 
 @numba.njit(cache=True, nogil=True)

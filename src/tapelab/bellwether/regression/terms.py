@@ -1,4 +1,4 @@
-"""The regressors of the paper's Tables 9 to 14 and of its equation 1."""
+"""The regressors of the paper's Tables 9 to 14 and of its equation 1, and the sale conditions."""
 
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ MODELS = {  # the groups of terms in each
     "gap_by_year": _FULL[:-1],
     "full": _FULL,
     "full_with_position": (*_FULL, "position"),
+    "full_with_conditions": (*_FULL, "condition"),
     "equation_1": (*_FULL, "size × venue", "year × venue", "gap × size", "gap × venue"),
 }
 SAMPLES = {"all": (0, 1), "predicted up": (1,), "predicted down": (0,)}
@@ -37,6 +38,7 @@ class Term(NamedTuple):
 GAP = Term("Log gap", {}, "log_gap")
 ETF = Term("ETF", {"etf": 1})
 PREDICTED_UP = Term("Predicted up", {"predicted": 1})
+CONDITION_TERMS = {"Sweep": "sweep", "Odd lot": "odd_lot", "Other sale condition": "other_condition"}
 
 
 def venue_name(letter: str) -> str:
@@ -63,6 +65,7 @@ def model_terms(model: str, sample: str, moments: Moments) -> list[Term]:
         "size": [term for term in every["size"] if term.levels["size"] != ROUND_LOT],
         "venue": [term for term in every["venue"] if term.levels["venue"] != NYSE],
         "gap": [GAP],
+        "condition": [Term(name, {}, basis) for name, basis in CONDITION_TERMS.items()],
         "position": [Term("Mean influence at the position", {}, "position_mean")],
     }
     return [term._replace(group=group) for group in MODELS[model] for term in _group_terms(group, groups)]

@@ -16,6 +16,7 @@ TITLES = {
     "full": "The full model, with venues (the paper’s Tables 13 and 14)",
     "equation_1": "Every interaction of the paper’s equation 1",
     "full_with_position": "The full model with a control for position",
+    "full_with_conditions": "The full model with sale conditions",
 }
 STARS = pl.coalesce(
     *(
