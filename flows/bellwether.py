@@ -11,34 +11,36 @@ from tapelab.tasks.run import Run
 @study_flow("bellwether")
 def study(run: Run, params: Params) -> Summary:
     """Find the trades that most influence a network's forecast of the next price move."""
-    found = method(run, params)
-    if found.network and found.influence:
-        controls(run, params, found.network, found.influence, found)
-    return stage.report(run, params, found)
+    results = method(run, params)
+    if results.network and results.influence:
+        diagnostics(run, params, results.network, results.influence, results)
+    return stage.report(run, params, results, control.judge(run, params, results))
 
 
-def method(run: Run, params: Params) -> stage.Findings:
-    """The paper. Too little data ends it early, with what was found so far."""
+def method(run: Run, params: Params) -> stage.Results:
+    """The paper. Too little data ends it early, with the results so far."""
     sample = stage.draw_sample(run, params, params.etfs, params.window_sizes, params.label)  # sections 2.2 and 2.3
-    found = stage.split_days(run, params, sample)
-    if not found.training:
-        return found
-    network = stage.search_networks(run, params, found)  # section 2.4
+    results = stage.split_days(run, params, sample)
+    if not results.training:
+        return results
+    network = stage.search_networks(run, params, results)  # section 2.4
     scored = stage.score_trades(run, params, sample, network.spans, network.card, network.model, network.paper_model)
-    stage.measure_accuracy(run, params, network, scored, found)  # Tables 2, 3 and 5
+    stage.measure_accuracy(run, params, network, scored, results)  # Tables 2, 3 and 5
     if influence := scored.influence_in(params.influence_split):
-        stage.describe_influence(run, params, influence, found)  # Tables 7 and 8
-        stage.regress_influence(run, influence, found)  # Tables 9 to 14
-        stage.check_robustness(run, params, scored, influence, found)  # section 3
-    return found
+        stage.describe_influence(run, params, influence, results)  # Tables 7 and 8
+        stage.regress_influence(run, influence, results)  # Tables 9 to 14
+        stage.check_robustness(run, params, scored, influence, results)  # section 3
+    return results
 
 
-def controls(run: Run, params: Params, network: stage.Network, influence: stage.Scores, found: stage.Findings) -> None:
-    """What the paper lacks. Its baselines are measured with the accuracy."""
+def diagnostics(
+    run: Run, params: Params, network: stage.Network, influence: stage.Scores, results: stage.Results
+) -> None:
+    """How far the influence scores belong to one network. These decide no finding."""
     others = [*control.retrain(run, params, network), control.untrain(run, params, network)]
-    rescored = control.score_again(run, params, network, others, influence, found.sample)
-    control.compare_coefficients(run, influence, rescored, len(others), found)
-    control.measure_deletion(run, params, rescored, found)
+    rescored = control.score_again(run, params, network, others, influence, results.sample)
+    control.compare_coefficients(run, influence, rescored, len(others), results)
+    control.measure_deletion(run, params, rescored, results)
 
 
 @study_flow("bellwether")
@@ -47,7 +49,7 @@ def score(run: Run, params: Score) -> Summary:
     card, model = stage.saved_network(run, params)
     sample = stage.draw_sample(run, params, params.etfs or card.etfs, [card.window_size], card.label)
     scored = stage.score_trades(run, params, sample, stage.every_window(sample, card), card, model)
-    found = stage.Findings(sample)
+    results = stage.Results(sample)
     if influence := scored.influence_in("all"):
-        stage.describe_influence(run, params, influence, found)
-    return stage.report_scores(run, card, scored, found)
+        stage.describe_influence(run, params, influence, results)
+    return stage.report_scores(run, card, scored, results)

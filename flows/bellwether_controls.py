@@ -1,11 +1,25 @@
-"""The stages that test bellwether's influence scores: other seeds, an untrained network, and deletion."""
+"""The stages that the paper lacks: the findings, and the diagnostics of the influence scores."""
 
 from tapelab.bellwether.params import Params
-from tapelab.flows.bellwether_stages import Findings, Network, Sample, Scores
+from tapelab.flows.bellwether_stages import Network, Results, Sample, Scores
 from tapelab.store.refs import Ref
 from tapelab.tasks import bellwether as steps
 from tapelab.tasks.run import Run
 from tapelab.tasks.step import Mapped
+
+
+def judge(run: Run, params: Params, results: Results) -> Ref:
+    """The verdict: the network against its baselines, and each trait's two keys, on the days after all training."""
+    if not (network := results.network):
+        labelled = results.splits["counts"][str(params.window_sizes[0])]
+        return steps.judge_untrained(run, sample=results.sample.outcomes, labelled=labelled)["verdict"]
+    spans = results.splits["judged"][str(network.card.window_size)]
+    tested = {"tapes": {name: results.sample.tapes[name] for name in run.load(spans)["stock_day"]}, "spans": spans}
+    shuffles = steps.shuffle_traits(run, **tested, model=network.model, seed=params.seed)
+    reliance = steps.measure_reliance(run, **shuffles, seed=params.seed)
+    impact = steps.compare_impact(run, **tested, window_size=network.card.window_size)
+    results.tables["trait_impact"] = impact["levels"]
+    return steps.judge(run, leads=results.leads, **reliance, impact=impact["tests"])["verdict"]
 
 
 def retrain(run: Run, params: Params, network: Network) -> list[Ref]:
@@ -31,18 +45,18 @@ def score_again(
     return steps.control_scores.map(run, calls, **shared)
 
 
-def compare_coefficients(run: Run, influence: Scores, rescored: Mapped[str], networks: int, found: Findings) -> None:
+def compare_coefficients(run: Run, influence: Scores, rescored: Mapped[str], networks: int, results: Results) -> None:
     compared = steps.compare_networks(
         run,
-        coefficients=found.tables["coefficients"],
+        coefficients=results.tables["coefficients"],
         influence=influence.parts,
         other_scores=rescored.each("other_scores"),
         networks=networks,
         window_size=influence.window_size,
     )
-    found.tables["coefficients"] = compared.pop("coefficients")
-    found.controls |= compared
+    results.tables["coefficients"] = compared.pop("coefficients")
+    results.controls |= compared
 
 
-def measure_deletion(run: Run, params: Params, rescored: Mapped[str], found: Findings) -> None:
-    found.controls |= steps.measure_deletion(run, shifts=rescored.each("shifts"), seed=params.seed)
+def measure_deletion(run: Run, params: Params, rescored: Mapped[str], results: Results) -> None:
+    results.controls |= steps.measure_deletion(run, shifts=rescored.each("shifts"), seed=params.seed)

@@ -59,13 +59,14 @@ class Scored(NamedTuple):
 
 
 @dataclass
-class Findings:
+class Results:
     """What the stages leave for later ones and for the run folder."""
 
     sample: Sample
     splits: Outputs = field(default_factory=dict)  # each by window size
     training: dict[int, Outputs] = field(default_factory=dict)  # for the window sizes that have enough windows
     network: Network | None = None
+    leads: Ref | None = None
     influence: Scores | None = None
     tables: dict[str, Any] = field(default_factory=dict)
     sections: list[Ref] = field(default_factory=list)
@@ -90,7 +91,7 @@ def draw_sample(run: Run, params: Params | Score, etfs: list[str], window_sizes:
     return Sample(tapes, _only(sampled.each("labels"), tapes), symbols, outcomes)
 
 
-def split_days(run: Run, params: Params, sample: Sample) -> Findings:
+def split_days(run: Run, params: Params, sample: Sample) -> Results:
     splits = steps.assign_splits(
         run, labels=sample.labels, window_sizes=params.window_sizes, test_from=params.test_from
     )
@@ -100,29 +101,29 @@ def split_days(run: Run, params: Params, sample: Sample) -> Findings:
         for size in params.window_sizes
         if set((spans := run.load(splits["fitting"][str(size)]))["split"]) == {"train", "validation"}
     }
-    return Findings(sample, splits, training)
+    return Results(sample, splits, training)
 
 
-def search_networks(run: Run, params: Params, found: Findings) -> Network:
+def search_networks(run: Run, params: Params, results: Results) -> Network:
     """The window size and the network with the best validation accuracy, and the baselines fitted on its windows."""
-    sizes = list(found.training)[: None if params.preset == "paper" else 1]
-    searched = steps.search.map(run, _only(found.training, sizes), seed=params.seed)
+    sizes = list(results.training)[: None if params.preset == "paper" else 1]
+    searched = steps.search.map(run, _only(results.training, sizes), seed=params.seed)
     size = max(searched, key=lambda size: run.load(searched[size]["fit"], Fit).validation_accuracy)
-    winner, training = searched[size], found.training[size]
-    others = {other: given for other, given in found.training.items() if other not in searched}
+    winner, training = searched[size], results.training[size]
+    others = {other: fitting for other, fitting in results.training.items() if other not in searched}
     refitted = steps.train.map(run, others, architecture=winner["architecture"], seed=params.seed)
-    found.tables |= steps.compare_window_sizes(run, fits=searched.each("fit") | refitted.each("fit"), chosen=size)
+    results.tables |= steps.compare_window_sizes(run, fits=searched.each("fit") | refitted.each("fit"), chosen=size)
 
-    seen = {"labels": _only(found.sample.labels, training["tapes"]), "spans": training["spans"], "window_size": size}
-    card = steps.describe_model(run, **seen, label=params.label, quotes=bool(params.quotes), etfs=found.sample.etfs)
-    found.tables["trials"] = winner["trials"]
-    found.headline |= card | {"fit": winner["fit"]}
-    found.model = {NETWORK_FILE: winner["model"], CARD_FILE: card["card"]}
-    spans = run.load(found.splits["spans"][str(size)])
-    found.network = Network(
+    seen = {"labels": _only(results.sample.labels, training["tapes"]), "spans": training["spans"], "window_size": size}
+    card = steps.describe_model(run, **seen, label=params.label, quotes=bool(params.quotes), etfs=results.sample.etfs)
+    results.tables["trials"] = winner["trials"]
+    results.headline |= card | {"fit": winner["fit"]}
+    results.model = {NETWORK_FILE: winner["model"], CARD_FILE: card["card"]}
+    spans = run.load(results.splits["spans"][str(size)])
+    results.network = Network(
         run.load(card["card"], Card), winner["model"], winner["paper_model"], winner, training, spans
     )
-    return found.network
+    return results.network
 
 
 def score_trades(
@@ -143,42 +144,43 @@ def score_trades(
     return Scored(spans, done.each("calls"), done.each("influence"), card.window_size)
 
 
-def measure_accuracy(run: Run, params: Params, network: Network, scored: Scored, found: Findings) -> None:
+def measure_accuracy(run: Run, params: Params, network: Network, scored: Scored, results: Results) -> None:
     calls = _only(scored.calls, spans_in(scored.spans, "held-out"))
     measured = steps.measure_accuracy(run, calls=calls, seed=params.seed)
-    shown = {"accuracy": measured["accuracy"], "window_sizes": found.tables["window_sizes"]}
-    found.sections += [
+    shown = {"accuracy": measured["accuracy"], "window_sizes": results.tables["window_sizes"]}
+    results.sections += [
         steps.prediction_section(run, searched_all=params.preset == "paper", **shown)["section"],
         steps.network_section(run, **_only(network.searched, ["trials", "layers"]))["section"],
     ]
-    found.tables |= {"accuracy": measured["accuracy"], "predictions": calls}
-    found.headline |= measured
+    results.tables |= {"accuracy": measured["accuracy"], "predictions": calls}
+    results.headline["accuracy"] = measured["accuracy"]
+    results.leads = measured["leads"]
 
 
-def describe_influence(run: Run, params: Params | Score, influence: Scores, found: Findings) -> None:
+def describe_influence(run: Run, params: Params | Score, influence: Scores, results: Results) -> None:
     summarised = steps.summarise(run, influence=influence.parts)
     over_time, positions, examples = steps.monitor(
         run, influence=influence.parts, window_size=influence.window_size
     ).values()
-    found.sections += [
+    results.sections += [
         steps.influence_section(run, score=params.influence_score, examples=examples, **summarised)["section"],
         steps.over_time_section(run, over_time=over_time)["section"],
     ]
-    found.tables |= {"influence": influence.parts, "influence_over_time": over_time, "positions": positions}
-    found.tables |= {"influence_summary": summarised["summary"], "correlations": summarised["correlations"]}
-    found.headline["summary"] = summarised["summary"]
-    found.influence = influence
+    results.tables |= {"influence": influence.parts, "influence_over_time": over_time, "positions": positions}
+    results.tables |= {"influence_summary": summarised["summary"], "correlations": summarised["correlations"]}
+    results.headline["summary"] = summarised["summary"]
+    results.influence = influence
 
 
-def regress_influence(run: Run, influence: Scores, found: Findings) -> None:
-    found.tables |= steps.regress(run, influence=influence.parts, positions=found.tables["positions"])
+def regress_influence(run: Run, influence: Scores, results: Results) -> None:
+    results.tables |= steps.regress(run, influence=influence.parts, positions=results.tables["positions"])
 
 
-def check_robustness(run: Run, params: Params, scored: Scored, influence: Scores, found: Findings) -> None:
+def check_robustness(run: Run, params: Params, scored: Scored, influence: Scores, results: Results) -> None:
     others = {split: scored.influence_in(split) for split in ("held-out", "train") if split != params.influence_split}
-    found.tables |= steps.check_robustness(
+    results.tables |= steps.check_robustness(
         run,
-        coefficients=found.tables["coefficients"],
+        coefficients=results.tables["coefficients"],
         influence=influence.parts,
         windows={name: span.windows for name, span in influence.spans.items()},
         split=params.influence_split,
@@ -187,22 +189,22 @@ def check_robustness(run: Run, params: Params, scored: Scored, influence: Scores
     )
 
 
-def report(run: Run, params: Params, found: Findings) -> Summary:
-    sections, headline, files = [*found.sections], found.headline, {}
-    if found.influence:
-        fitted = _only(found.tables, ["coefficients"])
+def report(run: Run, params: Params, results: Results, verdict: Ref) -> Summary:
+    sections, headline, files = [*results.sections], results.headline, {}
+    if results.influence:
+        fitted = _only(results.tables, ["coefficients"])
         sections += steps.regression_section(run, **fitted, influence_split=params.influence_split).values()
         headline, files = headline | fitted, steps.export_tables(run, **fitted)["files"]
-    if found.controls:
-        shown = _only(found.tables, ["coefficients", "robustness", "positions"])
-        sections += steps.controls_section(run, **shown, **found.controls).values()
-        headline |= _only(found.controls, ["deletion", "agreement"])
-    size = str(found.network.card.window_size if found.network else params.window_sizes[0])
-    tables = {"sample": found.sample.outcomes, "spans": found.splits["spans"][size]}
-    given = {"labelled": found.splits["counts"][size], "quotes": bool(params.quotes), "sections": sections}
-    page = steps.study_report(run, **tables, **given, **headline)["report"]
-    tables |= {name: run.empty(schema) for name, schema in steps.TABLES.items() if name not in found.tables}
-    return run.finish(page, tables | found.tables, found.model, files)
+    if results.controls:
+        shown = _only(results.tables, ["coefficients", "robustness", "positions"])
+        sections += steps.controls_section(run, **shown, **results.controls).values()
+        headline |= _only(results.controls, ["deletion", "agreement"])
+    size = str(results.network.card.window_size if results.network else params.window_sizes[0])
+    tables = {"sample": results.sample.outcomes, "spans": results.splits["spans"][size]}
+    about = {"labelled": results.splits["counts"][size], "quotes": bool(params.quotes), "sections": sections}
+    page = steps.study_report(run, verdict=verdict, **tables, **about, **headline)["report"]
+    tables |= {name: run.empty(schema) for name, schema in steps.TABLES.items() if name not in results.tables}
+    return run.finish(page, tables | results.tables, results.model, files)
 
 
 def saved_network(run: Run, params: Score) -> tuple[Card, Ref]:
@@ -219,15 +221,15 @@ def every_window(sample: Sample, card: Card) -> pl.DataFrame:
     return new_spans(trades, card.window_size, card.baselines.fitted_until)
 
 
-def report_scores(run: Run, card: Card, scored: Scored, found: Findings) -> Summary:
+def report_scores(run: Run, card: Card, scored: Scored, results: Results) -> Summary:
     """The calls on unseen days also enter the dated record."""
     run.record(steps.calls_to_record(run, calls=scored.calls)["predictions"])
     accuracy = steps.measure_accuracy(run, calls=scored.calls, seed=0)["accuracy"]
-    tables = {"sample": found.sample.outcomes, "accuracy": accuracy}
-    shown = {"card": card, "windows": scored.spans["windows"].sum(), "sections": found.sections[::-1]}
-    page = steps.score_report(run, **tables, **shown, **found.headline)["report"]
+    tables = {"sample": results.sample.outcomes, "accuracy": accuracy}
+    shown = {"card": card, "windows": scored.spans["windows"].sum(), "sections": results.sections[::-1]}
+    page = steps.score_report(run, **tables, **shown)["report"]
     tables |= {"predictions": scored.calls} if scored.calls else {"influence": run.empty(steps.TABLES["influence"])}
-    return run.finish(page, tables | found.tables)
+    return run.finish(page, tables | results.tables)
 
 
 def _only(parts: Mapping[Any, Any], names: Iterable[Any]) -> dict[Any, Any]:

@@ -1,16 +1,20 @@
 """The steps of the bellwether study."""
 
+from tapelab.bellwether.accuracy import Leads
 from tapelab.bellwether.card import Card
+from tapelab.bellwether.impact.outcome import ImpactTest
 from tapelab.bellwether.learning.architecture import Architecture, Fit
 from tapelab.bellwether.regression.agreement import Agreement
 from tapelab.bellwether.reliance import Reliance
 from tapelab.bellwether.stock_days import Tally
 from tapelab.report.model import Report, Section
 from tapelab.schemas import bellwether as schemas
+from tapelab.schemas import bellwether_impact as impact
 from tapelab.schemas import bellwether_learning as learning
 from tapelab.schemas.records import Predictions
 from tapelab.schemas.table import Table
 from tapelab.statistics.bootstrap import Estimate
+from tapelab.statistics.findings import Verdict
 from tapelab.tasks.step import Partitioned, Step
 
 TABLES: dict[str, type[Table]] = {  # that every run leaves, empty if the data is too little
@@ -29,6 +33,7 @@ assign_splits = Step(
     "tapelab.bellwether.spans:assign_splits",
     spans=Partitioned(learning.Spans),
     fitting=Partitioned(learning.Spans),
+    judged=Partitioned(learning.Spans),
     counts=Partitioned(dict[str, int]),
 )
 
@@ -50,9 +55,7 @@ score_trades = Step(
     "tapelab.bellwether.scoring:score_trades", gpu=True, threads=True, calls=learning.Calls, influence=schemas.Influence
 )
 calls_to_record = Step("tapelab.bellwether.calls:calls_to_record", predictions=Predictions)
-measure_accuracy = Step(
-    "tapelab.bellwether.accuracy:measure_accuracy", accuracy=learning.Accuracy, leads=dict[str, Estimate], test_days=int
-)
+measure_accuracy = Step("tapelab.bellwether.accuracy:measure_accuracy", accuracy=learning.Accuracy, leads=Leads)
 summarise = Step(
     "tapelab.bellwether.summaries:summarise",
     summary=schemas.InfluenceSummary,
@@ -70,6 +73,11 @@ check_robustness = Step("tapelab.bellwether.regression.robustness:check_robustne
 
 shuffle_traits = Step("tapelab.bellwether.shuffling:shuffle_traits", gpu=True, shuffles=learning.Shuffles)
 measure_reliance = Step("tapelab.bellwether.reliance:measure_reliance", reliance=dict[str, Reliance])
+compare_impact = Step(
+    "tapelab.bellwether.impact.trait_tests:compare_impact", tests=dict[str, ImpactTest], levels=impact.TraitImpact
+)
+judge = Step("tapelab.bellwether.verdict:judge", verdict=Verdict)
+judge_untrained = Step("tapelab.bellwether.verdict:judge_untrained", verdict=Verdict)
 
 untrain = Step("tapelab.bellwether.learning.fitting:untrain", model=bytes)
 control_scores = Step(

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import polars as pl
+from pydantic import BaseModel
 
 from tapelab.bellwether.intervals import PERIOD, estimate_mean
 from tapelab.bellwether.learning.architecture import Fit
@@ -26,14 +27,21 @@ _GROUPS = ["split", "year", "symbol", "predictor"]
 SUREST = 0.99  # log loss takes no forecast as surer, so that one stub quote cannot sink a baseline
 
 
+class Leads(BaseModel):
+    """Each baseline's log loss minus the network's, on the test windows that follow all training."""
+
+    by_baseline: dict[str, bootstrap.Estimate]
+    windows: int
+    days: int
+
+
 class Measured(NamedTuple):
     accuracy: pl.DataFrame
-    leads: dict[str, bootstrap.Estimate]
-    test_days: int
+    leads: Leads
 
 
 def measure_accuracy(calls: Mapping[str, pl.DataFrame], seed: int) -> Measured:
-    """A lead is the baseline's log loss minus the network's. One that forecasts as its simpler form does has none."""
+    """A baseline has no lead of its own when it forecasts every window as its simpler form does."""
     confusion, periods = _confusion(Calls.build([])), [_lead_by_period(Calls.build([]))]
     for names in by_day(calls):
         day = pl.concat(calls[name] for name in names).drop_nulls("up")
@@ -42,7 +50,8 @@ def measure_accuracy(calls: Mapping[str, pl.DataFrame], seed: int) -> Measured:
     lead = pl.concat(periods)
     distinct = [name for name in BASELINES if name not in SIMPLER or not lead[name].equals(lead[SIMPLER[name]])]
     leads = {name: estimate_mean(lead, name, seed) for name in distinct}
-    return Measured(_scores(confusion), leads, lead["end"].dt.date().n_unique())
+    windows, days = int(lead["windows"].sum()), lead["end"].dt.date().n_unique()
+    return Measured(_scores(confusion), Leads(by_baseline=leads, windows=windows, days=days))
 
 
 def log_loss(predictor: str) -> pl.Expr:

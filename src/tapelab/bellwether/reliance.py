@@ -11,7 +11,6 @@ from pydantic import BaseModel
 
 from tapelab.bellwether.accuracy import SUREST
 from tapelab.bellwether.intervals import PERIOD, estimate_mean
-from tapelab.bellwether.traits import TRAITS
 from tapelab.statistics.bootstrap import Estimate
 from tapelab.statistics.findings import Check
 
@@ -20,18 +19,18 @@ CLAIM = "the network relies on it: shuffling it raises the log loss"
 
 
 class Reliance(BaseModel):
-    check: Check  # untested if no shuffle changed any window
+    check: Check = Check.of(CLAIM, None)  # untested if no shuffle changed any window
     rise: Estimate = Estimate()  # of the log loss, in nats a window
-    windows: int = 0
 
 
 def measure_reliance(shuffles: pl.DataFrame, seed: int) -> dict[str, Reliance]:
-    return {trait: _reliance(shuffles.filter(trait=trait), seed) for trait in TRAITS}
+    """By trait. With no test window there is none."""
+    return {trait: _reliance(shuffles.filter(trait=trait), seed) for trait in shuffles["trait"].unique().sort()}
 
 
 def _reliance(windows: pl.DataFrame, seed: int) -> Reliance:
     if not windows["moved"].any():
-        return Reliance(check=Check.of(CLAIM, None, "it does not vary among like trades"), windows=windows.height)
+        return Reliance()
     shuffled = windows["shuffled"].explode().to_numpy().reshape(windows.height, -1)
     rise = np.column_stack([windows["probability"], shuffled]).astype(np.float64)
     losses = -np.log(np.where(windows["up"].to_numpy()[:, None], rise, 1 - rise).clip(1 - SUREST, SUREST))
@@ -43,7 +42,7 @@ def _reliance(windows: pl.DataFrame, seed: int) -> Reliance:
     periods = windows.select(PERIOD, gain=gains[:, 0]).group_by("end").agg(pl.sum("gain").round(9), windows=pl.len())
     effect = estimate_mean(periods.sort("end"), "gain", seed)
     check.evidence = f"{effect.text('+.4f')}; {check.evidence}"
-    return Reliance(check=check, rise=effect, windows=windows.height)
+    return Reliance(check=check, rise=effect)
 
 
 def _studentised(gains: np.ndarray) -> float:

@@ -16,6 +16,7 @@ from tapelab.statistics.splits import split_days
 TEST_SHARE = 0.3  # of the windows
 VALIDATION_SHARE = 0.2  # of what comes before the test
 FEWEST_DAYS = 3  # that can be split as whole days
+LEAST_OF_SHARE = 1 / 3  # if whole days leave a split less of its share than this, they are split by time
 
 
 class Span(NamedTuple):
@@ -35,6 +36,7 @@ class Assigned(NamedTuple):
 
     spans: dict[str, pl.DataFrame]
     fitting: dict[str, pl.DataFrame]  # those that training sees; another test day leaves them as they are
+    judged: dict[str, pl.DataFrame]  # the test spans that follow all of those, on which the findings are decided
     counts: dict[str, dict[str, int]]  # of labelled windows, those at a border included
 
 
@@ -61,7 +63,8 @@ def assign_splits(labels: Mapping[str, pl.DataFrame], window_sizes: list[int], t
             elif labelled:
                 spans[size].append(Span(name, splits[day_of(name)], 0, labelled))
     tables = {str(size): pl.DataFrame(rows, Spans.dtypes(), orient="row") for size, rows in spans.items()}
-    return Assigned(tables, {size: table.filter(pl.col("split") != "test") for size, table in tables.items()}, counts)
+    fitting = {size: table.filter(pl.col("split") != "test") for size, table in tables.items()}
+    return Assigned(tables, fitting, {size: _after_training(table) for size, table in tables.items()}, counts)
 
 
 def spans_in(spans: pl.DataFrame, split: str) -> dict[str, Span]:
@@ -87,10 +90,10 @@ def draw_spans(spans: pl.DataFrame, windows: float) -> pl.DataFrame:
     return spans[np.sort(order[: np.searchsorted(counts[order].cumsum(), windows) + 1])]
 
 
-def after_training(spans: pl.DataFrame, fitted_until: date) -> pl.DataFrame:
-    """The test spans that follow all training and validation. A day that is split by time has its test windows last."""
-    late = [day_of(name) >= fitted_until for name in spans["stock_day"]]
-    return spans.filter(pl.Series(late, dtype=pl.Boolean), split="test")
+def _after_training(spans: pl.DataFrame) -> pl.DataFrame:
+    """A day that is split by time has its test windows last."""
+    day = pl.col("stock_day").str.tail(len("YYYY-MM-DD"))
+    return spans.filter(day >= day.filter(pl.col("split") != "test").max(), split="test")
 
 
 def _count_outcomes(day: pl.DataFrame, window_sizes: list[int]) -> dict[int, tuple[int, int]]:
@@ -101,16 +104,24 @@ def _count_outcomes(day: pl.DataFrame, window_sizes: list[int]) -> dict[int, tup
 
 
 def _split_whole_days(days: Mapping[date, int], test_from: date | None) -> dict[date, str]:
-    """`days` are in order, with their windows. Days that are too few to split whole are missing from the result."""
+    """`days` gives each day's windows, in order. Days too few or too uneven to split whole are left out."""
     splits = {day: "test" for day in days if test_from and day >= test_from}
     earlier = [day for day in days if day not in splits]
     if len(earlier) < FEWEST_DAYS - bool(test_from):
         return splits
+    test_share, whole = 0 if test_from else TEST_SHARE, {}
     for year in _years(earlier):
-        weights = {day: days[day] for day in year}
-        parts = split_days(weights, test_share=0 if test_from else TEST_SHARE, validation_share=VALIDATION_SHARE)
-        splits |= {day: split for split, part in parts._asdict().items() for day in part}
-    return splits
+        parts = split_days({day: days[day] for day in year}, test_share=test_share, validation_share=VALIDATION_SHARE)
+        whole |= {day: split for split, part in parts._asdict().items() for day in part}
+    least = LEAST_OF_SHARE * sum(days[day] for day in earlier)
+    windows = {split: sum(days[day] for day in earlier if whole[day] == split) for split in _shares(test_share)}
+    even = all(windows[split] >= least * share for split, share in _shares(test_share).items())
+    return splits | whole if even else splits
+
+
+def _shares(test_share: float) -> dict[str, float]:
+    validation = (1 - test_share) * VALIDATION_SHARE
+    return {"train": 1 - test_share - validation, "validation": validation, "test": test_share}
 
 
 def _years(days: list[date]) -> list[list[date]]:

@@ -1,68 +1,93 @@
-"""The study's two findings: whether the network beats its baselines, and whether its influence scores hold up."""
+"""The study's findings: whether the network knows more than the obvious, and which traits mark informed trades."""
 
-from tapelab.bellwether.accuracy import BASELINES
+from collections.abc import Mapping
+
+import polars as pl
+
+from tapelab.bellwether.accuracy import BASELINES, Leads
+from tapelab.bellwether.impact.outcome import ImpactTest
 from tapelab.bellwether.intervals import FEWEST_DAYS
-from tapelab.bellwether.regression.agreement import Agreement
-from tapelab.statistics.bootstrap import Estimate
-from tapelab.verdict import Check, Verdict, judge
+from tapelab.bellwether.reliance import Reliance
+from tapelab.statistics.findings import Check, Claim, Verdict, decide, shortfall
 
 TEST_WINDOWS = 500
-RANK_CORRELATION = 0.5
+FORECAST = "the network knows more than the obvious about the next price move"
+TRAIT_STATEMENTS = {
+    "venue": "trades on one venue carry more information than others",
+    "size": "trades of one size carry more information than others",
+    "conditions": "trades with one sale condition carry more information than others",
+    "gap": "trades after one length of gap carry more information than others",
+}
 
 
-def decide(
-    leads: dict[str, Estimate],
-    windows: int,
-    deletion: Estimate | None = None,
-    agreement: Agreement | None = None,
-    test_days: int = FEWEST_DAYS,
-) -> Verdict:
-    """`leads` are the network's accuracy minus each baseline's, on so many test windows."""
+def judge(leads: Leads, reliance: Mapping[str, Reliance], impact: Mapping[str, ImpactTest]) -> Verdict:
+    """`forecast` is the main finding. The four traits share their 5%, and each needs both of its keys."""
+    lacking = shortfall(leads.windows, TEST_WINDOWS, "test windows after all training")
+    traits = {
+        trait: _trait_claim(statement, reliance.get(trait, Reliance()), impact[trait], lacking)
+        for trait, statement in TRAIT_STATEMENTS.items()
+    }
+    findings = decide({"forecast": _forecast_claim(leads, lacking)}) | decide(traits)
+    detectable = max((lead.detectable or 0 for lead in leads.by_baseline.values()), default=0)
+    smallest = f"These test windows could have shown a lead of {detectable:.3f} in log loss." if detectable else ""
+    return Verdict(findings=findings, smallest_effect=smallest, remarks=[] if lacking else _what_was_learned(leads))
+
+
+def judge_untrained(sample: pl.DataFrame, labelled: dict[str, int]) -> Verdict:
+    """The verdict when the input is too little to train a network on."""
+    lacking = (
+        f"The input gives {labelled['windows']:,} labelled windows, which leave none for training or none for "
+        "validation."
+    )
+    if sample.height and "kept" not in sample["outcome"]:
+        commonest = sample.group_by("outcome").agg(pl.sum("trades")).sort("trades", "outcome")["outcome"][-1]
+        lacking = f"No trade entered the sample. The commonest reason: {commonest}."
+    traits = {trait: Claim(statement, shortfall="It needs a network.") for trait, statement in TRAIT_STATEMENTS.items()}
+    return Verdict(findings=decide({"forecast": Claim(FORECAST, main=True, shortfall=lacking)}) | decide(traits))
+
+
+def influence_passed(verdict: Verdict) -> bool | None:
+    """Whether any trait was found, or None if none could be tested."""
+    outcomes = {verdict.findings[trait].found for trait in TRAIT_STATEMENTS} - {None}
+    return any(outcomes) if outcomes else None
+
+
+def _forecast_claim(leads: Leads, lacking: str) -> Claim:
+    """The effect is the lead over the best baseline. One or two test days can refute a lead, but not show one."""
     checks = [
-        Check(claim=f"the network beats {BASELINES[name]}", passed=lead.above_zero, evidence=lead.text("+.1%"))
-        for name, lead in leads.items()
+        Check.above_zero(f"the network’s log loss is below that of {BASELINES[name]}", lead, lead.text("+.4f"))
+        for name, lead in leads.by_baseline.items()
     ]
-    remarks = []
-    if test_days < FEWEST_DAYS and windows >= TEST_WINDOWS and all(check.passed for check in checks):
-        checks.append(Check(claim="the network’s lead holds from day to day", passed=None))
-        remarks.append(
+    if not lacking and leads.days < FEWEST_DAYS and all(check.passed for check in checks):
+        lacking = (
             f"The network beats every baseline so far, but a signal needs {FEWEST_DAYS} test days, and there "
-            f"{'is one' if test_days == 1 else f'are {test_days}'}. Give more days, or an earlier --test-from."
+            f"{'is one' if leads.days == 1 else f'are {leads.days}'}. Give more days, or an earlier --test-from."
         )
-    failed = {name for name, lead in leads.items() if lead.above_zero is False}
-    if windows >= TEST_WINDOWS and leads["majority"].above_zero and failed - {"symbol_majority"}:
-        remarks.append(
-            "The network beats the majority class but not every simple rule on the last trades and quote: "
-            "it has learned quote mechanics."
-        )
-    if deletion and agreement:
-        proven = windows >= TEST_WINDOWS and all(check.passed for check in checks)
-        caveat = "" if proven else " With no signal shown, the scores describe this network and not the market."
-        remarks.append(_influence_line(deletion, agreement) + caveat)
-    detectable = [lead.detectable for lead in leads.values() if lead.detectable]
-    smallest = ""
-    if detectable:
-        smallest = f"These test windows could have shown a lead of {100 * max(detectable):.1f} points of accuracy."
-    unit = "test windows after all training"
-    return judge(checks, have=windows, need=TEST_WINDOWS, unit=unit, smallest_effect=smallest, remarks=remarks)
+    effect = min(leads.by_baseline.values(), key=lambda lead: lead.value or 0, default=None)
+    return Claim(FORECAST, checks, effect, "nats of log loss below the best baseline", main=True, shortfall=lacking)
 
 
-def influence_passed(deletion: Estimate, agreement: Agreement) -> bool | None:
-    """None if a control could not be run and the other did not fail."""
-    stable = None if agreement.across_seeds is None else agreement.across_seeds >= RANK_CORRELATION
-    results = (deletion.above_zero, stable)
-    return False if False in results else None if None in results else True
-
-
-def _influence_line(deletion: Estimate, agreement: Agreement) -> str:
-    """Where few coefficients are real, the others' ranks are noise; so the line also says what all seeds agree on."""
-    outcome = {True: "passed their controls", False: "did not pass their controls", None: "could not be fully tested"}
-    correlation = "unknown" if agreement.across_seeds is None else f"{agreement.across_seeds:.2f}"
-    leader = (
-        f" Every seed gives “{agreement.leader}” the largest effect of any venue or size." if agreement.leader else ""
+def _trait_claim(statement: str, reliance: Reliance, impact: ImpactTest, lacking: str) -> Claim:
+    lacking = lacking or impact.shortfall
+    if not lacking and reliance.check.passed is None:
+        lacking = "That needs the trait to vary among trades that are otherwise alike."
+    checks = [reliance.check, impact.check]
+    return Claim(
+        statement, checks, impact.effect, "basis points of price impact above the others", False, impact.winner, lacking
     )
-    return (
-        f"The influence scores {outcome[influence_passed(deletion, agreement)]}: the deletion test gives "
-        f"{deletion.text('+.2%')} and needs more than zero, and the coefficients’ rank correlation across "
-        f"{agreement.seeds} seeds is {correlation} and needs {RANK_CORRELATION}.{leader}"
-    )
+
+
+def _what_was_learned(leads: Leads) -> list[str]:
+    """A remark on a network that beats the majority class but not every baseline."""
+    unbeaten = {name for name, lead in leads.by_baseline.items() if lead.above_zero is False} - {"symbol_majority"}
+    if not unbeaten or not leads.by_baseline["majority"].above_zero:
+        return []
+    if unbeaten == {"trees"}:
+        return [
+            "The network beats the simple rules but not the boosted trees: it has learned the clock or the window’s "
+            "totals, which need no single trade."
+        ]
+    return [
+        "The network beats the majority class but not every simple rule on the last trades and quote: "
+        "it has learned quote mechanics."
+    ]

@@ -63,8 +63,12 @@ def forward_folds(starts: ArrayLike, ends: ArrayLike | None = None, *, folds: in
 
 
 def _before_last(weights: list[int], share: float, spared: int) -> int:
-    """How many days precede the last ones, whose weight is nearest to `share` of all. The first `spared` always do."""
-    misses = np.abs(np.cumsum([0, *weights[::-1]]) - share * sum(weights))
-    nearest = min(range(len(misses)), key=lambda last: (misses[last], last % 2))  # a tie is rounded to even
-    last = max(nearest, 1) if share > 0 else 0
+    """How many days precede the last ones, whose weight is nearest in ratio to `share` of all.
+
+    The first `spared` days always do.
+    """
+    last = 0
+    if share > 0 and weights:
+        ratios = np.cumsum(weights[::-1]).clip(min=0.5) / max(share * sum(weights), 0.5)
+        last = 1 + int(np.abs(np.log(ratios)).argmin())
     return max(len(weights) - last, min(len(weights), spared))

@@ -1,4 +1,4 @@
-"""The report's section on whether the scores and their coefficients can be trusted."""
+"""The report's section on how far the scores and their coefficients belong to one network."""
 
 import polars as pl
 
@@ -24,8 +24,10 @@ def controls_section(
     full = full.join(placed, "term", "left", validate="1:1", maintain_order="left")
     checks = robustness.pivot("check", index="term", values="coefficient")
     return Section(
-        title="Controls on influence",
-        text=f"Deletion test: masking a window’s top-scored tenth moves its probability by {deletion.text('+.2%')} "
+        title="Diagnostics of influence",
+        text="These describe the network, and decide no finding: every seed trains on the same days, and so shares "
+        "their accidents.\n\n"
+        f"Deletion test: masking a window’s top-scored tenth moves its probability by {deletion.text('+.2%')} "
         "more than masking as many trades at like positions.\n\n"
         f"The full model’s coefficients have a rank correlation of {cell(agreement.across_seeds, '.2f')} across "
         f"{agreement.seeds} training seeds, and of {cell(agreement.with_untrained, '.2f')} with those from an "

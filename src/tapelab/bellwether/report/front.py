@@ -8,18 +8,19 @@ from tapelab.bellwether.learning.architecture import Fit
 from tapelab.bellwether.regression.agreement import Agreement
 from tapelab.bellwether.report.prediction import baseline_tables
 from tapelab.bellwether.stock_days import day_of
-from tapelab.bellwether.verdict import decide, influence_passed
+from tapelab.bellwether.verdict import influence_passed
 from tapelab.report.model import Comparison, Report, Section, Table, cell
 from tapelab.statistics.bootstrap import Estimate
-from tapelab.verdict import Verdict
+from tapelab.statistics.findings import Verdict
 
 TITLE = "Which trades carry the information about the next price move?"
 PAPER_COEFFICIENTS = {"ETF": -11.76, "Over 10,000": -20.28, "FINRA (D)": -15.73}  # Tables 13, 14
 PAPER_MEAN, PAPER_MEDIAN = 52.90, 27.69  # Table 7
-SMALLEST_VENUE = 0.005  # of the trades, for its mean to be named at the top
+NEEDED_FINDINGS = {"Over 10,000": "size", "FINRA (D)": "venue"}  # or the top would name a kind of trade on no evidence
 
 
 def study_report(
+    verdict: Verdict,
     sample: pl.DataFrame,
     spans: pl.DataFrame,
     labelled: dict[str, int],
@@ -28,26 +29,21 @@ def study_report(
     card: Card | None = None,
     fit: Fit | None = None,
     accuracy: pl.DataFrame | None = None,
-    leads: dict[str, Estimate] | None = None,
     summary: pl.DataFrame | None = None,
     coefficients: pl.DataFrame | None = None,
     deletion: Estimate | None = None,
     agreement: Agreement | None = None,
-    test_days: int = 0,
 ) -> Report:
     """The arguments from `card` on are missing when no network was trained, or no trade was scored."""
-    metrics, tested = _accuracies(accuracy)
-    verdict = (
-        decide(leads, tested, deletion, agreement, test_days) if leads else _untrained(sample, labelled["windows"])
-    )
-    headline = _accuracy_lines(metrics)
+    metrics, tested = _forecast_metrics(accuracy)
+    metrics["influence_passed"] = influence_passed(verdict)
+    headline = _forecast_lines(metrics) + _winner_lines(verdict)
     if summary is not None and coefficients is not None and deletion and agreement:
-        headline += _top_venue(summary) + _influence_lines(summary, coefficients)
+        headline += _influence_lines(summary, coefficients, verdict)
         metrics |= {
             "deletion_excess": deletion.value,
             "seed_rank_correlation": agreement.across_seeds,
             "untrained_rank_correlation": agreement.with_untrained,
-            "influence_passed": influence_passed(deletion, agreement),
         }
     counts = _counts(sample) | labelled | {"test_windows": tested}
     counts |= {"window_size": card.window_size} if card else {}
@@ -73,10 +69,8 @@ def score_report(
     accuracy: pl.DataFrame,
     windows: int,
     sections: list[Section],
-    summary: pl.DataFrame | None = None,
 ) -> Report:
-    """`summary` is missing when no trade was scored."""
-    metrics, tested = _accuracies(accuracy)
+    metrics, tested = _forecast_metrics(accuracy)
     counts = _counts(sample) | {"windows": windows, "test_windows": tested}
     text = (
         f"{windows:,} windows of {card.window_size:,} trades were scored. The model was fitted on days up to "
@@ -88,20 +82,11 @@ def score_report(
         metrics=metrics,
         headline=[
             Comparison(measure="Trades scored", here=cell(windows * card.window_size)),
-            *([] if summary is None else _top_venue(summary)),
-            *_accuracy_lines(metrics),
+            *_forecast_lines(metrics),
         ],
         sections=[Section(title="Prediction", text=text, items=[*baseline_tables(accuracy)]), *sections],
         left_out=_left_out(sample),
     )
-
-
-def _untrained(sample: pl.DataFrame, windows: int) -> Verdict:
-    reason = f"The input gives {windows:,} labelled windows, which leave none for training or none for validation."
-    if sample.height and "kept" not in sample["outcome"]:
-        commonest = sample.group_by("outcome").agg(pl.sum("trades")).sort("trades", "outcome")["outcome"][-1]
-        reason = f"No trade entered the sample. The commonest reason: {commonest}."
-    return Verdict(result="too-little-data", reason=reason)
 
 
 def _quote_remarks(sample: pl.DataFrame, quotes: bool) -> list[str]:
@@ -117,39 +102,48 @@ def _counts(sample: pl.DataFrame) -> dict[str, int]:
     return {"stock_days": kept.height, "trades": int(kept["trades"].sum())}
 
 
-def _accuracies(accuracy: pl.DataFrame | None) -> tuple[dict[str, float | None], int]:
+def _forecast_metrics(accuracy: pl.DataFrame | None) -> tuple[dict[str, float | None], int]:
     """On the test windows after all training, and their number."""
     rows = [] if accuracy is None else accuracy.filter(split="verdict", year="all", symbol="all").to_dicts()
-    found = {row["predictor"]: row["accuracy"] for row in rows}
-    metrics = {f"{name}_accuracy".removeprefix("network_"): found.get(name) for name in PREDICTORS}
+    by_predictor = {row["predictor"]: row for row in rows}
+    metrics = {
+        f"{name}_{measure}".removeprefix("network_"): by_predictor.get(name, {}).get(measure)
+        for measure in ("accuracy", "log_loss")
+        for name in PREDICTORS
+    }
     return metrics, rows[0]["windows"] if rows else 0
 
 
-def _accuracy_lines(metrics: dict[str, float | None]) -> list[Comparison]:
+def _forecast_lines(metrics: dict[str, float | None]) -> list[Comparison]:
     lines = {
         "accuracy": ("Accuracy of the network on test windows", "56.6%"),
         "paper_network_accuracy": ("Accuracy of the paper’s own architecture", "56.6%"),
         "logistic_accuracy": ("Accuracy of the logistic baseline", cell(None)),
         "bounce_accuracy": ("Accuracy of the bounce rule", cell(None)),
+        "trees_accuracy": ("Accuracy of the boosted trees", cell(None)),
+        "log_loss": ("Log loss of the network (lower is better; a coin has 0.6931)", cell(None)),
+        "logistic_log_loss": ("Log loss of the logistic baseline", cell(None)),
+        "trees_log_loss": ("Log loss of the boosted trees", cell(None)),
     }
     return [
-        Comparison(measure=measure, paper=paper, here=cell(metrics[name], ".1%"))
+        Comparison(measure=measure, paper=paper, here=cell(metrics[name], ".4f" if "loss" in name else ".1%"))
         for name, (measure, paper) in lines.items()
         if metrics[name] is not None
     ]
 
 
-def _top_venue(summary: pl.DataFrame) -> list[Comparison]:
-    overall = summary.row(0, named=True)
-    venues = summary.filter(pl.col("count") >= SMALLEST_VENUE * overall["count"], group="venue")
-    if venues.height < 2 or not overall["mean"]:
-        return []
-    top = venues.sort("mean").row(-1, named=True)
-    measure = f"Mean influence on the top venue, {top['attribute']}, as a share of the mean"
-    return [Comparison(measure=measure, here=f"{top['mean'] / overall['mean']:.0%}")]
+def _winner_lines(verdict: Verdict) -> list[Comparison]:
+    return [
+        Comparison(
+            measure=f"Price impact of “{finding.winner}” above the other trades, in basis points",
+            here=cell(finding.effect, "+.2f"),
+        )
+        for finding in verdict.findings.values()
+        if finding.winner
+    ]
 
 
-def _influence_lines(summary: pl.DataFrame, coefficients: pl.DataFrame) -> list[Comparison]:
+def _influence_lines(summary: pl.DataFrame, coefficients: pl.DataFrame, verdict: Verdict) -> list[Comparison]:
     """Scores have no common scale between networks, so each is shown against its own mean."""
     overall = summary.row(0, named=True)
     if not overall["mean"]:
@@ -162,7 +156,7 @@ def _influence_lines(summary: pl.DataFrame, coefficients: pl.DataFrame) -> list[
     lines += [
         (f"Coefficient of “{term}”, as a share of mean influence", paper, full[term], "+z.0%")
         for term, paper in PAPER_COEFFICIENTS.items()
-        if term in full
+        if term in full and (term not in NEEDED_FINDINGS or verdict.findings[NEEDED_FINDINGS[term]].found)
     ]
     return [
         Comparison(measure=measure, paper=format(paper / PAPER_MEAN, spec), here=format(here / overall["mean"], spec))

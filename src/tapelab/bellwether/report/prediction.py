@@ -30,7 +30,10 @@ def prediction_section(accuracy: pl.DataFrame, window_sizes: pl.DataFrame, searc
         "trade is below the midpoint (without live quotes: after a downtick). The logistic baseline uses that "
         "distance, its sign and the queue imbalance (without live quotes: the distances to the means of the latest "
         "prices). “Price logistic” uses those distances beside live quotes too, in case the quotes are poor. "
-        "Validation windows chose the network; test windows chose nothing.",
+        "The boosted trees know all of that, the time of day, the weekday, the symbol, and the window’s price path and "
+        "net order flow, but no single trade’s traits.\n\n"
+        "The finding is decided by log loss, which also counts how sure a forecast was and so needs fewer windows than "
+        "accuracy. Validation windows chose the network; test windows chose nothing.",
         items=[
             *baseline_tables(accuracy),
             Table.of(sizes, f"Accuracy by window size (the paper’s Table 2). {how * (sizes.height > 1)}", percent),
@@ -46,20 +49,21 @@ def prediction_section(accuracy: pl.DataFrame, window_sizes: pl.DataFrame, searc
 
 
 def baseline_tables(accuracy: pl.DataFrame) -> list[Table]:
-    """Accuracy of every predictor, on the windows after all training, or on validation windows if there are none."""
+    """Every predictor on the windows after all training, or on validation windows if there are none."""
     judged = "verdict" in accuracy["split"]
     rows = accuracy.filter(split="verdict" if judged else "validation", year="all")
     if rows.is_empty():
         return []
-    wide = rows.pivot("predictor", index=["symbol", "windows"], values="accuracy")
-    if wide.height == 2:  # one symbol is the pool
-        wide = wide.tail(1).drop(pl.selectors.starts_with("symbol_"))
     which = "test windows after all training" if judged else "validation windows, since there is no test window"
-    own = " “Symbol” baselines are fitted for each symbol apart." * ("symbol_majority" in wide)
-    percent = dict.fromkeys(wide.columns[2:], ".1%")
-    return [
-        Table.of(wide.sort("windows", descending=True, maintain_order=True), f"Accuracy on {which}.{own}", percent, 50)
-    ]
+    tables = []
+    for measure, (name, spec) in {"accuracy": ("Accuracy", ".1%"), "log_loss": ("Log loss", ".4f")}.items():
+        wide = rows.drop_nulls(measure).pivot("predictor", index=["symbol", "windows"], values=measure)
+        if wide.height == 2:  # one symbol is the pool
+            wide = wide.tail(1).drop(pl.selectors.starts_with("symbol_"))
+        own = " “Symbol” baselines are fitted for each symbol apart." * ("symbol_logistic" in wide)
+        wide = wide.sort("windows", descending=True, maintain_order=True)
+        tables.append(Table.of(wide, f"{name} on {which}.{own}", dict.fromkeys(wide.columns[2:], spec), 50))
+    return tables
 
 
 def _window_sizes(sizes: pl.DataFrame) -> Figure:
