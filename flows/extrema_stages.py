@@ -216,6 +216,7 @@ def _report(study: Study, results: Results, controls: Controls) -> Ref:
         shap=results.shap[max(sizes, key=sizes.__getitem__)] if sizes else None,
         profits=_profits(results.traded, controls.baselines),
         placebos=controls.placebos,
+        trades=results.traded.each("trades"),
         statistics=results.backtest.statistics,
         terms=study.terms,
         seed=study.params.seed,

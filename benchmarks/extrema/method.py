@@ -1,4 +1,4 @@
-"""tapelab doing the work of plain.py: the flow's method, tables and report, without its controls."""
+"""tapelab doing the work of plain.py: the method, tables and report, without controls or oriented features."""
 
 import math
 from pathlib import Path
@@ -13,17 +13,18 @@ from tapelab.extrema.walk import TOUCHED
 from tapelab.flows import extrema as flow
 from tapelab.flows.extrema_stages import Controls, finish
 from tapelab.results import scan_table
+from tapelab.schemas.extrema import Placebos
+from tapelab.statistics.findings import Verdict
 from tapelab.tasks.run import Run
-from tapelab.verdict import Verdict
 
 EXACT = ["ticks", "levels", "approaches", "touches", "rebounds", "test_touches", "planted_feature_first"]
-UNJUDGED = Controls({}, Verdict(result="too-little-data", reason="The controls were not run."))
 
 
 def run(fields: dict[str, Any], out: Path) -> dict[str, float]:
-    params = Params(**fields | {"out": out})
+    params = Params(**fields | {"out": out, "oriented": False})
     study = flow.prepare(Run("extrema", params), params)
-    counts = finish(study, flow.method(study), UNJUDGED).counts
+    unjudged = Controls({}, study.run.empty(Placebos), Verdict(findings={}))
+    counts = finish(study, flow.method(study), unjudged).counts
     predictions, shap, profits = (scan_table(params.out, name).collect() for name in ("predictions", "shap", "profits"))
     touches = predictions.filter(TOUCHED, rebound_size=max(params.rebound_sizes))
     strongest = shap.group_by("feature").agg(pl.col("shap").abs().mean()).sort("shap")["feature"][-1]

@@ -30,6 +30,7 @@ from tapelab.extrema.walk import training_set
 from tapelab.statistics.splits import Fold, forward_folds
 
 ES, RULES, CAPITAL = preset("ES"), LevelRules(), 1e6
+TABLE_1 = FeatureRules(oriented=False)  # the features that the plain loop has
 DAYS = 50
 QUICK = SEARCHES["quick"]
 PAPERS_GRID = QUICK.model_copy(update={"depths": (5, 6, 10), "iterations": (2, 10, 20), "l2": (1, 4, 7)})
@@ -59,13 +60,13 @@ def rows(small: bool) -> Iterator[Row]:
 
 def levels_and_features(ticks: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     levels = find_levels(ticks, "", RULES, ES.tick_size)
-    return levels, level_features(ticks, levels, FeatureRules(), book=True)
+    return levels, level_features(ticks, levels, TABLE_1, book=True)
 
 
 def time_levels(ticks: pl.DataFrame) -> Row:
     def sliding() -> tuple[pl.DataFrame, pl.DataFrame]:
         levels = peers.sliding_levels(sample["price"].to_numpy(), RULES)
-        return levels, peers.looped_features(sample, levels, FeatureRules())
+        return levels, peers.looped_features(sample, levels, TABLE_1)
 
     sample = ticks.head(ticks.height // 20)
     ours, _ = best_of(lambda: levels_and_features(ticks))

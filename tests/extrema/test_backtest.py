@@ -8,7 +8,6 @@ import pytest
 from benchmarks.extrema.peers import plain_backtest
 from tapelab.extrema.backtest import as_numbers, statistics
 from tapelab.extrema.fills import one_position, work_orders
-from tapelab.extrema.judgement import judge_profits
 from tapelab.extrema.levels import find_levels
 from tapelab.extrema.performance import deflated_sharpe, sharpe, trade_statistics
 from tapelab.extrema.rules import LevelRules
@@ -55,22 +54,3 @@ def test_the_deflated_sharpe_ratio_worked_out_by_hand():
     expected = NormalDist().cdf((ratio - 0.05 * best_of_six) * np.sqrt(99))
     assert deflated_sharpe(daily, list(tried)) == pytest.approx(expected, abs=1e-3)
     assert deflated_sharpe([5.0, 5.0, 5.0], [1.0, 2.0]) is None
-
-
-@pytest.mark.parametrize("days", [6, 15, 60])
-def test_the_verdict_says_signal_in_at_most_5_percent_of_null_draws(days):
-    # The hardest null: trades that just break even, against a baseline that loses heavily.
-    rng = np.random.default_rng(days)
-    trades = rng.poisson(8, (1000, days))
-    daily = 225 * rng.binomial(trades, 41.7 / 225) - 41.7 * trades
-    results = [judge_profits(model, model - 1000 + rng.normal(size=days), 500, "queue", 0).result for model in daily]
-    assert results.count("signal") <= 50
-
-
-def test_the_verdict_needs_both_checks_and_200_touches():
-    gains = 300 + np.random.default_rng(0).normal(0, 100, 30)
-    assert judge_profits(gains, -gains, 200, "queue", 0).result == "signal"
-    assert judge_profits(gains, -gains, 199, "queue", 0).result == "too-little-data"
-    assert judge_profits(gains, gains + 1, 200, "queue", 0).result == "no-signal"
-    assert judge_profits(-gains, -3 * gains, 200, "queue", 0).result == "no-signal"
-    assert judge_profits(gains[:3], -gains[:3], 200, "queue", 0).result == "too-little-data"

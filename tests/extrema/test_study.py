@@ -3,6 +3,7 @@
 import re
 import shutil
 from datetime import date
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -11,7 +12,6 @@ from catboost import CatBoostClassifier
 from polars.testing import assert_frame_equal
 from pydantic import ValidationError
 
-from benchmarks.checks.extrema_controls import trial
 from tapelab.errors import InputError
 from tapelab.extrema.card import Card
 from tapelab.extrema.params import Params, Score, Simulation
@@ -25,7 +25,7 @@ from tapelab.results import scan_table
 from tapelab.tasks.run import Run
 from tests.extrema.tapes import ES, SMALL, events
 
-TABLES = ["levels", "features", "predictions", "selection", "shap", "trades", "statistics"]
+TABLES = ["levels", "features", "predictions", "selection", "shap", "trades", "placebos", "statistics"]
 QUICKEST = {name: SMALL[name] for name in ("rebound_sizes", "shuffles", "depths", "learning_rates", "offsets")}
 
 
@@ -66,6 +66,13 @@ def test_the_planted_signal_is_found_and_every_output_agrees(trained):
         100_000 + summary.metrics["net_profit"]
     )
 
+    rebound = summary.findings["rebound"]
+    assert rebound.effect == pytest.approx(summary.metrics["net_profit"] / summary.counts["test_days"])
+    assert table(params.out, "placebos")["profit"].max() < summary.metrics["net_profit"]
+    prices = [pl.read_csv(path)["price"] for path in params.ticks[6:]]
+    held = table(params.out, "profits").filter(strategy="buy and hold")["profit"].sum()
+    assert held == pytest.approx(50 * (prices[-1][-1] - prices[0][0]) - 4.2)
+
     shap, decided = table(params.out, "shap"), table(params.out, "predictions").filter("headline")
     log_odds = shap.group_by("peak").agg(total=pl.col("shap").sum() + pl.col("base").first())
     both = decided.join(log_odds, on="peak", validate="1:1")
@@ -80,6 +87,8 @@ def test_the_report_has_the_papers_tables_and_figures_and_the_chart_needs_no_net
     page, chart = ((out / name).read_text() for name in ("report.html", "backtest.html"))
     for name in [*(f"Table {number}" for number in (2, 3, 4)), *(f"Figure {number}" for number in range(4, 11))]:
         assert name in page
+    assert "Placebos, mean of 999" in page
+    assert "Buy and hold" in page
     assert "Bokeh.embed" in chart
     assert "plx.gif" not in chart
     assert not re.search(r"<(script|link|iframe)[^>]*(src|href)=.http", chart)
@@ -99,6 +108,13 @@ def test_the_loaded_model_gives_the_probabilities_that_score_does(trained, marke
     scored = table(tmp_path / "scores", "decisions").join(table(out, "features"), on=["contract", "peak"])
     assert scored.height > 10
     np.testing.assert_array_equal(model.probability(scored), scored["probability"])
+
+
+def test_a_model_saved_by_the_first_release_scores_as_it_did_then(market, tmp_path):
+    saved = Path(__file__).with_name("first_release")
+    flow.score.fn(Score(model=saved, ticks=market[0], out=tmp_path / "scores"))
+    expected = pl.read_csv(saved / "decisions.csv")
+    assert_frame_equal(table(tmp_path / "scores", "decisions").select(expected.columns), expected, rel_tol=1e-12)
 
 
 def test_a_second_run_does_nothing_and_an_added_day_redoes_only_what_depends_on_it(trained, tmp_path):
@@ -148,12 +164,6 @@ def test_any_prefix_gives_the_same_levels_features_and_decisions(market, tmp_pat
         assert made.height > 20
         assert_frame_equal(found[2].drop("outcome"), made.drop("outcome"))
         assert_frame_equal(found[3].filter(pl.col("exit") != "end"), trades.filter(pl.col("exit_tick") < end))
-
-
-@pytest.mark.parametrize("seed", [0, 1])
-def test_a_random_walk_gives_no_signal(seed):
-    found = trial(Simulation(signal=0, seed=seed, contracts=2, days=6, ticks_per_day=8000), **QUICKEST)
-    assert found.verdict == "no-signal"
 
 
 def test_scoring_day_by_day_equals_scoring_it_whole(trained, market, tmp_path):
@@ -230,7 +240,10 @@ def test_scoring_refuses_input_without_a_book_that_the_model_uses(trained):
     card.fit.features = ["PL1_0", "PL10_3"]
     with pytest.raises(InputError, match="uses PL10_3, which need the book"):
         scope(given, {}, card, ES, None, None)
-    card.fit.features = ["PL1_0"]
+    card.fit.features = ["oriented_max_size_long"]
+    with pytest.raises(InputError, match="uses oriented_max_size_long, which need the book"):
+        scope(given, {}, card, ES, None, None)
+    card.fit.features = ["PL1_0", "oriented_volume_0"]
     assert not scope(given, {}, card, ES, None, None).book
 
 

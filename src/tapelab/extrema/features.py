@@ -97,9 +97,9 @@ def _market_shift(long: Sums, short: Sums) -> dict[str, Floats]:
 
 
 def _oriented(kind: NDArray[np.int8], by_offset: Sums, long: Sums, short: Sums) -> dict[str, Floats]:
-    """Each measure's imbalance, kind × (ask − bid) / (ask + bid): 1 is all on the side of the book that holds the level.
+    """Each measure's imbalance, kind × (ask − bid) / (ask + bid), from −1 to 1.
 
-    So it is positive where trades push towards the level, and where more size rests in their way than behind them.
+    It is positive where trades push towards the level, and where more size rests in their way than behind them.
     """
     offsets = range(by_offset["ticks"].shape[1])
     spans = {str(offset): {name: table[:, offset] for name, table in by_offset.items()} for offset in offsets}

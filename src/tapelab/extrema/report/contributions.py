@@ -30,7 +30,8 @@ def shap_section(shap: pl.DataFrame, touches: pl.DataFrame, seed: int) -> Sectio
         items.append(_decision_paths(judged, features, rng))
     text = (
         f"The headline model trained on {name}, on its test approaches. PL8_1 is feature PL8 of the paper’s Table 1, "
-        "one price step from the level. These show what the model uses, not whether it is right."
+        "one price step from the level. An oriented feature is positive where the flow pushes towards the level. "
+        "These show what the model uses, not whether it is right."
     )
     return Section(title="Feature contributions", text=text, items=items)
 

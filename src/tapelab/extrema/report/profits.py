@@ -1,62 +1,17 @@
-"""The backtest: the baselines, the paper's Figure 10 and Table 4, and backtesting.py's statistics."""
+"""The backtest: the paper's Figure 10 and Table 4, and backtesting.py's statistics."""
 
 import math
 
 import polars as pl
 
-from tapelab.extrema.performance import TRADING_DAYS, deflated_sharpe, sharpe
-from tapelab.extrema.report.money import dollars
+from tapelab.extrema.performance import TRADING_DAYS
 from tapelab.extrema.rules import CHART_FILE, Terms
-from tapelab.extrema.strategies import EVERY, MODEL, SHUFFLED, daily_profit
+from tapelab.extrema.strategies import MODEL, daily_profit
 from tapelab.report.charts import legend_above
 from tapelab.report.model import Figure, Link, Section, Table, cell
 from tapelab.report.style import GREY, new_figure
-from tapelab.statistics.bootstrap import estimate
 
 SHORTEST_WINDOW = 5  # days, of the rolling Sharpe ratio
-
-
-def baselines_section(profits: pl.DataFrame, terms: Terms, seed: int) -> Section:
-    model = daily_profit(profits, MODEL, terms.fills)
-    by_size = {size: daily_profit(profits, MODEL, terms.fills, size) for size in terms.rebound_sizes}
-    tried = [ratio for daily in by_size.values() if (ratio := sharpe(daily["profit"])) is not None]
-    shuffled = profits.filter(pl.col("strategy").str.starts_with(SHUFFLED))
-    by_shuffle = shuffled.group_by("strategy").agg(pl.col("profit").sum())["profit"].to_list()
-    strategies = {
-        "The model": model,
-        "Every approach": daily_profit(profits, EVERY, terms.fills),
-        f"Shuffled labels, mean of {len(by_shuffle)}": shuffled.group_by("day")
-        .agg(pl.mean("trades", "profit"))
-        .sort("day"),
-    }
-    rows = [
-        {"strategy": name, **_totals(daily), "dollars_a_day": estimate(daily["profit"], seed=seed).text("+,.0f")}
-        for name, daily in strategies.items()
-    ]
-    sizes = [
-        {
-            "rebound": str(size or "headline"),
-            **_totals(daily),
-            "deflated_Sharpe": deflated_sharpe(daily["profit"], tried),
-            "every_approach_($)": daily_profit(profits, EVERY, terms.fills, size)["profit"].sum(),
-            "paper’s_fills_($)": daily_profit(profits, MODEL, "paper", size)["profit"].sum(),
-        }
-        for size, daily in [(None, model), *by_size.items()]
-    ]
-    beaten = sum(total < model["profit"].sum() for total in by_shuffle)
-    text = (
-        f"All on the {model.height:,} test days, under {terms.fills} fills and after fees. The model earns more than "
-        f"{beaten} of {len(by_shuffle)} models trained on shuffled labels, which take as many approaches and earn "
-        f"{dollars(min(by_shuffle))} to {dollars(max(by_shuffle))}.\n\n"
-        "The paper picks its rebound size on test results. The deflated Sharpe ratio corrects for that: it is the "
-        "confidence that the true ratio is above zero, allowing for the sizes tried."
-    )
-    formats = {name: "+,.0f" for name in sizes[0] if "$" in name} | {"Sharpe": "+.2f", "deflated_Sharpe": ".0%"}
-    items = [
-        Table.of(pl.DataFrame(rows), "The headline model and its baselines.", formats),
-        Table.of(pl.DataFrame(sizes), "The model at each rebound size.", formats),
-    ]
-    return Section(title="Baselines", text=text, items=items)
 
 
 def backtest_section(profits: pl.DataFrame, statistics: pl.DataFrame, terms: Terms) -> Section:
@@ -82,14 +37,6 @@ def backtest_section(profits: pl.DataFrame, statistics: pl.DataFrame, terms: Ter
         "at the rebound size. The Sharpe ratio is that of daily dollar profit, times √252."
     )
     return Section(title="Backtest", text=text, items=items)
-
-
-def _totals(daily: pl.DataFrame) -> dict[str, float | None]:
-    return {
-        "trades": round(daily["trades"].sum()),
-        "net_profit_($)": float(daily["profit"].sum()),
-        "Sharpe": sharpe(daily["profit"]),
-    }
 
 
 def _spread(statistics: pl.DataFrame, across: str, caption: str) -> Table:

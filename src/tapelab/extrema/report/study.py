@@ -8,17 +8,18 @@ from tapelab.extrema.card import Fit
 from tapelab.extrema.performance import sharpe
 from tapelab.extrema.report.assumptions import assumptions_section
 from tapelab.extrema.report.contributions import shap_section
+from tapelab.extrema.report.controls import baselines_section, controls_section
 from tapelab.extrema.report.data import COUNTS, count_levels, data_section
 from tapelab.extrema.report.money import dollars
 from tapelab.extrema.report.precision import PRECISION, REBOUND, model_section
-from tapelab.extrema.report.profits import backtest_section, baselines_section
+from tapelab.extrema.report.profits import backtest_section
 from tapelab.extrema.rolls import Calendar
 from tapelab.extrema.rules import Terms
-from tapelab.extrema.strategies import EVERY, MODEL, daily_profit
+from tapelab.extrema.strategies import EVERY, HOLD, MODEL, daily_profit
 from tapelab.extrema.walk import TOUCHED
 from tapelab.report.model import MISSING, Comparison, Report, Table, cell
 from tapelab.report.style import styled
-from tapelab.schemas.extrema import Predictions
+from tapelab.schemas.extrema import Predictions, Trades
 from tapelab.statistics.findings import Verdict
 
 TITLE = "Will price rebound from a recent extreme, and does trading that pay?"
@@ -36,6 +37,7 @@ def study_report(
     shap: pl.DataFrame | None,
     profits: Mapping[str, pl.DataFrame],
     placebos: pl.DataFrame,
+    trades: Mapping[str, pl.DataFrame],
     statistics: pl.DataFrame,
     terms: Terms,
     seed: int,
@@ -44,7 +46,9 @@ def study_report(
     counted = count_levels(levels, terms.rebound_sizes)
     touches = pl.concat([Predictions.build([]), *(part.filter(TOUCHED) for part in predictions.values())])
     daily = pl.concat(profits.values())
+    made = pl.concat([Trades.build([]), *(part.filter(fills=terms.fills) for part in trades.values())])
     sections = [
+        *([controls_section(daily, placebos, made, terms, seed)] if placebos.height else []),
         assumptions_section(daily, terms),
         *([baselines_section(daily, terms, seed)] if EVERY in daily["strategy"] else []),
         *([backtest_section(daily, statistics, terms)] if predictions else []),
@@ -92,4 +96,5 @@ def _beside_the_paper(metrics: Mapping[str, float | None], profits: pl.DataFrame
             Comparison(measure=f"{name}, {words}", paper=paper if fills == "paper" else MISSING, here=here)
             for name, (paper, here) in measures.items()
         ]
-    return rows
+    held = daily_profit(profits, HOLD, terms.fills)["profit"]
+    return [*rows, Comparison(measure="Buy and hold", here=dollars(float(held.sum())) if len(held) else MISSING)]
