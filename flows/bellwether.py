@@ -12,9 +12,11 @@ from tapelab.tasks.run import Run
 def study(run: Run, params: Params) -> Summary:
     """Find the trades that most influence a network's forecast of the next price move."""
     results = method(run, params)
-    if results.network and results.influence:
+    verdict = control.judge(run, params, results)
+    if results.network and results.scored and results.influence:
+        control.measure_market(run, results.scored, results.influence, results, params.seed)
         diagnostics(run, params, results.network, results.influence, results)
-    return stage.report(run, params, results, control.judge(run, params, results))
+    return stage.report(run, params, results, verdict)
 
 
 def method(run: Run, params: Params) -> stage.Results:
@@ -52,4 +54,5 @@ def score(run: Run, params: Score) -> Summary:
     results = stage.Results(sample)
     if influence := scored.influence_in("all"):
         stage.describe_influence(run, params, influence, results)
+        control.measure_market(run, scored, influence, results, seed=0)
     return stage.report_scores(run, card, scored, results)

@@ -1,7 +1,8 @@
-"""The stages that the paper lacks: the findings, and the diagnostics of the influence scores."""
+"""The stages that the paper lacks: the findings, what the market did next, and diagnostics of the scores."""
 
 from tapelab.bellwether.params import Params
-from tapelab.flows.bellwether_stages import Network, Results, Sample, Scores
+from tapelab.bellwether.spans import spans_in
+from tapelab.flows.bellwether_stages import Network, Results, Sample, Scored, Scores
 from tapelab.store.refs import Ref
 from tapelab.tasks import bellwether as steps
 from tapelab.tasks.run import Run
@@ -20,6 +21,29 @@ def judge(run: Run, params: Params, results: Results) -> Ref:
     impact = steps.compare_impact(run, **tested, window_size=network.card.window_size)
     results.tables["trait_impact"] = impact["levels"]
     return steps.judge(run, leads=results.leads, **reliance, impact=impact["tests"])["verdict"]
+
+
+def measure_market(run: Run, scored: Scored, influence: Scores, results: Results, seed: int) -> None:
+    """Markouts and spreads of the scored trades, and what trading the test calls would earn."""
+    tapes, quotes, size = results.sample.tapes, results.sample.quotes, scored.window_size
+    trades = {
+        name: {"tape": tapes[span.stock_day], "quotes": quotes and quotes[span.stock_day], "span": span}
+        | {"influence": influence.parts[name]}
+        for name, span in influence.spans.items()
+    }
+    calls = {
+        name: {"tape": tapes[span.stock_day], "calls": scored.calls[name]}
+        for name, span in spans_in(scored.spans, "test").items()
+    }
+    sums = steps.sum_markouts.map(run, trades, window_size=size).each("sums")
+    traded = steps.trade_calls.map(run, calls, window_size=size, quoted=bool(quotes)).each("trades")
+    markouts, earnings = steps.pool_markouts(run, sums=sums), steps.measure_earnings(run, trades=traded, seed=seed)
+    levels = results.tables.get("trait_impact")
+    results.sections += steps.impact_section(
+        run, **markouts, **earnings, quotes=bool(quotes), trait_impact=levels
+    ).values()
+    results.tables |= markouts | earnings
+    results.headline |= earnings
 
 
 def retrain(run: Run, params: Params, network: Network) -> list[Ref]:

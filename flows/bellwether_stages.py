@@ -26,6 +26,7 @@ Parts = dict[str, Ref]
 class Sample(NamedTuple):
     tapes: Parts  # by stock-day, as the labels
     labels: Parts
+    quotes: Parts | None
     etfs: list[str]
     outcomes: Ref
 
@@ -66,6 +67,7 @@ class Results:
     splits: Outputs = field(default_factory=dict)  # each by window size
     training: dict[int, Outputs] = field(default_factory=dict)  # for the window sizes that have enough windows
     network: Network | None = None
+    scored: Scored | None = None
     leads: Ref | None = None
     influence: Scores | None = None
     tables: dict[str, Any] = field(default_factory=dict)
@@ -88,7 +90,7 @@ def draw_sample(run: Run, params: Params | Score, etfs: list[str], window_sizes:
     outcomes = steps.count_sample(run, stock_days=chosen, tallies=sampled.each("tally"))["sample"]
     tapes = {name: tape for name, tape in sampled.each("tape").items() if tape.rows}
     symbols = sorted({symbol_of(name) for name in etf if etf[name]})
-    return Sample(tapes, _only(sampled.each("labels"), tapes), symbols, outcomes)
+    return Sample(tapes, _only(sampled.each("labels"), tapes), quotes, symbols, outcomes)
 
 
 def split_days(run: Run, params: Params, sample: Sample) -> Results:
@@ -154,7 +156,7 @@ def measure_accuracy(run: Run, params: Params, network: Network, scored: Scored,
     ]
     results.tables |= {"accuracy": measured["accuracy"], "predictions": calls}
     results.headline["accuracy"] = measured["accuracy"]
-    results.leads = measured["leads"]
+    results.scored, results.leads = scored, measured["leads"]
 
 
 def describe_influence(run: Run, params: Params | Score, influence: Scores, results: Results) -> None:

@@ -24,6 +24,9 @@ TABLES: dict[str, type[Table]] = {  # that every run leaves, empty if the data i
     "influence_summary": schemas.InfluenceSummary,
     "correlations": schemas.Correlations,
     "coefficients": schemas.Coefficients,
+    "trait_impact": impact.TraitImpact,
+    "markouts": impact.Markouts,
+    "earnings": impact.CallEarnings,
 }
 
 choose_stock_days = Step("tapelab.bellwether.stock_days:choose_stock_days", stock_days=schemas.StockDays)
@@ -79,6 +82,11 @@ compare_impact = Step(
 judge = Step("tapelab.bellwether.verdict:judge", verdict=Verdict)
 judge_untrained = Step("tapelab.bellwether.verdict:judge_untrained", verdict=Verdict)
 
+sum_markouts = Step("tapelab.bellwether.impact.markouts:sum_markouts", sums=impact.MarkoutSums)
+pool_markouts = Step("tapelab.bellwether.impact.markouts:pool_markouts", markouts=impact.Markouts)
+trade_calls = Step("tapelab.bellwether.impact.earnings:trade_calls", trades=impact.CallTrades)
+measure_earnings = Step("tapelab.bellwether.impact.earnings:measure_earnings", earnings=impact.CallEarnings)
+
 untrain = Step("tapelab.bellwether.learning.fitting:untrain", model=bytes)
 control_scores = Step(
     "tapelab.bellwether.scoring:control_scores",
@@ -99,6 +107,7 @@ prediction_section = Step("tapelab.bellwether.report.prediction:prediction_secti
 network_section = Step("tapelab.bellwether.report.network:network_section", section=Section)
 influence_section = Step("tapelab.bellwether.report.influence:influence_section", section=Section)
 over_time_section = Step("tapelab.bellwether.report.over_time:over_time_section", section=Section)
+impact_section = Step("tapelab.bellwether.report.impact:impact_section", section=Section)
 regression_section = Step("tapelab.bellwether.report.regression:regression_section", section=Section)
 controls_section = Step("tapelab.bellwether.report.controls:controls_section", section=Section)
 export_tables = Step("tapelab.bellwether.report.tables:export_tables", files=Partitioned(bytes))

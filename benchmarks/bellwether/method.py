@@ -1,4 +1,4 @@
-"""The study without the controls on its influence scores. The baselines stay in, which only counts against tapelab."""
+"""The study without its diagnostics and markouts. The findings stay in, which only counts against tapelab."""
 
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ from tapelab.bellwether.market import INFORMED_VENUE
 from tapelab.bellwether.params import Params
 from tapelab.bellwether.regression.terms import venue_name
 from tapelab.flows.bellwether import method
+from tapelab.flows.bellwether_controls import judge
 from tapelab.flows.bellwether_stages import report
 from tapelab.tasks.run import Run
 
@@ -19,7 +20,8 @@ ACCURACY_GAP = 0.05  # the two searches draw different networks
 def run(fields: dict[str, Any], out: Path) -> dict[str, float]:
     params = Params(**fields | {"out": out})
     study = Run("bellwether", params)
-    summary = report(study, params, method(study, params))
+    results = method(study, params)
+    summary = report(study, params, results, judge(study, params, results))
     full = pl.read_parquet(out / "tables/coefficients.parquet").filter(model="full", sample="all")
     venues = full.filter(group="venue").sort("coefficient", descending=True, nulls_last=True)["term"].to_list()
     return {name: summary.counts[name] for name in EXACT[:-1]} | {

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from tapelab.bellwether.attributes import INPUTS, PAPER_VENUES
+from tapelab.bellwether.attributes import INPUTS, PAPER_INPUTS, PAPER_VENUES
 from tapelab.bellwether.learning.channels import Compact
 from tapelab.bellwether.learning.model_file import Card
 
@@ -14,6 +14,7 @@ def random_windows(count: int, size: int = 289, seed: int = 0) -> tuple[Compact,
     """Windows with all 35 of the paper's channels, and labels that shift one input, which a few steps can learn."""
     generator = torch.Generator().manual_seed(seed)
     columns = torch.randn(len(INPUTS), count, size, generator=generator)  # laid out as in a table
+    columns[len(PAPER_INPUTS) :] = 0  # a constant gets no channel
     values = columns.permute(1, 2, 0)
     venue = torch.randint(PAPER_VENUES, (count, size), generator=generator, dtype=torch.uint8)
     up = torch.rand(count, generator=generator) < 0.5

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import torch
 from torch import Tensor
 
+from tapelab.bellwether.attributes import INPUTS
 from tapelab.bellwether.learning import hardware
 from tapelab.bellwether.learning.attribution import Attributed, Influence, attribute, attribute_with_pushes
 from tapelab.bellwether.learning.channels import NO_VENUE, Compact, Encoder
@@ -68,7 +69,8 @@ class Scorer:
     def _batches(self, windows: Compact) -> Iterator[tuple[slice, Compact]]:
         size = hardware.windows_at_once(self.device, self.card.window_size, self.card.architecture.family)
         slices = [slice(start, start + size) for start in range(0, len(windows.venue), size)]
-        batches = (Compact(windows.values[rows], windows.venue[rows]) for rows in slices)
+        read = 1 + INPUTS.index(self.card.scaling.inputs[-1])  # later inputs need not travel to the device
+        batches = (Compact(windows.values[rows, :, :read], windows.venue[rows]) for rows in slices)
         return zip(slices, _uploaded(batches, self.device) if self.device.type == "cuda" else batches, strict=True)
 
 

@@ -15,6 +15,7 @@ from tapelab.statistics.findings import Verdict
 
 TITLE = "Which trades carry the information about the next price move?"
 PAPER_COEFFICIENTS = {"ETF": -11.76, "Over 10,000": -20.28, "FINRA (D)": -15.73}  # Tables 13, 14
+PAPER_ACCURACY = 0.566
 PAPER_MEAN, PAPER_MEDIAN = 52.90, 27.69  # Table 7
 NEEDED_FINDINGS = {"Over 10,000": "size", "FINRA (D)": "venue"}  # or the top would name a kind of trade on no evidence
 
@@ -33,10 +34,12 @@ def study_report(
     coefficients: pl.DataFrame | None = None,
     deletion: Estimate | None = None,
     agreement: Agreement | None = None,
+    earnings: pl.DataFrame | None = None,
 ) -> Report:
     """The arguments from `card` on are missing when no network was trained, or no trade was scored."""
     metrics, tested = _forecast_metrics(accuracy)
     metrics["influence_passed"] = influence_passed(verdict)
+    metrics |= _earnings_metrics(earnings)
     headline = _forecast_lines(metrics) + _winner_lines(verdict)
     if summary is not None and coefficients is not None and deletion and agreement:
         headline += _influence_lines(summary, coefficients, verdict)
@@ -114,21 +117,29 @@ def _forecast_metrics(accuracy: pl.DataFrame | None) -> tuple[dict[str, float | 
     return metrics, rows[0]["windows"] if rows else 0
 
 
+def _earnings_metrics(earnings: pl.DataFrame | None) -> dict[str, float | None]:
+    """For a share traded on each test call. Without quotes the spread is not known."""
+    cents = {} if earnings is None else dict(earnings.filter(unit="cents")["measure", "mean"].iter_rows())
+    return {"call_gain_cents": cents.get("before_costs"), "call_net_cents": cents.get("after_round_trip")}
+
+
 def _forecast_lines(metrics: dict[str, float | None]) -> list[Comparison]:
     lines = {
-        "accuracy": ("Accuracy of the network on test windows", "56.6%"),
-        "paper_network_accuracy": ("Accuracy of the paper’s own architecture", "56.6%"),
-        "logistic_accuracy": ("Accuracy of the logistic baseline", cell(None)),
-        "bounce_accuracy": ("Accuracy of the bounce rule", cell(None)),
-        "trees_accuracy": ("Accuracy of the boosted trees", cell(None)),
-        "log_loss": ("Log loss of the network (lower is better; a coin has 0.6931)", cell(None)),
-        "logistic_log_loss": ("Log loss of the logistic baseline", cell(None)),
-        "trees_log_loss": ("Log loss of the boosted trees", cell(None)),
+        "accuracy": ("Accuracy of the network on test windows", ".1%"),
+        "paper_network_accuracy": ("Accuracy of the paper’s own architecture", ".1%"),
+        "trees_accuracy": ("Accuracy of the boosted trees", ".1%"),
+        "logistic_accuracy": ("Accuracy of the logistic baseline", ".1%"),
+        "bounce_accuracy": ("Accuracy of the bounce rule", ".1%"),
+        "log_loss": ("Log loss of the network (a coin’s is 0.6931)", ".4f"),
+        "trees_log_loss": ("Log loss of the boosted trees", ".4f"),
+        "call_gain_cents": ("Cents a share from trading a call, before costs", "+.2f"),
+        "call_net_cents": ("The same, after paying the spread", "+.2f"),
     }
+    paper = dict.fromkeys(["accuracy", "paper_network_accuracy"], PAPER_ACCURACY)
     return [
-        Comparison(measure=measure, paper=paper, here=cell(metrics[name], ".4f" if "loss" in name else ".1%"))
-        for name, (measure, paper) in lines.items()
-        if metrics[name] is not None
+        Comparison(measure=measure, paper=cell(paper.get(name), spec), here=cell(metrics[name], spec))
+        for name, (measure, spec) in lines.items()
+        if metrics.get(name) is not None
     ]
 
 
