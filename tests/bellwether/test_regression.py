@@ -125,16 +125,12 @@ def test_fixed_effects_drop_a_price_that_only_follows_the_clock():
     assert len(terms & {"Price", "Time of day"}) == 1
 
 
-def test_seeds_give_a_range_a_rank_correlation_and_a_leader(estimates):
+def test_seeds_give_a_range_and_a_rank_correlation(estimates):
     doubled, opposite = (estimates.with_columns(pl.col("coefficient") * factor) for factor in (2, -1))
     table, agreement = compare(estimates, [doubled], opposite)
-    assert agreement[:3] == pytest.approx((2, 1, -1))
-    assert agreement.leader == "Nasdaq (T)"  # influence grows with a venue's place in "NDKT"
+    assert agreement == pytest.approx((2, 1, -1))
     np.testing.assert_allclose(table["seed_max"] - table["seed_min"], table["coefficient"].abs())
     assert compare(estimates, [], opposite)[1].across_seeds is None
-    assert (
-        compare(estimates, [opposite], opposite)[1].leader is compare(estimates, [doubled], doubled)[1].leader is None
-    )
 
 
 def test_other_networks_are_regressed_as_the_winner_is(days, estimates):

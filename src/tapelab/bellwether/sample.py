@@ -9,7 +9,8 @@ import exchange_calendars
 import numpy as np
 import polars as pl
 
-from tapelab.bellwether.attributes import NBBO, VENUE_QUOTE, WINDOW_SIZES, Label
+from tapelab.bellwether.arrays import read_only
+from tapelab.bellwether.attributes import CONDITIONS, NBBO, VENUE_QUOTE, WINDOW_SIZES, Label
 from tapelab.bellwether.labels import label_windows
 from tapelab.bellwether.matching import match_quotes, venue_codes
 from tapelab.bellwether.sides import midpoints, trade_sides
@@ -18,7 +19,8 @@ from tapelab.bellwether.traits import condition_masks
 from tapelab.bellwether.windows import SESSION_NS, since_open
 from tapelab.schemas.bellwether import Tape
 
-OFFICIAL_PRICES = "[QM9]"  # sale conditions of the opening and closing reports, which repeat a print
+OFFICIAL_PRICES = "QM9"  # sale conditions of the opening and closing reports, which repeat a print
+_KINDS = [*CONDITIONS.values(), OFFICIAL_PRICES]  # no kept trade has the last bit
 _COLUMNS = list(Tape.dtypes())
 
 
@@ -37,6 +39,7 @@ def sample_day(
     label: Label = "mean",
 ) -> Sampled:
     """A stock-day's kept trades with their quotes, its windows' labels, and the trades left out for each reason."""
+    trades = trades.with_columns(conditions=condition_masks(trades["conditions"], _KINDS))
     keep, outcomes = np.ones(trades.height, bool), {}
     for reason, applies in _reasons(trades).items():
         outcomes[reason] = int(np.count_nonzero(keep & applies))
@@ -70,20 +73,16 @@ def _reasons(trades: pl.DataFrame) -> dict[str, np.ndarray]:
         "outside market hours": (elapsed < 0) | (elapsed >= session_ns(trades["time"][0].date())),
         "cancelled or corrected": (correction != 0) & (correction != 1),
         "no positive price and size": (trades["price"].to_numpy() <= 0) | (trades["size"].to_numpy() <= 0),
-        "official opening or closing report": trades["conditions"].str.contains(OFFICIAL_PRICES).to_numpy(),
+        "official opening or closing report": trades["conditions"].to_numpy() >> len(CONDITIONS) > 0,
     }
 
 
 def _tape(trades: pl.DataFrame, quotes: pl.DataFrame | None, etf: bool) -> pl.DataFrame:
     unquoted = dict.fromkeys(VENUE_QUOTE + NBBO, np.zeros(trades.height, np.int64))
-    own = {
-        "venue": venue_codes(trades["venue"]),
-        "conditions": condition_masks(trades["conditions"]),
-        "etf": np.full(trades.height, etf),
-    }
+    own = {"venue": venue_codes(trades["venue"]), "etf": np.full(trades.height, etf)}
     quoted = unquoted if quotes is None else match_quotes(trades, quotes).to_dict()
     tape = pl.DataFrame(trades.to_dict() | own | quoted)
-    return tape.with_columns(side=trade_sides(tape["price"].to_numpy(), midpoints(tape)))[_COLUMNS]
+    return tape.with_columns(side=trade_sides(read_only(tape["price"]), midpoints(tape)))[_COLUMNS]
 
 
 def _one_venue(quotes: pl.DataFrame | None) -> bool:

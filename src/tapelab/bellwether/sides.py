@@ -1,5 +1,6 @@
 """Each trade's midpoint, and its side by Lee and Ready's rule. Both use nothing that came after the trade."""
 
+import numba
 import numpy as np
 import polars as pl
 
@@ -17,9 +18,13 @@ def live_at_trades(tape: pl.DataFrame) -> np.ndarray:
     return live_quotes({name: tape[name].to_numpy() for name in NBBO})
 
 
+@numba.njit(cache=True, nogil=True)
 def trade_sides(price: np.ndarray, midpoint: np.ndarray) -> np.ndarray:
     """1 above the midpoint and -1 below it. At it, or with none, the sign of the last change of price; else 0."""
-    by_quote = (price > midpoint).astype(np.int8) - (price < midpoint)
-    tick = np.sign(np.diff(price, prepend=price[:1])).astype(np.int8)
-    last_change = np.maximum.accumulate(np.arange(len(price)) * (tick != 0))
-    return np.where(by_quote != 0, by_quote, tick[last_change])
+    sides, tick = np.empty(len(price), np.int8), 0
+    for trade in range(len(price)):
+        if trade and price[trade] != price[trade - 1]:
+            tick = 2 * (price[trade] > price[trade - 1]) - 1
+        by_quote = int(price[trade] > midpoint[trade]) - int(price[trade] < midpoint[trade])
+        sides[trade] = by_quote if by_quote else tick
+    return sides

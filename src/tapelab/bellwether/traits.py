@@ -1,5 +1,6 @@
 """The traits that can mark a kind of trade (venue, size, sale conditions and gap), and each trait's levels."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numba
@@ -37,13 +38,11 @@ def trait_levels(tape: pl.DataFrame) -> dict[Trait, np.ndarray]:
     }
 
 
-def condition_masks(conditions: pl.Series) -> np.ndarray:
-    """TAQ's letters as a bit for each of CONDITIONS. A letter of no such kind, as `@`, sets none."""
-    masks = {
-        letters: sum(1 << bit for bit, kind in enumerate(CONDITIONS.values()) if set(kind) & set(letters))
-        for letters in conditions.unique()
-    }
-    return conditions.replace_strict(masks, default=0, return_dtype=pl.UInt8).to_numpy()
+def condition_masks(conditions: pl.Series, kinds: Sequence[str]) -> np.ndarray:
+    """Bit n is set where a trade's conditions have any of the letters of the n-th kind."""
+    distinct = conditions.unique()
+    masks = [sum(1 << bit for bit, kind in enumerate(kinds) if set(kind) & set(letters)) for letters in distinct]
+    return np.array(masks, np.uint8).take(conditions.cast(pl.Enum(distinct)).to_physical().to_numpy())
 
 
 def condition_flags(masks: np.ndarray) -> dict[str, np.ndarray]:

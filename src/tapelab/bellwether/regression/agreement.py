@@ -17,7 +17,6 @@ class Agreement(NamedTuple):
     seeds: int
     across_seeds: float | None  # the mean over pairs of seeds
     with_untrained: float | None
-    leader: str | None = None  # the venue or size with the largest coefficient in every seed, and not when untrained
 
 
 def compare(
@@ -30,15 +29,8 @@ def compare(
         table = table.join(control, TERM, "left", validate="1:1", maintain_order="left")
     pairs = [_rank_correlation(one, other) for one, other in combinations(seeds, 2)]
     across_seeds = float(np.mean([pair or 0.0 for pair in pairs])) if set(pairs) - {None} else None
-    first, *others = map(_leader, seeds)
-    leader = first if set(others) == {first} and first != _leader(untrained) else None
-    agreement = Agreement(len(seeds), across_seeds, _rank_correlation(coefficients, untrained), leader)
+    agreement = Agreement(len(seeds), across_seeds, _rank_correlation(coefficients, untrained))
     return Coefficients.build(table), agreement
-
-
-def _leader(coefficients: pl.DataFrame) -> str | None:
-    above = pl.col("group").is_in(["size", "venue"]) & (pl.col("coefficient") > 0)
-    return next(iter(coefficients.filter(above, model="full", sample="all").top_k(1, by="coefficient")["term"]), None)
 
 
 def _rank_correlation(one: pl.DataFrame, other: pl.DataFrame) -> float | None:

@@ -26,6 +26,7 @@ VENUE_LETTERS: list[str] = Influence.dtypes()["venue"].categories.to_list()  # t
 _SHAPE = (2, len(VENUE_LETTERS), len(SIZES))  # of a stock-day's cells: predicted, venue, size
 CELLS = int(np.prod(_SHAPE))
 _WIDTH = len(BASIS)
+_NUMBERS, _FLAGS = 5, 3  # BASIS is so many numbers, then the flags of the sale conditions
 _OTHER_CONDITIONS = [name for name in CONDITIONS if name not in BASIS]
 _NO_MEANS = np.zeros(np.iinfo(np.int16).max)
 
@@ -96,18 +97,10 @@ def rows_of(day: pl.DataFrame, position_means: np.ndarray | None = None) -> Rows
     cell = venue * np.uint16(_SHAPE[2]) + size_classes(read_only(day["size"]))
     log_gap, time_of_day, price, position, influence = (read_only(day.get_column(name)) for name in Rows._fields[1:-2])
     other = reduce(or_, map(day.get_column, _OTHER_CONDITIONS))
-    sweep, odd_lot, other_condition = (flag.to_numpy().view(np.uint8) for flag in (day["sweep"], day["odd_lot"], other))
+    sweep, odd_lot, other = (flag.cast(pl.UInt8) for flag in (day["sweep"], day["odd_lot"], other))
+    conditions = read_only(sweep + 2 * odd_lot + 4 * other)
     means = _NO_MEANS if position_means is None else position_means
-    return Rows(
-        cell,
-        log_gap,
-        time_of_day,
-        price,
-        position.view(np.uint16),
-        influence,
-        sweep + 2 * odd_lot + 4 * other_condition,
-        means,
-    )
+    return Rows(cell, log_gap, time_of_day, price, position.view(np.uint16), influence, conditions, means)
 
 
 class MomentSums:
@@ -117,12 +110,24 @@ class MomentSums:
         self._lower: dict[tuple[int, bool], np.ndarray] = {}
 
     def add(self, block: tuple[int, bool], rows: Rows) -> None:
-        self._lower[block] = self._lower.get(block, 0) + _products(tuple(rows))
+        if block not in self._lower:
+            self._lower[block] = np.zeros((1 << _FLAGS, CELLS, _NUMBERS + 1, _NUMBERS + 1))
+        _add_products(tuple(rows), self._lower[block])
 
     def total(self) -> Moments:
+        """Products P are summed apart for each mix of conditions, in which a flag is a constant. So all are Σ T P T'.
+
+        T takes a trade's numbers and influence to its BASIS and influence.
+        """
         blocks = sorted(self._lower)
-        lower = np.array([self._lower[block] for block in blocks]).reshape(-1, _WIDTH + 1, _WIDTH + 1)
-        return Moments(blocks, lower + np.tril(lower, -1).transpose(0, 2, 1))
+        products = np.zeros((len(blocks), CELLS, _WIDTH + 1, _WIDTH + 1))
+        for conditions in range(1 << _FLAGS):
+            flags = np.outer(conditions >> np.arange(_FLAGS) & 1, np.eye(_NUMBERS + 1)[0])
+            widen = np.insert(np.eye(_NUMBERS + 1), _NUMBERS, flags, axis=0)
+            for number, block in enumerate(blocks):
+                lower = self._lower[block][conditions]
+                products[number] += widen @ (lower + np.tril(lower, -1).transpose(0, 2, 1)) @ widen.T
+        return Moments(blocks, products.reshape(-1, _WIDTH + 1, _WIDTH + 1))
 
 
 def sum_moments(parts: Iterable[pl.DataFrame], position_means: np.ndarray | None = None) -> Moments:
@@ -134,23 +139,19 @@ def sum_moments(parts: Iterable[pl.DataFrame], position_means: np.ndarray | None
 
 @numba.njit(inline="always")
 def _numbers(rows: tuple[np.ndarray, ...], row: np.uint64) -> tuple[float, ...]:
-    """A trade's BASIS and influence. Unsigned indices, here and below, spare Numba its test for negative ones."""
-    _, gap, clock, price, position, y, conditions, means = rows
-    bits = conditions[row]
-    papers = 1.0, np.float64(gap[row]), np.float64(clock[row]), price[row], means[position[row]]
-    return papers + (np.float64(bits & 1), np.float64(bits >> 1 & 1), np.float64(bits >> 2), np.float64(y[row]))  # noqa: RUF005
+    """A trade's numbers and influence. Unsigned indices, here and below, spare Numba its test for negative ones."""
+    _, gap, clock, price, position, y, _, means = rows
+    return 1.0, np.float64(gap[row]), np.float64(clock[row]), price[row], means[position[row]], np.float64(y[row])
 
 
 @numba.njit(cache=True, nogil=True)
-def _products(rows: tuple[np.ndarray, ...]) -> np.ndarray:
-    lower = np.zeros((CELLS, _WIDTH + 1, _WIDTH + 1))
-    cell = rows[0]
+def _add_products(rows: tuple[np.ndarray, ...], lower: np.ndarray) -> None:
+    cell, conditions = rows[0], rows[6]
     for row in range(len(cell)):
-        values, place = _numbers(rows, np.uint64(row)), cell[row]
-        for i in range(_WIDTH + 1):
+        values, mix, place = _numbers(rows, np.uint64(row)), conditions[row], cell[row]
+        for i in range(_NUMBERS + 1):
             for j in range(i + 1):
-                lower[place, i, j] += values[i] * values[j]
-    return lower
+                lower[mix, place, i, j] += values[i] * values[j]
 
 
 @numba.njit(cache=True, nogil=True)
@@ -162,19 +163,28 @@ def window_scores(
     `bounds` holds the windows' first and end rows. `slopes` is loadings × coefficients, and `links` the row and
     column of each loading in row order, both for this stock-day's block of cells.
     """
-    cell = rows[0]
+    cell, conditions = rows[0], rows[6]
     scores, sums = np.zeros((len(bounds), k)), np.zeros(CELLS * _WIDTH)
-    first_up = np.sum(links[:, 0] < len(sums) // 2)  # a window has one prediction, so it needs half of the links
+    half = len(sums) // 2
+    first_up = np.sum(links[:, 0] < half)  # a window has one prediction, so it needs half of the sums and the links
+    with_flags = np.any(links[:, 0] % _WIDTH >= _NUMBERS)
     for window in range(len(bounds)):
-        sums[:] = 0.0
+        up = cell[bounds[window, 0]] >= CELLS // 2
+        sums[half * up : half * (up + 1)] = 0.0
         for row in range(bounds[window, 0], bounds[window, 1]):
             values, first = _numbers(rows, np.uint64(row)), cell[np.uint64(row)] * _WIDTH
-            residual = values[_WIDTH]
-            for i in range(_WIDTH):
+            residual = values[_NUMBERS]
+            for i in range(_NUMBERS):
                 residual -= slopes[np.uint64(first + i)] * values[i]
-            for i in range(_WIDTH):
+            if with_flags:
+                mix = conditions[np.uint64(row)]
+                for bit in range(_FLAGS):
+                    residual -= slopes[np.uint64(first + _NUMBERS + bit)] * (mix >> bit & 1)
+                for bit in range(_FLAGS):
+                    sums[np.uint64(first + _NUMBERS + bit)] += residual * (mix >> bit & 1)
+            for i in range(_NUMBERS):
                 sums[np.uint64(first + i)] += residual * values[i]
-        own = links[first_up:] if cell[bounds[window, 0]] >= CELLS // 2 else links[:first_up]
+        own = links[first_up:] if up else links[:first_up]
         for link in range(len(own)):
             scores[window, own[link, 1]] += sums[own[link, 0]]
     return scores
