@@ -11,6 +11,7 @@ from polars.testing import assert_frame_equal
 
 from tapelab.chain import saved
 from tapelab.chain.card import Card
+from tapelab.chain.model import Forecaster
 from tapelab.chain.params import Params, Score, Simulation
 from tapelab.chain.simulate import FIRST_DAY, simulate
 from tapelab.errors import InputError
@@ -92,6 +93,9 @@ def test_the_loaded_model_repeats_the_runs_forecasts(trained):
     tested = table(trained.out, "predictions")
     days = table(trained.out, "indicators").join(tested, on="date", how="semi", maintain_order="left")
     assert sorted(model.boosters) == [0, 1]
+    assert model.card.linear is not None
+    by_xgboost = Forecaster(model.boosters).by_seed(days).mean(axis=0)
+    assert by_xgboost[:, 2].tolist() == table(trained.out, "xgboost")["full_p_up"].to_list()
     assert model.predict(days)["date", "p_up"].rows() == tested["date", "full_p_up"].rows()
 
 
@@ -111,7 +115,7 @@ def test_an_added_day_recomputes_only_itself_and_changes_nothing_earlier(trained
     steps = ran(trained.study(tmp_path, 191))
     assert steps["chain.describe_day"] == 1
     assert steps["chain.index_block"] == steps["chain.look_back"] == 2  # the last block of addresses, and of pairs
-    assert not {"chain.tune", "chain.fit"} & set(steps)
+    assert not {"chain.tune", "chain.fit", "chain.hold_contest"} & set(steps)
     for name in ("network_daily", "indicators", "predictions", "walk_forward"):
         assert_frame_equal(table(tmp_path / "run", name)[:-1], table(trained.out, name), check_exact=True)
 
@@ -193,6 +197,7 @@ def test_dgd_gives_the_known_values(real_data, tmp_path):
     assert summary.counts["transactions"] == 66_448
     assert summary.counts["days_train"] + summary.counts["days_test"] == 603
     assert summary.verdict == "no-signal"
+    assert {name: one.found for name, one in summary.findings.items()} == {"direction": False, "volatility": False}
     known = {
         date(2017, 6, 20): (37, 31, 1.675676, -0.311919, 0, 0.02571363, 17),
         date(2018, 2, 2): (771, 826, 2.142672, -0.324166, 0.01972265, 0.00497552, 612),

@@ -1,13 +1,21 @@
 """A forecast needs the features that its model uses, and no others."""
 
+from pathlib import Path
+
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
-from benchmarks.checks.chain_verdicts import simulated_indicators
+from benchmarks.calibration.chain import simulated_indicators
 from tapelab.chain.boosting import fit
 from tapelab.chain.card import write_card
+from tapelab.chain.contest import Contest
 from tapelab.chain.forecast import forecast
+from tapelab.chain.linear import Equation, Linear, Term
 from tapelab.chain.params import Simulation
+from tapelab.chain.questions import QUESTIONS
+from tapelab.chain.report.forecast import forecast_report
+from tapelab.chain.saved import load
 from tapelab.chain.search import TABLE_1, Choice
 from tapelab.chain.spans import DAY, ChainDays, Span, days_to_forecast
 from tapelab.errors import InputError
@@ -18,12 +26,19 @@ def days():
     return simulated_indicators(Simulation(days=60, transactions_per_day=50))
 
 
-def forecast_last(days, features, counted=None, run=None):
-    """`run` is what the model's run had; by default, the same `days`."""
-    run, last = days if run is None else run, days["date"][-1]
+def model_files(run, features, regressors=None):
+    """XGBoost on `features`. With `regressors`, a linear model on those has beaten it."""
     choice = Choice(hyperparameters=TABLE_1["full"], features=features)
-    card = write_card("full", choice, run[:35], run, ChainDays([], list(run["date"]), []))
-    saved = {"full-0.ubj": fit(run[:35], choice, 0), "card.json": card.to_bytes()}
+    terms = {name: Term(centre=0, scale=1, weight=1) for name in regressors or ()}
+    linear = Linear(equations=dict.fromkeys(QUESTIONS, Equation(penalty=1, intercept=0, terms=terms)))
+    contest = Contest(linear=linear, linear_log_loss=1, xgboost_log_loss=0 if regressors is None else 2)
+    card = write_card("full", choice, contest, run[:35], run, ChainDays([], list(run["date"]), []))
+    return {"full-0.ubj": fit(run[:35], choice, 0), "card.json": card.to_bytes()}
+
+
+def forecast_last(days, features, counted=None, run=None, regressors=None):
+    """`run` is what the model's run had; by default, the same `days`."""
+    saved, last = model_files(days if run is None else run, features, regressors), days["date"][-1]
     return forecast(days, saved, Span(last, last), list(counted or days["date"]))
 
 
@@ -71,3 +86,27 @@ def test_an_end_before_the_prices_is_named_as_the_fault(days):
 def test_another_assets_outcomes_have_another_subject(days):
     one, other = (forecast_last(table, ["rsi"]) for table in (days, days.with_columns(pl.col("close") * 2)))
     assert set(one.outcomes["subject"]) == set(one.predictions["subject"]) != set(other.outcomes["subject"])
+
+
+def test_a_linear_model_needs_its_own_inputs_and_not_the_boosters(days):
+    assert len(forecast_last(days.with_columns(obv=None), ["obv"], regressors=["monday", "links"]).forecasts) == 1
+    lacking = days.with_columns(nodes_excess=None, return_today=None)
+    with pytest.raises(InputError, match=r"(?s)return_today: missing.*--prices.*nodes_excess: missing.*--transactions"):
+        forecast_last(lacking, ["rsi"], regressors=["nodes_excess", "sign_today"])
+    with pytest.raises(InputError, match="active_ratio counts addresses from"):
+        forecast_last(days, ["rsi"], counted=list(days["date"][1:]), regressors=["active_ratio_change"])
+
+
+def test_a_linear_model_with_no_weights_forecasts_its_intercepts_and_gets_a_report(days):
+    model = load(model_files(days, ["rsi"], regressors=[]))
+    report = forecast_report(model.predict(days[-1]), days, model.card)
+    assert report.metrics == {"p_down": 0.25, "p_flat": 0.5, "p_up": 0.25}
+
+
+def test_a_model_of_the_first_format_forecasts_as_it_did_when_saved(days):
+    """The folder's model and forecasts were written by the release whose cards have format 1."""
+    folder = Path(__file__).with_name("release_model")
+    expected = pl.read_csv(folder / "forecasts.csv", try_parse_dates=True)
+    files = {path.name: path.read_bytes() for path in folder.iterdir() if path.suffix != ".csv"}
+    made = forecast(days, files, Span(expected["date"][0], expected["date"][-1]), list(days["date"]))
+    assert_frame_equal(made.forecasts, expected, abs_tol=1e-7)

@@ -1,4 +1,4 @@
-"""The search, the scores, the importances and the verdict, on planted truths and against scikit-learn."""
+"""The search, the scores, the linear model and the importances, on planted truths and against scikit-learn."""
 
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date, timedelta
@@ -8,18 +8,20 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 from sklearn import metrics as reference
+from sklearn.linear_model import LogisticRegression
 
-from benchmarks.checks.chain_verdicts import verdict_of
-from tapelab.chain.boosting import fit, grow_seeds, load, probabilities
-from tapelab.chain.features import FAMILY_OF, OFFERED
+from tapelab.chain.boosting import classes, fit, grow_seeds, load, probabilities
+from tapelab.chain.contest import hold_contest
+from tapelab.chain.features import COLUMNS, OFFERED
 from tapelab.chain.importance import explain
-from tapelab.chain.judgement import judge_losses, judge_study
-from tapelab.chain.metrics import roc_auc
-from tapelab.chain.params import Simulation
+from tapelab.chain.linear import PENALTIES, fit_linear
+from tapelab.chain.metrics import frequency_losses, roc_auc
+from tapelab.chain.model import Forecaster, fit_winner
 from tapelab.chain.placebo import placebo
 from tapelab.chain.predictions import predict, predict_with, walk_forward
+from tapelab.chain.questions import QUESTIONS
 from tapelab.chain.scores import score_models
-from tapelab.chain.search import PRESETS, TABLE_1, Choice, Preset, Search
+from tapelab.chain.search import PRESETS, TABLE_1, Choice, Search
 from tapelab.chain.spans import placebo_shifts
 from tapelab.chain.tuning import tune
 from tapelab.schemas.chain import TRENDS, Indicators
@@ -29,16 +31,18 @@ SMALL = Search(grid=[TABLE_1["base"].model_copy(update={"n_estimators": 30})], f
 CHOICE = Choice(hyperparameters=SMALL.grid[0], features=["rsi", "tweets_change", "clustering", "reciprocity"])
 
 
-def planted(days=420):
-    """Noise in every feature, but for `clustering`, which tells the outcome."""
+def planted(days=420, telling=lambda columns: columns["clustering"] - 50):
+    """Noise in every feature, but for those in `telling`, which tell the return."""
     rng = np.random.default_rng(0)
-    columns = {feature: rng.random(days) * 100 for feature in FAMILY_OF}
-    outcome = np.array(TRENDS)[np.digitize(columns["clustering"] + rng.normal(0, 15, days), [40, 60])]
+    columns = {feature: rng.random(days) * 100 for family in COLUMNS.values() for feature in family}
+    move = (telling(columns) + rng.normal(0, 15, days)) / 1000
+    outcome = np.array(TRENDS)[np.digitize(move, [-0.01, 0.01])]
     dates = [date(2020, 1, 1) + timedelta(day) for day in range(days)]
-    return Indicators.build(columns | {"date": dates, "close": 1.0, "next_return": 0.0, "outcome": outcome})
+    return Indicators.build(columns | {"date": dates, "close": 1.0, "next_return": move, "outcome": outcome})
 
 
 TRAIN, TEST = planted()[:300], planted()[300:]
+BASE = TEST.select(p_down=pl.repeat(0.4, pl.len()), p_flat=0.2, p_up=0.4)
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +59,7 @@ def test_the_search_keeps_the_feature_that_tells_and_the_base_model_never_sees_i
     full, base = tune(TRAIN, "full", QUICK, 0), tune(TRAIN, "base", QUICK, 0)
     assert "clustering" in full.choice.features
     assert set(base.choice.features) <= set(OFFERED["base"])
-    assert full.candidates["auc"].max() > 0.75 > 0.6 > base.candidates["auc"].max()
+    assert full.candidates["auc"].max() > 0.7 > 0.6 > base.candidates["auc"].max()
     grids = [one.candidates.filter(stage="grid").drop("model", "features", "auc") for one in (full, base)]
     assert_frame_equal(*grids)
 
@@ -70,36 +74,43 @@ def test_a_span_with_one_outcome_and_a_feature_that_is_never_known_still_trains(
     train = TRAIN[:30].with_columns(outcome=pl.lit("flat"), obv=None)
     choice = tune(train, "base", QUICK, 0).choice
     assert "obv" not in choice.features
-    assert set(predict_with(grow_seeds(train, choice, [0]), TEST, "base").predictions["prediction"]) == {"flat"}
+    assert set(predict_with(Forecaster(grow_seeds(train, choice, [0])), TEST, "base").predictions["prediction"]) == {
+        "flat"
+    }
+    linear = Forecaster({}, hold_contest(train, "base", 3, 0).linear)
+    assert set(predict_with(linear, TEST, "base").predictions["prediction"]) == {"flat"}
 
 
 def test_a_placebo_with_no_shift_is_the_full_model_and_a_shifted_one_loses_the_signal():
-    choice = tune(TRAIN, "full", SMALL, 0).choice
-    full = predict_with(grow_seeds(TRAIN, choice, [0, 1]), TEST, "full").predictions["log_loss"].mean()
-    aligned, shifted = (placebo(TRAIN, TEST, shift, SMALL, [0, 1])["log_loss"].item() for shift in (0, 21))
+    model = fit_winner(TRAIN, "full", hold_contest(TRAIN, "full", SMALL.folds, 0), SMALL, [0, 1])
+    full = predict_with(model, TEST, "full").predictions["log_loss"].mean()
+    aligned, shifted = (placebo(TRAIN, TEST, BASE, shift, SMALL, [0, 1])["log_loss"].item() for shift in (0, 21))
     assert aligned == full < shifted - 0.1
     assert placebo_shifts(420, 19) == list(range(21, 420, 21))
 
 
 def test_placebos_on_threads_equal_those_run_in_turn():
     def run(shift):
-        return placebo(TRAIN, TEST, shift, SMALL, [0, 1]).row(0)
+        return placebo(TRAIN, TEST, BASE, shift, SMALL, [0, 1]).row(0)
 
     with ThreadPoolExecutor(3) as threads:
         assert list(threads.map(run, range(6))) == list(map(run, range(6)))
 
 
-def test_refits_learn_only_from_earlier_days():
+@pytest.mark.parametrize("xgboost_log_loss", [0, 9], ids=["xgboost", "linear"])
+def test_refits_learn_only_from_earlier_days(xgboost_log_loss):
+    contest = hold_contest(TRAIN, "full", 2, 0).model_copy(update={"xgboost_log_loss": xgboost_log_loss})
     changed = TEST.with_columns(outcome=pl.when(pl.int_range(pl.len()) >= 40).then(pl.lit("flat")).otherwise("outcome"))
     one, other = (
-        walk_forward(TRAIN, test, "full", CHOICE, [0], refit_days=40).predictions["p_flat"] for test in (TEST, changed)
+        walk_forward(TRAIN, test, "full", CHOICE, contest, [0], refit_days=40).predictions["p_flat"]
+        for test in (TEST, changed)
     )
     assert one[:80].equals(other[:80])
-    assert (other[80:] > one[80:]).mean() > 0.9
+    assert (other[80:] > one[80:]).mean() > 0.8
 
 
 def test_scores_equal_scikit_learn(boosters):
-    made = predict(TEST, boosters, "base")
+    made = predict(TEST, boosters, None, "base")
     scored = score_models(TRAIN, TEST, {"base": made.predictions}, {"base": made.seed_scores}, {})
     truth, said = TEST["outcome"], made.predictions["prediction"]
     by_seed = [probabilities(load(saved), TEST) for saved in boosters.values()]
@@ -136,32 +147,29 @@ def test_every_importance_and_shap_point_to_the_planted_feature(boosters):
     )
 
 
-def test_mcnemar_counts_the_days_on_which_the_models_differ():
-    said = {"base_prediction": ["up"] * 1 + ["down"] * 119, "full_prediction": ["down"] + ["up"] * 9 + ["down"] * 110}
-    predictions = pl.DataFrame(said).with_columns(outcome=pl.lit("up"), base_log_loss=1.0, full_log_loss=1.0)
-    judged = judge_study(TRAIN, TEST, predictions, pl.DataFrame({"log_loss": [1.0]}), seed=0)
-    assert judged.metrics["mcnemar_p"] == pytest.approx(2 * 11 / 2**10)
+def test_the_linear_model_wins_on_a_line_and_xgboost_on_a_valley():
+    line = hold_contest(TRAIN, "full", 3, 0)
+    terms = line.linear.equations["direction"].terms
+    assert (line.learner, max(terms, key=lambda name: terms[name].weight)) == ("linear", "clustering")
+    valley = planted(telling=lambda columns: 2 * np.abs(columns["clustering"] - 50) - 50)
+    assert hold_contest(valley, "full", 3, 0).learner == "xgboost"
 
 
-@pytest.mark.parametrize("equal_to_full", ["base", "frequencies", "placebos"])
-def test_each_check_alone_says_signal_in_at_most_5_percent_of_null_draws(equal_to_full):
-    rng, draws, found = np.random.default_rng(0), 1_000, 0
-    for _ in range(draws):
-        noise = rng.normal(0, 0.1, (22, 131))
-        losses = 1 + noise[:, 1:] + 0.3 * noise[:, :-1]
-        controls = {"base": losses[1], "frequencies": losses[2], "placebos": losses[3:].mean(axis=1)}
-        controls = {name: one + (name != equal_to_full) for name, one in controls.items()}
-        found += judge_losses(losses[0], **controls, days=130, seed=0).verdict.result == "signal"
-    assert 0.005 < found / draws <= 0.05 + 2 * np.sqrt(0.05 * 0.95 / draws)
+def test_the_linear_base_model_learns_the_weekday_and_never_sees_the_graph():
+    days = planted(telling=lambda columns: columns["clustering"] - 50 + 60 * (np.arange(420) % 7 == 0))
+    linear = hold_contest(days, "base", 3, 0).linear
+    terms = linear.equations["direction"].terms
+    assert max(terms, key=lambda name: terms[name].weight) == "thursday"  # 2020-01-01 is a Wednesday
+    assert not set(linear.features) & set(COLUMNS["network"])
 
 
-@pytest.mark.parametrize(("days", "result"), [(119, "too-little-data"), (120, "signal")])
-def test_a_verdict_needs_120_test_days(days, result):
-    worse = np.random.default_rng(0).normal(1, 0.1, days)
-    assert judge_losses(np.full(days, 0.5), worse, worse, np.ones(19), days, seed=0).verdict.result == result
-
-
-@pytest.mark.parametrize(("signal", "seed", "result"), [(0, 0, "no-signal"), (0, 1, "no-signal"), (1, 0, "signal")])
-def test_the_verdict_on_a_simulated_chain(signal, seed, result):
-    preset = Preset(search=SMALL, seeds=1, placebos=19)
-    assert verdict_of(Simulation(signal=signal, seed=seed), preset).result == result
+def test_the_linear_models_probabilities_are_close_to_a_logistic_regressions():
+    days = planted(4000, telling=lambda columns: (columns["clustering"] - 50) / 4)
+    linear = fit_linear(days, "full", dict.fromkeys(QUESTIONS, PENALTIES[0]))
+    moving = days.filter(pl.col("outcome") != "flat")
+    logistic = LogisticRegression().fit(moving.select("clustering").to_numpy(), moving["outcome"] == "up")
+    term = linear.equations["direction"].terms["clustering"]
+    assert term.weight / term.scale == pytest.approx(logistic.coef_[0, 0], rel=0.25)
+    forecasts = predict_with(Forecaster({}, linear), days, "full").predictions
+    np.testing.assert_allclose(forecasts.select(pl.sum_horizontal("^p_.*$")), 1)
+    assert forecasts["log_loss"].mean() < frequency_losses(classes(days), classes(days)).mean() - 0.04

@@ -8,7 +8,7 @@ from scipy.stats import binomtest
 from tapelab.chain.evidence import Evidence, Lead
 from tapelab.chain.features import FAMILIES
 from tapelab.chain.spans import LEAST_TRAINING_DAYS
-from tapelab.statistics.findings import Check, Claim, Verdict, decide, shortfall
+from tapelab.statistics.findings import Check, Claim, Finding, Verdict, decide, shortfall
 
 LEAST_TEST_DAYS = 120
 DETECTABLE_T = 2.8  # the normal law's 97.5% point plus its 80% point
@@ -43,7 +43,7 @@ def judge_study(
     absent = [family for family, features in FAMILIES.items() if not any(train[name].count() for name in features)]
     remarks = [f"The input gives no {' or '.join(absent)} indicator."] if absent and len(train) else []
     lacking = _shortfall(train, test)
-    findings = {}
+    findings: dict[str, Finding] = {}
     for question, wording in WORDING.items():
         lead = evidence.leads[question] if evidence else None
         claim = Claim(
