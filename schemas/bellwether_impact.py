@@ -32,6 +32,8 @@ class MarkoutSums(Table):
     outside_quotes: pl.Int64
     effective_spread: pl.Float64
     price_impact: pl.Float64
+    trades_after_window: pl.Int64
+    impact_after_window: pl.Float64
 
 
 class Markouts(Table):
@@ -48,6 +50,11 @@ class Markouts(Table):
     impact_high: pl.Float64 = pa.Field(nullable=True)
     realised_spread: pl.Float64
     markout: pl.Float64  # what the side that took liquidity gains
+    # The price impact with both midpoints timed from the last trade of the window. A trade's scores depend on its whole
+    # window, so this is the only impact that they cannot have seen.
+    impact_after_window: pl.Float64 = pa.Field(nullable=True)
+    after_window_low: pl.Float64 = pa.Field(nullable=True)
+    after_window_high: pl.Float64 = pa.Field(nullable=True)
 
 
 class CallTrades(Table):

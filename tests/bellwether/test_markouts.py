@@ -93,7 +93,20 @@ def test_markouts_and_their_intervals_equal_those_of_as_of_joins(seconds):
 def test_the_informed_venue_and_the_true_scores_top_decile_have_the_most_impact(quoted):
     late = study(quoted=quoted)[1].filter(seconds=300)
     assert late.filter(group="venue").sort("price_impact")["level"][-1] == "Cboe EDGX"
-    assert late.filter(group="position-free decile").sort("price_impact")["level"][-1] == "10"
+    for impact in ("price_impact", "impact_after_window"):
+        assert late.filter(group="position-free decile").sort(impact)["level"][-1] == "10"
+
+
+def test_a_score_that_only_saw_its_own_window_has_no_impact_after_it():
+    sums = {}
+    for name, (_, quotes, _, tape) in study("bounce")[0].items():
+        bid, window = pl.col("national_bid"), pl.row_index() // SIZE
+        seen = (pl.col("side") * (bid.last().over(window) - bid)).cast(pl.Float32) + pl.row_index() % 7
+        span = Span(name, "test", 0, WINDOWS)
+        scored = span.of(tape.with_columns(influence=seen, position_free=seen), SIZE)
+        sums[f"test {name}"] = sum_markouts(tape, quotes, scored, span, SIZE)
+    top = pool_markouts(sums).filter(group="influence decile", level="10", seconds=60).row(0, named=True)
+    assert top["after_window_low"] < 0 < top["after_window_high"] < top["impact_low"]
 
 
 def test_the_calls_earn_what_a_loop_over_the_quotes_says():

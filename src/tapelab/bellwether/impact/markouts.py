@@ -30,7 +30,8 @@ _ROWS = pl.DataFrame(
     ["group", "level", "seconds"],
     orient="row",
 )
-_KEY, _SUMS = _ROWS.columns, ["trades", "outside_quotes", "effective_spread", "price_impact"]
+_KEY = _ROWS.columns
+_SUMS = ["trades", "outside_quotes", "effective_spread", "price_impact", "trades_after_window", "impact_after_window"]
 _FIRST_ROWS = np.cumsum([0, *map(len, GROUPS.values())], dtype=np.uint8)
 
 
@@ -48,36 +49,46 @@ def sum_markouts(
     outside, side, price = outside_quotes(tape, midpoint)[rows], tape["side"].to_numpy(), tape["price"].to_numpy()
     factor = np.where(side[rows] == 0, np.nan, 2.0 * BASIS_POINTS * side[rows] / reference[rows])
     effective = factor * (price[rows] - reference[rows])
-    sums = [
-        _sum_by_level(places, outside, effective, factor * (later - reference[rows]), int(_FIRST_ROWS[-1]))
-        for later in _later_midpoints(tape, quotes, reference, rows, session_ns(day_of(span.stock_day)))
-    ]
-    return MarkoutSums.build(_ROWS.hstack(pl.DataFrame(np.concatenate(sums), _SUMS, orient="row"))).filter(
-        pl.col("trades") > 0
-    )
+    last, sums = slice(window_size - 1, None, window_size), []
+    for later in _later_midpoints(tape, quotes, reference, rows, session_ns(day_of(span.stock_day))):
+        move = later - reference[rows]
+        after_window = factor * np.repeat(move[last], window_size)
+        sums.append(_sum_by_level(places, outside, effective, factor * move, after_window, int(_FIRST_ROWS[-1])))
+    table = _ROWS.hstack(pl.DataFrame(np.concatenate(sums), _SUMS, orient="row"))
+    return MarkoutSums.build(table).filter(pl.col("trades") > 0)
 
 
 def pool_markouts(sums: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
-    """`sums` is by span. For G stock-days with n trades and total y, error² = G/(G − 1) Σ(y − mean·n)² / (Σn)²."""
-    n, y = pl.col("trades").cast(pl.Float64), pl.col("price_impact")
-    moments = {"stock_days": pl.lit(1), "nn": n * n, "ny": n * y, "yy": y * y}
+    """`sums` is by span, of which a stock-day may have several."""
+    moments = _moments("price_impact", "trades") | _moments("impact_after_window", "trades_after_window")
     totals = MarkoutSums.build([]).with_columns(**moments)
     for names in by_day(sums):
         day = pl.concat(sums[name].with_columns(stock_day=pl.lit(name.partition(" ")[2])) for name in names)
         stock_days = day.group_by(*_KEY, "stock_day", maintain_order=True).sum().drop("stock_day")
         totals = pl.concat([totals, stock_days.with_columns(**moments)]).group_by(_KEY, maintain_order=True).sum()
-    means = _ROWS.join(totals, _KEY, maintain_order="left").with_columns(pl.col(_SUMS[1:]) / n)
+    totals = _ROWS.join(totals, _KEY, maintain_order="left")
+    impact, low, high = _mean_with_interval(totals, "price_impact", "trades")
+    after, after_low, after_high = _mean_with_interval(totals, "impact_after_window", "trades_after_window")
+    means = totals.with_columns(pl.col("outside_quotes", "effective_spread") / pl.col("trades"))
+    realised = pl.col("effective_spread") - impact
+    means = means.with_columns(price_impact=impact, impact_low=low, impact_high=high, realised_spread=realised)
+    later = {"impact_after_window": after, "after_window_low": after_low, "after_window_high": after_high}
+    return Markouts.build(means.with_columns(markout=-pl.col("realised_spread") / 2, **later))
 
-    count = means["stock_days"].to_numpy()
-    freedom = np.where(count >= FEWEST_STOCK_DAYS, count - 1, np.nan)
-    squares = (pl.col("yy") - 2 * y * pl.col("ny") + y * y * pl.col("nn")).clip(0)
-    margin = squares.sqrt() / n * pl.Series(stdtrit(freedom, 0.975) * np.sqrt(count / freedom))
-    realised = pl.col("effective_spread") - y
-    return Markouts.build(
-        means.with_columns(
-            impact_low=y - margin, impact_high=y + margin, realised_spread=realised, markout=-realised / 2
-        )
-    )
+
+def _moments(total: str, count: str) -> dict[str, pl.Expr]:
+    n, y = pl.col(count).cast(pl.Float64), pl.col(total)
+    return {f"{total} g": n.sign(), f"{total} nn": n * n, f"{total} ny": n * y, f"{total} yy": y * y}
+
+
+def _mean_with_interval(totals: pl.DataFrame, total: str, count: str) -> tuple[pl.Series, pl.Series, pl.Series]:
+    """For G stock-days with n trades and total y, the error² is G/(G − 1) Σ(y − mean·n)² / (Σn)²."""
+    g, nn, ny, yy = (totals[name] for name in _moments(total, count))
+    mean = totals[total] / totals[count]
+    freedom = np.where(g >= FEWEST_STOCK_DAYS, g - 1, np.nan)
+    error = (g / pl.Series(freedom) * (yy - 2 * mean * ny + mean**2 * nn).clip(0)).sqrt() / totals[count]
+    margin = error * pl.Series(stdtrit(freedom, 0.975))
+    return mean, mean - margin, mean + margin
 
 
 def _deciles(scores: np.ndarray) -> np.ndarray:
@@ -107,10 +118,15 @@ def _later_midpoints(
 
 @numba.njit(cache=True, nogil=True)
 def _sum_by_level(
-    places: np.ndarray, outside: np.ndarray, effective: np.ndarray, impact: np.ndarray, levels: int
+    places: np.ndarray,
+    outside: np.ndarray,
+    effective: np.ndarray,
+    impact: np.ndarray,
+    after_window: np.ndarray,
+    levels: int,
 ) -> np.ndarray:
     """Levels × _SUMS. `places` is trades × groups."""
-    sums = np.zeros((levels, 4))
+    sums = np.zeros((levels, 6))
     for row in range(len(impact)):
         if not np.isnan(impact[row]):
             for group in range(places.shape[1]):
@@ -119,4 +135,7 @@ def _sum_by_level(
                 sums[place, 1] += outside[row]
                 sums[place, 2] += effective[row]
                 sums[place, 3] += impact[row]
+                if not np.isnan(after_window[row]):
+                    sums[place, 4] += 1
+                    sums[place, 5] += after_window[row]
     return sums

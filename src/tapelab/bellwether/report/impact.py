@@ -5,8 +5,9 @@ from matplotlib.axes import Axes
 
 from tapelab.bellwether.impact.markouts import HORIZONS, SCORES
 from tapelab.bellwether.impact.prices import MEAN_TRADES, MOST_OUTSIDE
+from tapelab.report.charts import legend_above
 from tapelab.report.model import Figure, Section, Table, cell
-from tapelab.report.style import COLOURS, GREY, new_figure, styled
+from tapelab.report.style import COLOURS, GREY, MARKERS, new_figure, styled
 from tapelab.statistics.bootstrap import Estimate
 
 SHOWN_SECONDS = 60.0  # the horizon of the spreads and of the deciles
@@ -16,6 +17,10 @@ EARNINGS = {
     "after_entry": "After crossing the spread to enter",
     "after_round_trip": "After crossing it to enter and to leave",
     "spread": "The quoted spread at entry",
+}
+DECILE_SERIES = {
+    "From the trade": ("price_impact", "impact_low", "impact_high"),
+    "From the end of its window": ("impact_after_window", "after_window_low", "after_window_high"),
 }
 _BASIS_POINTS = "z,.2f"
 
@@ -48,14 +53,18 @@ def _earnings_text(earnings: pl.DataFrame) -> str:
         return ""
     text = (
         f"Trading one share on each of the network’s {earnings['calls'][0]:,} test calls, and holding it for a window, "
-        f"would earn {cents['before_costs'].text('+.2f')} cents a call before costs. "
+        f"would earn {_cents(cents['before_costs'])} a call before costs. "
     )
     if "spread" not in cents:
         return text + "Without quotes, the spread that it would pay is unknown."
     return text + (
         f"The spread is {cents['spread'].value:.2f} cents, and crossing it both ways leaves "
-        f"{cents['after_round_trip'].text('+.2f')}. That assumes fills at once at the NBBO, and no fee."
+        f"{_cents(cents['after_round_trip'])}. That assumes fills at once at the NBBO, and no fee."
     )
+
+
+def _cents(mean: Estimate) -> str:
+    return mean.text("+.2f").replace(" (", " cents (", 1)
 
 
 def _definitions(markouts: pl.DataFrame, quotes: bool) -> str:
@@ -114,18 +123,22 @@ def _deciles(shown: pl.DataFrame) -> Figure:
         _impact_by_decile(axes, shown.filter(group=group))
         axes.set(xlabel=group.capitalize(), xticks=range(1, 11))
     panels[0].set_ylabel("Price impact (basis points)")
+    legend_above(figure)
     caption = (
         f"Price impact after {HORIZON_NAMES[SHOWN_SECONDS]}, by each score’s decile within the stock-day; 10 is the "
-        "highest. A score that finds informed trades rises to the right. The 95% intervals are clustered by stock-day."
+        "highest. A score has seen the rest of its window, so only a rise in the impact from the window’s end shows "
+        "that it finds informed trades. The 95% intervals are clustered by stock-day."
     )
     return Figure.of(figure, caption)
 
 
 def _impact_by_decile(axes: Axes, rows: pl.DataFrame) -> None:
-    decile = rows["level"].cast(pl.Int8).to_numpy()
     axes.axhline(0, color=GREY, linewidth=0.8)
-    axes.vlines(decile, rows["impact_low"].to_numpy(), rows["impact_high"].to_numpy(), COLOURS[0], linewidth=1)
-    axes.plot(decile, rows["price_impact"], "o", markersize=4, color=COLOURS[0])
+    for number, (label, columns) in enumerate(DECILE_SERIES.items()):
+        decile = rows["level"].cast(pl.Int8).to_numpy() + 0.24 * number - 0.12
+        mean, low, high = (rows[column].to_numpy() for column in columns)
+        axes.vlines(decile, low, high, COLOURS[number], linewidth=1)
+        axes.plot(decile, mean, MARKERS[number], markersize=4, color=COLOURS[number], label=label)
 
 
 def _spreads_table(shown: pl.DataFrame) -> Table:
