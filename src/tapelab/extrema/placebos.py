@@ -24,7 +24,7 @@ def trade_placebos(
     groups = like_approaches(approaches, terms)
     take, sent, free, profit = (approaches[name].to_numpy() for name in ("take", "sent", "free", "profit"))
     fills = approaches.select(FILLED_ORDER).to_series().to_numpy()
-    rng = np.random.default_rng([seed, *orders["contract"].first().encode()] if orders.height else seed)
+    rng = np.random.default_rng([seed, *"".join(orders["contract"].head(1)).encode()])  # a stream for each contract
     rows = []
     for placebo in range(1, placebos + 1):
         traded = sendable(sent, free, shuffled_within(take, groups, rng)) & fills

@@ -68,12 +68,12 @@ def _pays(choice: str, earned: Earnings, fills: str, seed: int) -> Claim:
         checks=[
             Check.above_zero("the model’s trades make money", profit, f"Dollars a day: {profit.text(DOLLARS)}"),
             Check.beats_placebos(
-                "they earn more than as many approaches taken at random, on the same side and at the same time of day",
+                "the trades beat as many approaches taken at random, on the same side and at the same time of day",
                 round(float(earned.daily.sum()), 2),  # to the cent, as the placebos are, so that equal trades tie
                 earned.placebos.round(2).tolist(),
             ),
             Check.above_zero(
-                "they still make money without the market’s drift, by the day and by the clock",
+                "the trades still make money without the market’s drift, by the day and by the clock",
                 less_drift,
                 f"Dollars a day: {less_drift.text(DOLLARS)}",
             ),
