@@ -36,7 +36,7 @@ def draw_orders(rng: np.random.Generator, count: int, design: Design) -> Orders:
     if design.clock_drift:  # NYSE gains on the others through the day, so that the mix of venues tells the time
         levels["venue"][rng.random(count) < np.linspace(0, 0.3, count)] = TRADING_VENUES.index("N")
     smallest, largest = SIZE_RANGES[levels["size"]].T
-    size = rng.integers(smallest, largest, endpoint=True)
+    size = np.asarray(rng.integers(smallest, largest, endpoint=True))
     return Orders(levels["venue"], size, levels["conditions"] == 1, levels["gap"] == 0, levels)
 
 

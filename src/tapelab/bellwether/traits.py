@@ -1,6 +1,6 @@
 """The traits that can mark a kind of trade (venue, size, sale conditions and gap), and each trait's levels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 import numba
@@ -34,8 +34,16 @@ def trait_levels(tape: pl.DataFrame) -> dict[Trait, np.ndarray]:
         "venue": _VENUE_LEVELS[tape["venue"].to_numpy()],
         "size": size_classes(read_only(tape["size"])).astype(np.uint8),
         "conditions": np.minimum(tape["conditions"].to_numpy(), LEVELS["conditions"].index("Other")),
-        "gap": np.sum([gap >= edge for edge in GAP_EDGES_NS], axis=0, dtype=np.uint8),
+        "gap": count_reached(gap, GAP_EDGES_NS),
     }
+
+
+def count_reached(values: np.ndarray, edges: Iterable[float]) -> np.ndarray:
+    """How many of a few edges each value equals or exceeds."""
+    counts = np.zeros(len(values), np.uint8)
+    for edge in edges:
+        counts += values >= edge
+    return counts
 
 
 def condition_masks(conditions: pl.Series, kinds: Sequence[str]) -> np.ndarray:

@@ -13,7 +13,7 @@ from tapelab.bellwether.sample import session_ns
 from tapelab.bellwether.sides import live_at_trades, midpoints
 from tapelab.bellwether.spans import Span
 from tapelab.bellwether.stock_days import by_day, day_of
-from tapelab.bellwether.traits import LEVELS, trait_levels
+from tapelab.bellwether.traits import LEVELS, count_reached, trait_levels
 from tapelab.bellwether.windows import since_open
 from tapelab.schemas.bellwether_impact import Markouts, MarkoutSums
 
@@ -94,7 +94,7 @@ def _mean_with_interval(totals: pl.DataFrame, total: str, count: str) -> tuple[p
 def _deciles(scores: np.ndarray) -> np.ndarray:
     """From 0 for the lowest. Equal scores share the lowest decile that any of them reaches."""
     edges = np.sort(scores)[np.maximum(np.arange(1, 10) * len(scores) // 10 - 1, 0)]
-    return np.sum([scores > edge for edge in edges], axis=0, dtype=np.uint8)
+    return count_reached(scores, np.nextafter(edges, np.inf))
 
 
 def _later_midpoints(

@@ -60,7 +60,7 @@ def compare_impact(tapes: Mapping[str, pl.DataFrame], spans: pl.DataFrame, windo
     measured = trades[[column.factor == "venue" for column in COLUMNS]].sum()
     contrasts = {
         column: contrast
-        for column in np.flatnonzero(np.minimum(trades, measured - trades) >= FEWEST_TRADES)
+        for column in np.flatnonzero(np.minimum(trades, measured - trades) >= FEWEST_TRADES).tolist()
         if (contrast := contrast_level(column, *clusters))
     }
     levels = pl.concat(_level_rows(trait, trades, contrasts) for trait in TRAITS)
@@ -119,7 +119,7 @@ def _clustered_error(clusters: np.ndarray, weights: np.ndarray, residual: np.nda
 
 def _level_rows(trait: Trait, trades: np.ndarray, contrasts: Mapping[int, Contrast]) -> pl.DataFrame:
     """The levels share their 5% by Bonferroni's rule, so that a trait with many is no likelier to pass."""
-    columns = [column for column in np.flatnonzero(trades) if COLUMNS[column].trait == trait]
+    columns = [column for column in np.flatnonzero(trades).tolist() if COLUMNS[column].trait == trait]
     tested = max(sum(column in contrasts for column in columns), 2)
     excess, error, freedom = np.array([contrasts.get(column, [np.nan] * 3) for column in columns]).reshape(-1, 3).T
     margin = stdtrit(freedom, 1 - LEVEL / tested) * error
