@@ -1,18 +1,22 @@
 import shutil
 from datetime import date
+from unittest.mock import Mock
 
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 from pydantic import ValidationError
 
+from tapelab.bellwether.attributes import VENUES
 from tapelab.bellwether.params import Params, Score, Simulation
+from tapelab.bellwether.report.front import _influence_lines
 from tapelab.bellwether.simulate import simulate
+from tapelab.bellwether.traits import SIZES
 from tapelab.errors import InputError
 from tapelab.flows.bellwether import score, study
 
 SMALL = {"trials": 2, "max_epochs": 1, "training_seeds": 2, "families": ["sequence"], "window_sizes": [289]}
-TABLES = ["influence", "accuracy", "trials", "influence_summary", "correlations", "coefficients"]
+TABLES = ["influence", "accuracy", "trials", "influence_summary", "correlations", "coefficients", "markouts"]
 YEARS = [str(year) for year in range(2017, 2022)]
 
 
@@ -106,7 +110,7 @@ def test_one_added_day_recomputes_only_that_day(tmp_path):
     ran = steps_run(second)
     assert (second.counts["test_windows"], second.model) == (28, first.model)
     assert not {"search", "train", "untrain", "describe_model", "network_section"} & set(ran)
-    per_day = {"read_file": 2, "sample_day": 1, "score_trades": 1, "control_scores": 1}
+    per_day = {"read_file": 2, "sample_day": 1, "score_trades": 1, "control_scores": 1, "sum_markouts": 1}
     assert {name: ran[name] for name in per_day} == per_day
 
 
@@ -132,6 +136,7 @@ def test_one_row_is_too_little_data(tmp_path, min_trades):
         min_trades == 1,
         0,
     )
+    assert [finding.found for finding in summary.findings.values()] == 5 * [None]
     assert all(table(tmp_path / "run", name).is_empty() for name in TABLES)
     assert "<B>" not in (tmp_path / "run/report.html").read_text()
 
@@ -196,13 +201,33 @@ def test_trades_that_never_vary_give_a_report(tmp_path):
     assert table(tmp_path / "scored", "influence")["etf"].all()
 
 
-def test_venue_coefficients_stand_beside_the_papers_only_when_nyse_is_their_reference(five_years, tmp_path):
-    headline = "Coefficient of “FINRA (D)”"
-    assert headline in (five_years[0].out / "report.html").read_text()
-    rows = (f"20180102,{36_000 + n},A,{'DPQ'[n % 3]},100,{10 + n * n % 7}\n" for n in range(16 * 60))
-    (tmp_path / "nasdaq.csv").write_text("DATE,TIME_M,SYM_ROOT,EX,SIZE,PRICE\n" + "".join(rows))
-    options = SMALL | {"window_sizes": [16], "min_trades": 1}
-    study.fn(Params(out=tmp_path / "run", trades=tmp_path / "nasdaq.csv", **options))
-    page = (tmp_path / "run/report.html").read_text()
-    assert "Median influence" in page
-    assert headline not in page
+def test_the_top_of_the_report_names_no_venue_or_size_without_its_finding(five_years):
+    params, summary = five_years
+    assert [summary.findings[trait].found for trait in ("venue", "size")] == [None, None]
+    assert summary.metrics["influence_passed"] is None
+    top = (params.out / "report.html").read_text().partition("<nav>")[0]
+    assert "Median influence" in top
+    assert not [name for name in (*VENUES.values(), *SIZES) if name in top.partition("<body>")[2]]
+
+
+def test_a_planted_venue_is_found_named_and_set_beside_the_papers(tmp_path):
+    inputs = simulate(Simulation(symbols=3, days=10, windows=60), tmp_path / "input")
+    options = SMALL | {"families": ["flow"], "max_epochs": 3}
+    summary = study.fn(Params(out=tmp_path / "run", **inputs, **options))
+    winners = {name: finding.winner for name, finding in summary.findings.items() if finding.found}
+    assert winners == {"forecast": None, "venue": "Cboe EDGX"}
+    assert (summary.metrics["influence_passed"], summary.verdict) == (1, "signal")
+    assert summary.metrics["log_loss"] < summary.metrics["trees_log_loss"] < summary.metrics["bounce_log_loss"]
+    assert summary.metrics["call_gain_cents"] == pytest.approx(summary.metrics["call_net_cents"] + 1)
+    top = (tmp_path / "run/report.html").read_text().partition("<nav>")[0]
+    assert "Price impact of “Cboe EDGX”" in top
+    assert "Coefficient of “FINRA (D)”" in top
+    assert "Over 10,000" not in top
+
+
+def test_the_papers_venue_coefficient_is_not_shown_when_nyse_is_not_the_reference():
+    terms = {"model": "full", "sample": "all", "group": "venue", "term": ["FINRA (D)", "NYSE Arca (P)"]}
+    summary, verdict = pl.DataFrame({"mean": 2.0, "median": 1.0}), Mock(findings={"venue": Mock(found=True)})
+    for dropped, lines in {"empty": 2, "collinear": 1}.items():
+        coefficients = pl.DataFrame(terms | {"coefficient": [1.0, None], "dropped": [None, dropped]})
+        assert len(_influence_lines(summary, coefficients, verdict)) == lines

@@ -142,10 +142,46 @@ def january(year, count):
     ],
 )
 def test_days_are_split_in_time_order_within_each_year(days, test_from, expected):
-    spans, fitting, counts = (by_size[str(SIZE)] for by_size in assign_splits(labelled(days), [SIZE], test_from))
+    spans, fitting, judged, counts = (
+        by_size[str(SIZE)] for by_size in assign_splits(labelled(days), [SIZE], test_from)
+    )
     assert "".join(spans["split"].replace({"train": "T", "validation": "V", "test": "X"})) == expected
     assert_frame_equal(fitting, spans.filter(pl.col("split") != "test"))
+    assert judged.rows() == (spans.rows()[expected.rindex("V") + 1 :] if "V" in expected else [])
     assert counts["windows"] == 10 * len(days)
+
+
+@pytest.mark.parametrize(
+    ("windows", "shares"),
+    [
+        ([40, 40, 40, 40, *[5] * 16], (0.5, 0.21, 0.29)),
+        ([*[5] * 16, 40, 40, 40, 40], (0.5, 0.17, 0.33)),
+        ([200, 200, 3, 3], (0.56, 0.14, 0.3)),
+    ],
+    ids=["busy first", "busy last", "too uneven for whole days"],
+)
+def test_days_weigh_by_their_windows(windows, shares):
+    labels = {}
+    for day, count in zip(january(2018, len(windows)), windows, strict=True):
+        labels |= labelled([day], windows=count)
+    spans = assign_splits(labels, [SIZE], None).spans[str(SIZE)]
+    by_split = spans.group_by("split", maintain_order=True).agg(pl.sum("windows") / sum(windows))
+    assert by_split["split"].to_list() == ["train", "validation", "test"]
+    assert by_split["windows"].to_list() == pytest.approx(shares, abs=0.01)
+
+
+def test_a_windows_totals():
+    rows = [(102, 300), (102, 100), (98, 100), (102, 500)]
+    trades = trades_of([{"price": price, "size": float(size)} for price, size in rows])
+    windows, labels = cut(trades, quotes_of([{"bid": 98, "ask": 102}]), size=4)
+    assert windows["side"].to_list() == [1, 1, -1, 1]
+    totals = labels.select("last_side", "flow_all", "volume_flow", "return_all", "price_range", "spread").row(0)
+    assert totals == pytest.approx((1, 0.5, 0.8, 0, 4e4 / 102, 4e4 / 102))
+
+
+def test_sale_conditions_are_inputs():
+    windows, _ = cut(trades_of([{"conditions": letters} for letters in ("@", "@F", "@FI", "4")]), size=4)
+    assert windows.select("sweep", "odd_lot", "derived_price").rows() == [(0, 0, 0), (1, 0, 0), (1, 1, 0), (0, 0, 1)]
 
 
 @pytest.mark.parametrize("days", [1, 2])

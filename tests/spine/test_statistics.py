@@ -52,6 +52,8 @@ def test_days_are_split_in_order():
     assert split_days(DAYS[:3], test_share=0.1, validation_share=0.1) == (DAYS[:1], DAYS[1:2], DAYS[2:3])
     assert split_days(DAYS[:1], test_share=0.5, validation_share=0.5) == (DAYS[:1], [], [])
     assert split_days([], test_share=0.5) == ([], [], [])
+    weights = dict(zip(DAYS, [50, 20, 20, 5, 5], strict=False))
+    assert split_days(weights, test_share=0.3, validation_share=0.2) == (DAYS[:1], DAYS[1:2], DAYS[2:5])
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -9,9 +9,10 @@ from captum.attr import InputXGradient, IntegratedGradients, Saliency
 from benchmarks.bellwether.plain_network import dense_channels, plain_grid, random_windows
 from tapelab.bellwether import card as study
 from tapelab.bellwether import saved
+from tapelab.bellwether.attributes import INPUTS
 from tapelab.bellwether.card import Baselines, Logistic, Rules
 from tapelab.bellwether.learning import hardware
-from tapelab.bellwether.learning.architecture import PAPER, PER_TRADE
+from tapelab.bellwether.learning.architecture import PAPER, PER_TRADE, WEIGHTED_FLOW
 from tapelab.bellwether.learning.attribution import INTEGRATION_STEPS
 from tapelab.bellwether.learning.channels import Compact, Encoder, fit_scaling
 from tapelab.bellwether.learning.deletion import deletion_shifts
@@ -37,6 +38,7 @@ NETWORKS = {
     "odd side, odd kernel": (replace(toy.SMALL_GRID, kernels=(3, 2)), 25),
     "even side, odd kernel": (replace(toy.SMALL_GRID, kernels=(5, 2)), 36),
     "sequence": (replace(PER_TRADE, filters=(7,), kernels=(3,)), 289),
+    "flow": (WEIGHTED_FLOW, 289),
 }
 
 pytestmark = pytest.mark.filterwarnings("ignore:Using padding='same'")
@@ -45,6 +47,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:Using padding='same'")
 def model_and_windows(name, count):
     architecture, size = NETWORKS[name]
     windows = random_windows(count, size)[0]
+    if architecture.extra_inputs:
+        windows.values[..., INPUTS.index("side")] = windows.values[..., 0].sign()
     scaling = fit_scaling([Compact(windows.values, windows.venue % 19)])  # two venues are new to the network
     card = Card(architecture, size, scaling)
     return dump_model(card, toy.with_biases(card.build(0))), windows
@@ -104,6 +108,33 @@ def test_a_masked_trade_is_one_with_all_channels_zero(name):
     masked = windows.values[..., 0] > 0.5
     expected = network(dense_channels(card, windows).mT * ~masked.unsqueeze(2)).sigmoid()
     torch.testing.assert_close(Scorer(model).predict(windows, masked), expected, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("name", ["paper", "odd side, even kernel"])
+def test_a_grids_push_is_its_mean_gradient_times_the_trades_centred_channels(name, monkeypatch):
+    monkeypatch.setattr(hardware, "pull_back_dtype", lambda device: torch.float32)
+    model, windows = model_and_windows(name, 3)
+    card, network = load_model(model)
+    dense = dense_channels(card, windows).requires_grad_()
+    (gradient,) = torch.autograd.grad(plain_grid(card, network).eval()(dense).sum(), dense)
+    expected = 1000 * (gradient.mean(2, keepdim=True) * (dense - dense.mean(2, keepdim=True))).sum(1)
+    scorer = Scorer(model, torch.device("cpu"))
+    attributed = scorer.influence_with_pushes(windows, "gradient")
+    assert relative_error(attributed.pushes, expected) < 1e-3
+    assert torch.equal(attributed.scores, scorer.influence(windows, "gradient").scores)
+
+
+@pytest.mark.parametrize("architecture", [WEIGHTED_FLOW, PER_TRADE], ids=["flow", "sequence"])
+def test_copies_of_a_trade_push_alike_wherever_they_stand_though_their_influence_differs(architecture):
+    windows = compact(toy.stock_day(4, seed=0, size=289), 289)
+    card, places = Card(architecture, 289, fit_scaling([windows])), [0, 150, 280, 288]
+    for part in windows:
+        part[:, places] = part[:, :1].clone()
+    scorer = Scorer(dump_model(card, toy.with_biases(card.build(0))))
+    _, scores, pushes = scorer.influence_with_pushes(windows, "gradient")
+    torch.testing.assert_close(pushes[:, places], pushes[:, :1].expand(-1, 4), rtol=1e-3, atol=1e-3)
+    assert (scores[:, 288] > 3 * scores[:, 0]).all()
+    assert pushes.std() > 0.1
 
 
 @pytest.fixture(scope="module")

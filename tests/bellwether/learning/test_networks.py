@@ -6,8 +6,8 @@ import torch
 from torch.nn import functional
 
 from benchmarks.bellwether.plain_network import dense_channels, plain_grid, random_windows
-from tapelab.bellwether.attributes import INPUTS
-from tapelab.bellwether.learning.architecture import PAPER, PER_TRADE
+from tapelab.bellwether.attributes import PAPER_INPUTS
+from tapelab.bellwether.learning.architecture import PAPER, PER_TRADE, WEIGHTED_FLOW
 from tapelab.bellwether.learning.channels import Compact, Encoder, fit_scaling
 from tapelab.bellwether.learning.frames import compact
 from tapelab.bellwether.learning.model_file import Card, dump_model, load_model
@@ -56,10 +56,30 @@ def test_a_sequence_network_equals_a_causal_convolution_and_sums(kernel):
     torch.testing.assert_close(network(channels(SCALING, windows)), network.head(pooled).squeeze(1))
 
 
+def test_a_flow_network_equals_its_formula():
+    day = toy.stock_day(3, seed=0, size=289)
+    windows = compact(day, 289)
+    card = Card(WEIGHTED_FLOW, 289, fit_scaling([windows]))
+    network, dense = toy.with_biases(card.build(0)), dense_channels(card, windows).double().numpy()
+    weights = {name: weight.detach().double().numpy() for name, weight in network.named_parameters()}
+    inputs = dict(zip(card.scaling.inputs, dense.swapaxes(0, 1), strict=False))
+    traits = [inputs["log_gap"], inputs["log_size"], inputs["sweep"], *(3 * dense[:, len(inputs) :].swapaxes(0, 1))]
+    weight = np.tensordot(weights["trait_weights"], traits, 1)
+    for name, heights in zip(["log_gap", "log_size"], weights["knot_weights"].reshape(2, 9), strict=True):
+        weight += np.interp(inputs[name], np.linspace(-3, 3, 9), 3 * heights)
+    flow, spans = (inputs["side"] - inputs["side"].mean(1, keepdims=True)) * weight, (1, 4, 16, 64, 289)
+    mix = weights["span_weights"] / np.linalg.norm(weights["span_weights"])
+    logits = sum(share * flow[:, -span:].sum(1) / span**0.5 for share, span in zip(mix, spans, strict=True))
+    totalled = dense[:, : card.scaling.inputs.index("sweep")]
+    totals = np.hstack([totalled[..., -span:].sum(2) / span**POOLING_POWER for span in spans])
+    logits += totals @ weights["total_weights"] + network.head(torch.tensor(totals).float()).detach().numpy()[:, 0]
+    np.testing.assert_allclose(network(channels(card.scaling, windows)).detach(), logits, atol=1e-4)
+
+
 def test_scaling_over_parts_equals_that_of_the_whole_and_drops_constants():
     days = [toy.stock_day(count, seed=count) for count in (1, 7, 30)]
     scaling = fit_scaling(compact(day, toy.SIZE) for day in days)
-    assert scaling.inputs == tuple(name for name in INPUTS if name not in ("etf", "year"))
+    assert scaling.inputs == (*(name for name in PAPER_INPUTS if name not in ("etf", "year")), "side", "sweep")
     assert scaling.venues == tuple(range(6))
     whole = np.concatenate([day.select(scaling.inputs).to_numpy() for day in days]).astype(float)
     np.testing.assert_allclose([scaling.means, scaling.deviations], [whole.mean(0), whole.std(0)], rtol=1e-12)

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from tapelab.bellwether.attributes import PAPER_INPUTS
 from tapelab.bellwether.learning import trials
-from tapelab.bellwether.learning.architecture import PAPER, PER_TRADE
+from tapelab.bellwether.learning.architecture import PAPER, PER_TRADE, WEIGHTED_FLOW
 from tapelab.bellwether.learning.ledger import URL_VARIABLE
 from tapelab.bellwether.learning.model_file import read_card
 from tapelab.bellwether.learning.search import search
@@ -16,15 +17,15 @@ from tapelab.errors import InputError
 from tapelab.schemas.bellwether_learning import Layers, Trials
 from tests.bellwether.learning import toy
 
-SETTINGS = SearchSettings(trials=5, max_epochs=5)
-KILLED_IN_THIRD_TRIAL = """
+SETTINGS = SearchSettings(trials=6, max_epochs=5)
+KILLED_IN_FOURTH_TRIAL = """
 import os, signal, sys
 from pathlib import Path
 from tests.bellwether.learning.test_search import run_search, trials
 report = trials.Pruning.__call__
-def report_then_die(self, epoch, accuracy):
-    hopeless = report(self, epoch, accuracy)
-    return os.kill(os.getpid(), signal.SIGKILL) if (self.number, epoch) == (2, 1) else hopeless
+def report_then_die(self, epoch, loss):
+    hopeless = report(self, epoch, loss)
+    return os.kill(os.getpid(), signal.SIGKILL) if (self.number, epoch) == (3, 1) else hopeless
 trials.Pruning.__call__ = report_then_die
 run_search(Path(sys.argv[1]))
 """
@@ -49,9 +50,9 @@ def epochs(monkeypatch):
     """The trial and epoch of each that this process trains."""
     seen, report = [], trials.Pruning.__call__
 
-    def note(self, epoch, accuracy):
+    def note(self, epoch, loss):
         seen.append((self.number, epoch))
-        return report(self, epoch, accuracy)
+        return report(self, epoch, loss)
 
     monkeypatch.setattr(trials.Pruning, "__call__", note)
     return seen
@@ -60,20 +61,26 @@ def epochs(monkeypatch):
 def test_the_search_starts_with_the_papers_network_prunes_and_keeps_the_best(found):
     history = Trials.validate(found.trials)
     assert read_card(found.paper_model).architecture == PAPER
-    assert history["layers"].head(2).to_list() == [PAPER.describe(), PER_TRADE.describe()]
-    assert history["layers"].n_unique() == 5
+    assert history["layers"].head(3).to_list() == [one.describe() for one in (PAPER, WEIGHTED_FLOW, PER_TRADE)]
+    assert history["layers"].n_unique() == 6
     assert history.filter(state="pruned")["epochs"].max() < 5
-    best = history.filter(state="complete")["validation_accuracy"].max()
-    assert history.filter("winner")["validation_accuracy"].item() == found.fit.validation_accuracy == best
+    assert set(history["family"].tail(3)) == {history.head(3).sort("validation_loss")["family"][0]}
+    best = history.filter(state="complete")["validation_loss"].min()
+    assert history.filter("winner")["validation_loss"].item() == found.fit.validation_loss == best
     assert read_card(found.model).architecture == found.architecture
     assert Layers.validate(found.layers).filter(network="winner")["parameters"].sum() == found.fit.parameters
 
 
+def test_only_the_papers_network_keeps_to_the_papers_inputs(found):
+    assert set(read_card(found.paper_model).scaling.inputs) < set(PAPER_INPUTS)
+    assert read_card(found.model).scaling.inputs[-2:] == ("side", "sweep")
+
+
 def test_a_killed_search_goes_on_where_it_was_and_finds_the_same(found, epochs, tmp_path):
-    killed = subprocess.run([sys.executable, "-c", KILLED_IN_THIRD_TRIAL, tmp_path], cwd=Path(__file__).parents[3])
+    killed = subprocess.run([sys.executable, "-c", KILLED_IN_FOURTH_TRIAL, tmp_path], cwd=Path(__file__).parents[3])
     assert killed.returncode == -signal.SIGKILL
     assert same(run_search(tmp_path), found)
-    assert epochs[0] == (2, 1)
+    assert epochs[0] == (3, 1)
 
 
 def test_two_runs_at_once_share_the_trials_and_find_the_same(found, epochs, tmp_path):

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from tapelab.bellwether.learning import hardware, learner
-from tapelab.bellwether.learning.architecture import PER_TRADE
+from tapelab.bellwether.learning.architecture import PER_TRADE, WEIGHTED_FLOW
 from tapelab.bellwether.learning.fitting import sharded, train
 from tapelab.bellwether.learning.learner import Schedule
 from tapelab.bellwether.learning.model_file import read_card
@@ -101,7 +101,7 @@ def test_short_epochs_read_no_more_of_a_larger_sample(days, tmp_path):
 def test_a_resumed_training_ends_with_the_same_bytes(sample, family, tmp_path):
     epochs = []
 
-    def fail_once(epoch, accuracy):
+    def fail_once(epoch, loss):
         epochs.append(epoch)
         if epochs == [0, 1, 2]:
             raise OSError("no space left")
@@ -117,7 +117,7 @@ def test_a_resumed_training_ends_with_the_same_bytes(sample, family, tmp_path):
 
 
 def test_a_terminated_training_does_not_exit_as_a_success(sample, tmp_path):
-    def terminate(epoch, accuracy):
+    def terminate(epoch, loss):
         signal.raise_signal(signal.SIGTERM)
         return False
 
@@ -149,6 +149,13 @@ def test_one_window_of_identical_trades_can_be_trained_on(family, tmp_path):
     model, fit = train(same, study["spans"], toy.FAMILIES[family], SearchSettings(max_epochs=2), 0, tmp_path)
     assert (fit.train_windows, fit.validation_windows) == (1, 1)
     assert np.isfinite(toy.predict(model, toy.stock_day(5, seed=9))).all()
+
+
+def test_a_flow_network_learns_the_informed_venue_from_few_windows(tmp_path):
+    model = train(
+        **toy.study(200, 100), architecture=WEIGHTED_FLOW, settings=SearchSettings(), seed=0, workspace=tmp_path
+    ).model
+    assert accuracy(model, toy.stock_day(400, seed=9)) > 0.85
 
 
 def test_training_needs_both_splits(tmp_path):

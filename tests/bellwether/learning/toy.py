@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from tapelab.bellwether.attributes import INPUTS
-from tapelab.bellwether.learning.architecture import PAPER, PER_TRADE
+from tapelab.bellwether.attributes import CONDITIONS, PAPER_INPUTS
+from tapelab.bellwether.learning.architecture import PAPER, PER_TRADE, WEIGHTED_FLOW
 from tapelab.bellwether.learning.frames import compact
 from tapelab.bellwether.learning.influence import Scorer
 from tapelab.schemas.bellwether_learning import Spans, Windows
@@ -14,15 +14,16 @@ from tapelab.schemas.bellwether_learning import Spans, Windows
 SIZE = 16
 VENUE = 3
 SMALL_GRID = replace(PAPER, filters=(12, 6), kernels=(2, 3), units=(16,), dropouts=(0.2,), learning_rate=0.01)
-FAMILIES = {"grid": SMALL_GRID, "sequence": PER_TRADE}
+FAMILIES = {"grid": SMALL_GRID, "flow": WEIGHTED_FLOW, "sequence": PER_TRADE}
 
 
 def stock_day(count, seed, size=SIZE):
     rng = np.random.default_rng(seed)
-    columns = {name: 5 + 3 * rng.standard_normal(count * size) for name in INPUTS}
+    columns = {name: 5 + 3 * rng.standard_normal(count * size) for name in PAPER_INPUTS}
     up, venue = rng.integers(2, size=count).repeat(size), rng.integers(6, size=count * size)
     side = np.where(venue == VENUE, up, rng.integers(2, size=count * size))
     known = {"window": np.arange(count).repeat(size), "up": up, "venue": venue, "bid_offset": side}
+    known |= {"side": 2 * side - 1} | dict.fromkeys(CONDITIONS, 0 * up) | {"sweep": rng.integers(2, size=count * size)}
     return Windows.build(columns | known | {"etf": 0 * up, "year": 0 * up + 1})
 
 
