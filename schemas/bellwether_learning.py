@@ -69,7 +69,15 @@ class Labels(Table):
     return_64: pl.Float64
     return_all: pl.Float64
     price_range: pl.Float64
-    spread: pl.Float64  # of the last NBBO; 0 if it is not live
+    midpoint_rise_4: pl.Float64  # the last midpoint above the mean of the last 4 trades' midpoints
+    midpoint_rise_16: pl.Float64
+    midpoint_rise_64: pl.Float64
+    spread: pl.Float64  # of the last NBBO; 0 if it is not live, as its sizes
+    log_bid_size: pl.Float64
+    log_ask_size: pl.Float64
+    imbalance_4: pl.Float64  # its mean over the last 4 trades
+    imbalance_16: pl.Float64
+    imbalance_64: pl.Float64
 
 
 class Spans(Table):

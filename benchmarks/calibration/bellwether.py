@@ -25,12 +25,13 @@ from tapelab.bellwether.verdict import judge
 from tapelab.bellwether.worlds import WORLDS
 
 WINDOWS = 100  # in each day of the one symbol
-DAYS_PLANTED, DAYS_NULL = 40, 30
+DAYS_FAINT, DAYS_OTHERWISE = 40, 30  # a signal that explains a seventh of the variance needs the more
 
 
 def trial(world: str, seed: int, folder: Path, days: int | None = None) -> Trial:
     """The measure is the AUC with which the position-free score finds informed trades among all of the test days'."""
-    days = days or (DAYS_PLANTED if WORLDS[world].planted else DAYS_NULL)
+    faint = WORLDS[world].planted and world != Simulation().world
+    days = days or (DAYS_FAINT if faint else DAYS_OTHERWISE)
     params = Params(trades=[str(folder)], out=folder)  # for its defaults
     size, tapes, labels, informed = params.window_sizes[0], {}, {}, {}
     for name, day in simulate_in_memory(Simulation(world=world, seed=seed, symbols=1, days=days, windows=WINDOWS)):

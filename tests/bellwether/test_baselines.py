@@ -90,9 +90,13 @@ def entropy(share):
 def test_the_trees_reach_the_least_possible_loss_on_the_obvious_and_the_simple_rules_do_not(known):
     rng, labels = np.random.default_rng(0), {}
     for symbol in "AB":
-        hours, days, flow = rng.uniform(-2, 3, 3000), rng.integers(4, size=3000), rng.uniform(-1, 1, 3000)
+        hours, days, flow = (
+            rng.uniform(-2, 3, 3000),
+            rng.integers(4, size=3000) + 7 * rng.integers(8, size=3000),
+            rng.uniform(-1, 1, 3000),
+        )
         ends = [NOON + timedelta(int(day), hours=hour) for day, hour in zip(days, hours, strict=True)]
-        lean = {"clock": abs(hours - 0.5) < 1.25, "weekday": days % 2, "flow": flow > 0}
+        lean = {"clock": abs(hours - 0.5) < 1.25, "weekday": days % 7 % 2, "flow": flow > 0}
         rises = lean.get(known, (flow > 0) == (symbol == "A"))
         up = rng.random(3000) < np.where(rises, 0.8, 0.2)
         labels[f"{symbol}/2018-01-02"] = labels_of(up=up, end=ends, flow_all=flow, imbalance=rng.uniform(-1, 1, 3000))

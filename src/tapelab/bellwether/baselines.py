@@ -37,10 +37,7 @@ def fit_baselines(labels: Mapping[str, pl.DataFrame], spans: pl.DataFrame, windo
     stride = -(-int(spans["windows"].sum()) // POOLED_WINDOWS)
     pooled, by_symbol = [], {}
     for symbol, own in groupby(sorted(map(Span._make, spans.iter_rows())), lambda span: symbol_of(span.stock_day)):
-        windows = pl.concat(
-            span.of(labels[span.stock_day].filter(window_size=window_size)).with_columns(split=pl.lit(span.split))
-            for span in own
-        )
+        windows = pl.concat(span.of(labels[span.stock_day].filter(window_size=window_size)) for span in own)
         pooled.append(windows.gather_every(stride).with_columns(symbol=pl.lit(symbol)).rechunk())
         if windows.height >= SYMBOL_WINDOWS:
             by_symbol[symbol] = _rules(windows, with_prices=windows.height >= PRICE_WINDOWS)

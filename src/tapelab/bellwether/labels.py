@@ -63,20 +63,28 @@ def _last_trade(grid: Grid) -> dict[str, np.ndarray]:
 
 
 def _totals(grid: Grid) -> dict[str, np.ndarray]:
-    """The price path, the order flow and the last spread: nothing that tells one trade's traits from another's."""
+    """The price path, the order flow and the last quotes: nothing that tells one trade's traits from another's."""
     price, side, size, last = grid["price"], grid["side"], grid["size"], grid["price"][:, -1]
-    spread = grid["quoted"][:, -1] * (grid["national_ask"][:, -1] - grid["national_bid"][:, -1])
+    bid, bid_size, ask, ask_size = (grid[name][:, -RECENT_TRADES[-1] :] for name in NBBO)
+    quoted = grid["quoted"][:, -RECENT_TRADES[-1] :]
+    midpoint = np.where(quoted, (bid + ask) / 2, price[:, -RECENT_TRADES[-1] :])
+    imbalance = quoted * (bid_size - ask_size) / np.maximum(bid_size + ask_size, 1)
     volume = size.sum(axis=1)
     totals = {
         "last_side": side[:, -1].astype(np.float64),
         "volume_flow": np.einsum("wt,wt->w", size, side) / volume,
         "log_volume": np.log(volume),
-        "spread": 1e4 * spread / last,
+        "spread": 1e4 * quoted[:, -1] * (ask[:, -1] - bid[:, -1]) / last,
+        "log_bid_size": np.log1p(bid_size[:, -1] * quoted[:, -1]),
+        "log_ask_size": np.log1p(ask_size[:, -1] * quoted[:, -1]),
         "price_range": 1e4 * np.ptp(price, axis=1) / last,
     }
     for span, trades in {**{str(trades): trades for trades in RECENT_TRADES}, "all": price.shape[1]}.items():
         totals[f"flow_{span}"] = side[:, -trades:].mean(axis=1)
         totals[f"return_{span}"] = 1e4 * (last - price[:, -trades:][:, 0]) / last
+    for trades in RECENT_TRADES:
+        totals[f"imbalance_{trades}"] = imbalance[:, -trades:].mean(axis=1)
+        totals[f"midpoint_rise_{trades}"] = 1e4 * (midpoint[:, -1] - midpoint[:, -trades:].mean(axis=1)) / last
     return totals
 
 

@@ -109,7 +109,8 @@ def _split_whole_days(days: Mapping[date, int], test_from: date | None) -> dict[
     earlier = [day for day in days if day not in splits]
     if len(earlier) < FEWEST_DAYS - bool(test_from):
         return splits
-    test_share, whole = 0 if test_from else TEST_SHARE, {}
+    test_share = 0 if test_from else TEST_SHARE
+    whole: dict[date, str] = {}
     for year in _years(earlier):
         parts = split_days({day: days[day] for day in year}, test_share=test_share, validation_share=VALIDATION_SHARE)
         whole |= {day: split for split, part in parts._asdict().items() for day in part}

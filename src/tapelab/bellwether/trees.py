@@ -1,7 +1,7 @@
 """The baseline that knows the obvious: the clock, the symbol, and a window's price path, order flow and last quotes.
 
 Trees alone need many windows to draw a straight line, and a network could then beat them with the obvious alone. So
-they start from a lasso logistic regression on the same inputs, and add only what lowers the validation loss.
+they start from a lasso logistic regression on the same inputs, and add only what helps on other windows.
 """
 
 from functools import lru_cache
@@ -10,14 +10,16 @@ import numpy as np
 import polars as pl
 import xgboost
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import KFold
 
 from tapelab.bellwether.card import Logistic, Trees
 from tapelab.schemas.bellwether_learning import Labels
 
 OUTLIERS = 0.005  # of each tail, pulled in: one stub quote or bad print would flatten a weight
 LASSO = 0.5  # × 1/√windows, which is the noise in the loss's gradient by a standardised input's weight
-BOOSTING = {"objective": "binary:logistic", "eta": 0.1, "max_depth": 4, "min_child_weight": 10, "subsample": 0.8}
-MOST_ROUNDS, PATIENCE = 300, 15
+BOOSTING = {"objective": "binary:logistic", "eta": 0.1, "max_depth": 4, "min_child_weight": 10, "max_bin": 64}
+MOST_ROUNDS, PATIENCE, FOLDS = 300, 15, 4
+FEWEST_WINDOWS, MOST_WINDOWS = 100, 250_000  # the most are about as many as the quick search draws from
 _NUMBERS = [name for name, dtype in Labels.dtypes().items() if dtype == pl.Float64]
 
 
@@ -37,23 +39,23 @@ def obvious_inputs(labels: pl.DataFrame) -> dict[str, np.ndarray]:
 
 
 def fit_trees(windows: pl.DataFrame) -> Trees:
-    """`windows` are labelled rows of `Labels`, with `symbol` and `split`. Validation sets the number of trees.
-
-    The baseline is then fitted again on all of them, so it has seen more than the network's weights have.
-    """
-    training, validation = windows.filter(split="train"), windows.filter(split="validation")
-    rounds = 0
-    if training.height and validation.height:
-        start, losses = _regression(training), {}
-        checked = _matrix(start, validation)
-        boosting = {"evals": [(checked, "validation")], "evals_result": losses, "early_stopping_rounds": PATIENCE}
-        xgboost.train(BOOSTING, _matrix(start, training), MOST_ROUNDS, verbose_eval=False, **boosting)
-        without = np.logaddexp(0, (1 - 2 * checked.get_label()) * checked.get_base_margin()).mean()
-        rounds = int(np.argmin([without, *losses["validation"]["logloss"]]))
+    """`windows` are labelled rows of `Labels`, with their `symbol`."""
+    windows = windows.sort("end", "symbol").gather_every(-(-windows.height // MOST_WINDOWS))
     trees = _regression(windows)
-    if rounds:
-        trees.booster = xgboost.train(BOOSTING, _matrix(trees, windows), rounds).save_raw("json").decode()
+    matrix = _matrix(trees, windows)
+    if rounds := _useful_rounds(matrix):
+        trees.booster = xgboost.train(BOOSTING, matrix, rounds).save_raw("json").decode()
     return trees
+
+
+def _useful_rounds(matrix: xgboost.DMatrix) -> int:
+    """By cross-validation over blocks of time. The validation days alone may be one odd day, on which no tree helps."""
+    if matrix.num_row() < FEWEST_WINDOWS:
+        return 0
+    folds = list(KFold(FOLDS).split(np.arange(matrix.num_row())))
+    history = xgboost.cv(BOOSTING, matrix, MOST_ROUNDS, folds=folds, early_stopping_rounds=PATIENCE, as_pandas=False)
+    without = np.logaddexp(0, (1 - 2 * matrix.get_label()) * matrix.get_base_margin()).mean()
+    return int(np.argmin([without, *history["test-logloss-mean"]]))
 
 
 def tree_logits(trees: Trees, symbol: str, labels: pl.DataFrame) -> np.ndarray:
