@@ -69,7 +69,7 @@ def _lead_by_period(calls: pl.DataFrame) -> pl.DataFrame:
 def _confusion(calls: pl.DataFrame) -> pl.DataFrame:
     verdict = calls.filter("after_training").with_columns(split=pl.lit("verdict"))
     held_out = pl.concat([calls.filter(pl.col("split") != "train"), verdict])
-    index = ["split", pl.col("end").dt.year().cast(pl.String).alias("year"), "symbol", "up"]
+    index = pl.col("split"), pl.col("end").dt.year().cast(pl.String).alias("year"), pl.col("symbol", "up")
     long = pl.concat(
         held_out.select(*index, predictor=pl.lit(name), call=name, loss=log_loss(name)) for name in PREDICTORS
     )

@@ -5,6 +5,7 @@ they start from a lasso logistic regression on the same inputs, and add only wha
 """
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -53,7 +54,9 @@ def _useful_rounds(matrix: xgboost.DMatrix) -> int:
     if matrix.num_row() < FEWEST_WINDOWS:
         return 0
     folds = list(KFold(FOLDS).split(np.arange(matrix.num_row())))
-    history = xgboost.cv(BOOSTING, matrix, MOST_ROUNDS, folds=folds, early_stopping_rounds=PATIENCE, as_pandas=False)
+    history: Any = xgboost.cv(
+        BOOSTING, matrix, MOST_ROUNDS, folds=folds, early_stopping_rounds=PATIENCE, as_pandas=False
+    )
     without = np.logaddexp(0, (1 - 2 * matrix.get_label()) * matrix.get_base_margin()).mean()
     return int(np.argmin([without, *history["test-logloss-mean"]]))
 
