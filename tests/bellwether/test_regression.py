@@ -11,7 +11,7 @@ from tapelab.bellwether.regression.agreement import compare
 from tapelab.bellwether.regression.ols import estimate, regress
 from tapelab.bellwether.regression.robustness import check_robustness
 from tapelab.bellwether.regression.stability import compare_networks
-from tapelab.bellwether.regression.terms import MODELS, SAMPLES
+from tapelab.bellwether.regression.terms import CONDITION_TERMS, MODELS, SAMPLES
 from tapelab.bellwether.summaries import summarise
 from tapelab.schemas.bellwether import Coefficients, InfluenceSummary
 from tests.bellwether.scored_trades import clusters, dense_design, scored_day
@@ -57,7 +57,9 @@ def test_coefficients_and_errors_equal_linearmodels(days, estimates, model, samp
 def test_models_have_the_papers_terms(days, estimates):
     counts = dict(estimates.filter(sample="all")["model"].value_counts().iter_rows())
     assert [counts[model] for model in list(MODELS)[:5]] == [8, 8 + 4, 12 + 4 * 2, 20 + 2, 22 + 3]
-    every = set(dense_design(pl.concat(days.values()))) - {"Mean influence at the position"}
+    every = set(dense_design(pl.concat(days.values()))) - {"Mean influence at the position", *CONDITION_TERMS}
+    with_conditions, full = (set(estimates.filter(model=model)["term"]) for model in ("full_with_conditions", "full"))
+    assert with_conditions - full == set(CONDITION_TERMS)
     assert set(estimates.filter(model="equation_1", sample="all")["term"]) == every
 
 
@@ -123,16 +125,12 @@ def test_fixed_effects_drop_a_price_that_only_follows_the_clock():
     assert len(terms & {"Price", "Time of day"}) == 1
 
 
-def test_seeds_give_a_range_a_rank_correlation_and_a_leader(estimates):
+def test_seeds_give_a_range_and_a_rank_correlation(estimates):
     doubled, opposite = (estimates.with_columns(pl.col("coefficient") * factor) for factor in (2, -1))
     table, agreement = compare(estimates, [doubled], opposite)
-    assert agreement[:3] == pytest.approx((2, 1, -1))
-    assert agreement.leader == "Nasdaq (T)"  # influence grows with a venue's place in "NDKT"
+    assert agreement == pytest.approx((2, 1, -1))
     np.testing.assert_allclose(table["seed_max"] - table["seed_min"], table["coefficient"].abs())
     assert compare(estimates, [], opposite)[1].across_seeds is None
-    assert (
-        compare(estimates, [opposite], opposite)[1].leader is compare(estimates, [doubled], doubled)[1].leader is None
-    )
 
 
 def test_other_networks_are_regressed_as_the_winner_is(days, estimates):

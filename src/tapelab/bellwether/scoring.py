@@ -14,9 +14,12 @@ from tapelab.bellwether.labels import label_windows
 from tapelab.bellwether.learning.deletion import deletion_shifts
 from tapelab.bellwether.learning.frames import compact
 from tapelab.bellwether.learning.influence import Scorer
+from tapelab.bellwether.sides import midpoints
 from tapelab.bellwether.spans import Span
+from tapelab.bellwether.traits import condition_flags
 from tapelab.bellwether.windows import cut_windows
-from tapelab.schemas.bellwether import Influence, Shifts
+from tapelab.schemas.bellwether import Influence
+from tapelab.schemas.bellwether_learning import Shifts
 from tapelab.schemas.inputs import EQUITY_PRICE_UNITS
 
 _VENUES = pl.Series(list(VENUES), dtype=Influence.dtypes()["venue"])
@@ -39,23 +42,28 @@ def score_trades(
     size = card.window_size
     windows = span.of(cut_windows(tape, size), size)
     inputs = compact(windows, size)
-    probability, scores = (values.numpy() for values in _scorer(model).influence(inputs, score))
+    probability, scores, pushes = (values.numpy() for values in _scorer(model).influence_with_pushes(inputs, score))
     papers = _scorer(paper_model).predict(inputs).numpy() if paper_model and span.split != "train" else None
     calls = call_windows(span, span.of(label_windows(tape, [size], card.label)), card.baselines, probability, papers)
     trades = span.of(tape, size)
     influence = {
         "symbol": calls["symbol"].new_from_index(0, trades.height),
         "time": trades["time"],
+        "trade_id": trades["trade_id"],
         "window": windows["window"],
         "position": np.tile(np.arange(size, dtype=np.int16), span.windows),
         "venue": _VENUES[trades["venue"].to_numpy()],
         "size": trades["size"],
         "price": trades["price"].to_numpy() / EQUITY_PRICE_UNITS,
+        "side": trades["side"],
+        "midpoint": span.of(pl.DataFrame(midpoints(tape) / EQUITY_PRICE_UNITS, nan_to_null=True), size).to_series(),
+        **condition_flags(trades["conditions"].to_numpy()),
         "etf": trades["etf"],
         "time_of_day": windows["time_of_day"],
         "log_gap": windows["log_gap"],
     }
-    return Scored(calls, pl.DataFrame(influence | _by_trade(probability, scores)))
+    position_free = {"position_free": pushes.ravel() * trades["side"].to_numpy()}
+    return Scored(calls, pl.DataFrame(influence | _by_trade(probability, scores) | position_free))
 
 
 def control_scores(

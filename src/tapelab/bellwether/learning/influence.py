@@ -6,8 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import torch
 from torch import Tensor
 
+from tapelab.bellwether.attributes import INPUTS
 from tapelab.bellwether.learning import hardware
-from tapelab.bellwether.learning.attribution import Influence, attribute
+from tapelab.bellwether.learning.attribution import Attributed, Influence, attribute, attribute_with_pushes
 from tapelab.bellwether.learning.channels import NO_VENUE, Compact, Encoder
 from tapelab.bellwether.learning.model_file import load_model
 from tapelab.bellwether.learning.stems import stem_of
@@ -40,6 +41,14 @@ class Scorer:
         shapes = (), (self.card.window_size,)
         return Influence(*self._each_batch(windows, lambda batch, _: attribute(self.stem, batch, score), *shapes))
 
+    def influence_with_pushes(self, windows: Compact, score: str) -> Attributed:
+        """The same, and how far each trade pushes the logit up, whatever its place in the window."""
+
+        def attributed(batch: Compact, _: slice) -> Attributed:
+            return attribute_with_pushes(self.stem, batch, score)
+
+        return Attributed(*self._each_batch(windows, attributed, (), *2 * [(self.card.window_size,)]))
+
     def _each_batch(
         self, windows: Compact, compute: Callable[[Compact, slice], tuple[Tensor, ...]], *shapes: tuple[int, ...]
     ) -> list[Tensor]:
@@ -60,7 +69,8 @@ class Scorer:
     def _batches(self, windows: Compact) -> Iterator[tuple[slice, Compact]]:
         size = hardware.windows_at_once(self.device, self.card.window_size, self.card.architecture.family)
         slices = [slice(start, start + size) for start in range(0, len(windows.venue), size)]
-        batches = (Compact(windows.values[rows], windows.venue[rows]) for rows in slices)
+        read = 1 + INPUTS.index(self.card.scaling.inputs[-1])  # later inputs need not travel to the device
+        batches = (Compact(windows.values[rows, :, :read], windows.venue[rows]) for rows in slices)
         return zip(slices, _uploaded(batches, self.device) if self.device.type == "cuda" else batches, strict=True)
 
 
