@@ -55,6 +55,11 @@ class Table(pa.DataFrameModel):
         return cls.typed(typed.with_columns(pl.selectors.float().fill_nan(None)))
 
     @classmethod
+    def concat(cls, frames: Iterable[pl.DataFrame]) -> DataFrame[Self]:
+        """One table from any number of its partitions, none included."""
+        return cls.typed(pl.concat([cls.build([]), *frames]))
+
+    @classmethod
     def typed(cls, frame: pl.DataFrame) -> DataFrame[Self]:
         """The same frame, known to mypy as this table. It is validated when a step hands it on."""
         return cast(DataFrame[Self], frame)

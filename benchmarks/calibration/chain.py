@@ -7,16 +7,16 @@ import numpy as np
 import polars as pl
 
 from benchmarks.calibration.trial import Trial
-from tapelab.chain.contest import hold_contest
+from tapelab.chain.contest import choose_learner
 from tapelab.chain.evidence import weigh_graph
+from tapelab.chain.forecaster import fit_winner
 from tapelab.chain.graph import describe_day
 from tapelab.chain.history import index_block, look_back
-from tapelab.chain.indicators import join_indicators, split
+from tapelab.chain.indicators import join_indicators, split_train_and_test
 from tapelab.chain.market import simulate_market, simulate_transfers
-from tapelab.chain.model import fit_winner
-from tapelab.chain.network import network_daily
+from tapelab.chain.network import tabulate_network
 from tapelab.chain.params import Params, Simulation
-from tapelab.chain.placebo import placebo
+from tapelab.chain.placebo import run_placebo
 from tapelab.chain.predictions import predict_with
 from tapelab.chain.scores import pair
 from tapelab.chain.simulate import FIRST_DAY
@@ -43,7 +43,7 @@ def simulated_indicators(params: Simulation) -> pl.DataFrame:
     }
     addresses = {name: day.addresses for name, day in days.items()}
     seen = look_back(dict(index_block(addresses, keys=sum(map(len, addresses.values()))).sightings), earlier=[])
-    network = network_daily({name: day.properties for name, day in days.items()}, {"all": seen})
+    network = tabulate_network({name: day.properties for name, day in days.items()}, {"all": seen})
     social = market.social.unpivot(index="date", variable_name="series").with_columns(export=pl.lit("social"), days=1)
     return join_indicators(market.prices, social, network, Span(), Span())
 
@@ -52,9 +52,9 @@ def verdict_of(indicators: pl.DataFrame) -> Verdict:
     """Under the default settings. The placebos are skipped if each finding has already failed another check."""
     defaults = Params.model_construct()
     search, seeds = defaults.sizes().search, defaults.model_seeds()
-    train, test = split(indicators, defaults.test_from)
+    train, test = split_train_and_test(indicators, defaults.test_from)
     models = {
-        name: fit_winner(train, name, hold_contest(train, name, search.folds, seeds[0]), search, seeds)
+        name: fit_winner(train, name, choose_learner(train, name, search.folds, seeds[0]), search, seeds)
         for name in ("base", "full")
     }
     forecasts = {name: predict_with(model, test, name).predictions for name, model in models.items()}
@@ -63,5 +63,5 @@ def verdict_of(indicators: pl.DataFrame) -> Verdict:
     if all(finding.found is False for finding in verdict.findings.values()):
         return verdict
     shifts = placebo_shifts(len(train) + len(test), defaults.sizes().placebos)
-    placebos = pl.concat(placebo(train, test, forecasts["base"], shift, search, seeds) for shift in shifts)
+    placebos = pl.concat(run_placebo(train, test, forecasts["base"], shift, search, seeds) for shift in shifts)
     return judge_study(train, test, pair(forecasts), evidence, placebos).verdict

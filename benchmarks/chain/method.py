@@ -5,10 +5,9 @@ from pathlib import Path
 
 from tapelab.chain.features import FAMILY_OF
 from tapelab.chain.params import Params
-from tapelab.flows.chain import method
-from tapelab.flows.chain_models import Controls, conclude
+from tapelab.engine.run import Run
+from tapelab.flows.chain.study import method
 from tapelab.results import scan_table
-from tapelab.tasks.run import Run
 
 # Louvain and the trees' sampling are random. The rest must agree to five figures.
 TOLERANCES = {
@@ -21,8 +20,8 @@ TOLERANCES = {
 
 def run(fields: dict, out: Path) -> dict[str, float]:
     params = Params(**fields | {"out": out})
-    one = Run("chain", params)
-    summary = conclude(one, params, method(one, params), Controls(predicted={}, placebos={}))
+    with Run("chain", params).going() as one:
+        summary = method(one, params, controls=False)
     means = scan_table(params.out, "indicators").select(*FAMILY_OF).mean().collect().row(0, named=True)
     similarity = scan_table(params.out, "slices").collect()["jaccard"].mean()
     # The plain script has XGBoost alone.

@@ -10,7 +10,6 @@ import igraph
 import numpy as np
 import pandas as pd
 import shap
-import talib
 from matplotlib.figure import Figure
 from scipy import stats
 from sklearn.feature_selection import SelectFromModel
@@ -19,6 +18,8 @@ from sklearn.metrics import ConfusionMatrixDisplay, classification_report, log_l
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 from xgboost import XGBClassifier
+
+from tests.chain.references import technical
 
 SHARED = {"colsample_bytree": 0.5, "min_child_weight": 13, "subsample": 0.5, "max_bin": 32, "n_jobs": 1}
 GRID = [
@@ -128,31 +129,6 @@ def time_slices(pairs):
         if plateau:
             width, score, _ = scan(afresh(start), 0)
     return pd.DataFrame(slices)
-
-
-def technical(prices):
-    close, high, low, volume = (prices[name] for name in ("close", "high", "low", "volume"))
-    upper, middle, lower = talib.BBANDS(close, 21, 2, 2)
-    macd = talib.EMA(close, 12) - talib.EMA(close, 26)
-    return pd.DataFrame(
-        {f"ema_{days}": talib.EMA(close, days) for days in (7, 25, 99)}
-        | {f"volatility_{days}": talib.STDDEV(np.log(close).diff(), days) for days in (7, 14, 21)}
-        | {
-            "price_trend": close - prices["open"],
-            "price_range": high - low,
-            "macd": macd,
-            "macd_signal": talib.EMA(macd, 9),
-            "rsi": talib.RSI(close, 14),
-            "volume": volume,
-            "volume_change": talib.ROC(volume, 1),
-            "obv": talib.OBV(close, volume),
-            "atr": talib.SMA(talib.TRANGE(high, low, close), 14),
-            "bollinger_width": 100 * (upper - lower) / middle,
-            "bollinger_upper": 100 * (close - upper) / close,
-            "bollinger_middle": 100 * (close - middle) / close,
-            "bollinger_lower": 100 * (close - lower) / close,
-        }
-    ).dropna(axis=1, how="all")
 
 
 def correlations(table):

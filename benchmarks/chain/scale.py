@@ -17,25 +17,27 @@ from tapelab.chain.graph import describe_day
 from tapelab.chain.params import Params
 from tapelab.chain.simulate import FIRST_DAY
 from tapelab.chain.spans import ChainDays
-from tapelab.flows.chain_indicators import daily_graphs, time_slices
+from tapelab.engine.promises import Promise, Stored
+from tapelab.engine.run import Run
+from tapelab.flows.chain.graphs import daily_graphs, time_slices
 from tapelab.readers.transactions import numbered
 from tapelab.schemas.inputs import Prices
 from tapelab.store.files import Store
 from tapelab.store.refs import Ref
-from tapelab.tasks.run import Run
 
 PAPER_DAYS = 1_155
 
 
 def graphs_and_slices(folder: str, transactions: dict[date, Ref]) -> float:
     """Seconds."""
-    run = Run("chain", Params(prices=["unused"], out=Path(folder, "out"), store=folder))
-    days, prices = ChainDays([], list(transactions), []), run.store.put_table("input", Prices.build([]))
+    days = ChainDays([], list(transactions), [])
     describe_day(ethereum_like_day(1_000))
-    daily_graphs(run, {}, ChainDays([], [], []))
-    started = time.perf_counter()
-    network, pairs = daily_graphs(run, transactions, days)
-    time_slices(run, pairs, network, prices, days, weighted=False)
+    with Run("chain", Params(prices=["unused"], out=Path(folder, "out"), store=folder)).going() as run:
+        len(daily_graphs({}, ChainDays([], [], []))[0])
+        started = time.perf_counter()
+        stored = {day: Promise(Stored(run.store, ref)) for day, ref in transactions.items()}
+        network, pairs = daily_graphs(stored, days)
+        time_slices(pairs, network, run.empty(Prices), days, weighted=False)
     return time.perf_counter() - started
 
 

@@ -48,7 +48,7 @@ class SavedModel(ABC):
         """From the files of model/, by name."""
 
     @abstractmethod
-    def predict(self, inputs: "pl.DataFrame") -> "pl.DataFrame":
+    def predict(self, inputs: "pl.DataFrame", /) -> "pl.DataFrame":
         """A row for each case in the study's table of inputs.
 
         Beside the columns that say which case it is, `prediction` is the call in a word, and `probability` is the

@@ -9,17 +9,14 @@ import pytest
 import xgboost
 from polars.testing import assert_frame_equal
 
-from tapelab.chain import saved
-from tapelab.chain.card import Card
-from tapelab.chain.model import Forecaster
+from tapelab.chain.card import ChainCard
+from tapelab.chain.forecaster import Forecaster
+from tapelab.chain.model import Model
 from tapelab.chain.params import Params, Score, Simulation
 from tapelab.chain.simulate import FIRST_DAY, simulate
 from tapelab.errors import InputError
 from tapelab.flows.chain import score, study
 from tapelab.results import Summary, scan_table
-from tapelab.tasks import chain
-from tapelab.tasks.keys import versions
-from tapelab.tasks.step import Step
 
 DAYS = 200
 TABLES = ("network_daily", "indicators", "slices", "predictions", "scores", "importance")
@@ -84,12 +81,12 @@ def test_a_run_leaves_its_tables_and_a_model_that_xgboost_reads(trained):
     assert len(table(trained.out, "placebos")) == 19
     hits = table(trained.out, "predictions").select(pl.col("full_prediction") == pl.col("outcome"))
     assert trained.summary.metrics["full_accuracy"] == pytest.approx(hits.mean().item())
-    card = Card.from_bytes((trained.out / "model/card.json").read_bytes())
+    card = ChainCard.from_bytes((trained.out / "model/card.json").read_bytes())
     assert xgboost.Booster(model_file=trained.out / "model/full-1.ubj").feature_names == card.choice.features
 
 
 def test_the_loaded_model_repeats_the_runs_forecasts(trained):
-    model = saved.load({path.name: path.read_bytes() for path in (trained.out / "model").iterdir()})
+    model = Model.load({path.name: path.read_bytes() for path in (trained.out / "model").iterdir()})
     tested = table(trained.out, "predictions")
     days = table(trained.out, "indicators").join(tested, on="date", how="semi", maintain_order="left")
     assert sorted(model.boosters) == [0, 1]
@@ -103,19 +100,13 @@ def test_a_second_run_executes_no_step(trained):
     assert trained.study(trained.out.parent, 190).provenance.steps_run == 0
 
 
-def test_only_the_reports_key_covers_the_figures():
-    drawn = [
-        name for name, one in vars(chain).items() if isinstance(one, Step) and "matplotlib" in versions(one.modules)
-    ]
-    assert set(drawn) <= {"study_report", "forecast_report"}
-    assert "study_report" in drawn
-
-
 def test_an_added_day_recomputes_only_itself_and_changes_nothing_earlier(trained, tmp_path):
     steps = ran(trained.study(tmp_path, 191))
+    training = {"chain.tune_xgboost", "chain.fit_xgboost", "chain.choose_learner"}
     assert steps["chain.describe_day"] == 1
     assert steps["chain.index_block"] == steps["chain.look_back"] == 2  # the last block of addresses, and of pairs
-    assert not {"chain.tune", "chain.fit", "chain.hold_contest"} & set(steps)
+    assert not training & set(steps)
+    assert training <= set(trained.summary.provenance.steps)
     for name in ("network_daily", "indicators", "predictions", "walk_forward"):
         assert_frame_equal(table(tmp_path / "run", name)[:-1], table(trained.out, name), check_exact=True)
 

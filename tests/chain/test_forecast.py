@@ -7,15 +7,14 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from benchmarks.calibration.chain import simulated_indicators
-from tapelab.chain.boosting import fit
-from tapelab.chain.card import write_card
+from tapelab.chain.boosting import fit_xgboost
 from tapelab.chain.contest import Contest
 from tapelab.chain.forecast import forecast
 from tapelab.chain.linear import Equation, Linear, Term
+from tapelab.chain.model import Model, write_card
 from tapelab.chain.params import Simulation
 from tapelab.chain.questions import QUESTIONS
-from tapelab.chain.report.forecast import forecast_report
-from tapelab.chain.saved import load
+from tapelab.chain.report.forecast import write_forecast_report
 from tapelab.chain.search import TABLE_1, Choice
 from tapelab.chain.spans import DAY, ChainDays, Span, days_to_forecast
 from tapelab.errors import InputError
@@ -33,7 +32,7 @@ def model_files(run, features, regressors=None):
     linear = Linear(equations=dict.fromkeys(QUESTIONS, Equation(penalty=1, intercept=0, terms=terms)))
     contest = Contest(linear=linear, linear_log_loss=1, xgboost_log_loss=0 if regressors is None else 2)
     card = write_card("full", choice, contest, run[:35], run, ChainDays([], list(run["date"]), []))
-    return {"full-0.ubj": fit(run[:35], choice, 0), "card.json": card.to_bytes()}
+    return {"full-0.ubj": fit_xgboost(run[:35], choice, 0), "card.json": card.to_bytes()}
 
 
 def forecast_last(days, features, counted=None, run=None, regressors=None):
@@ -98,8 +97,8 @@ def test_a_linear_model_needs_its_own_inputs_and_not_the_boosters(days):
 
 
 def test_a_linear_model_with_no_weights_forecasts_its_intercepts_and_gets_a_report(days):
-    model = load(model_files(days, ["rsi"], regressors=[]))
-    report = forecast_report(model.predict(days[-1]), days, model.card)
+    model = Model.load(model_files(days, ["rsi"], regressors=[]))
+    report = write_forecast_report(model.predict(days[-1]), days, model.card)
     assert report.metrics == {"p_down": 0.25, "p_flat": 0.5, "p_up": 0.25}
 
 

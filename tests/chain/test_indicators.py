@@ -10,15 +10,15 @@ import talib
 from polars.testing import assert_frame_equal
 from scipy.stats import pearsonr
 
-from benchmarks.chain import plain
 from tapelab.chain.correlations import correlate_pairs
-from tapelab.chain.indicators import join_indicators, split
+from tapelab.chain.indicators import join_indicators, split_train_and_test
 from tapelab.chain.market import simulate_market
 from tapelab.chain.social import social_trends
 from tapelab.chain.spans import ChainDays, Span, chain_days, closed_candles, days_to_forecast
 from tapelab.chain.technical import technical_indicators
 from tapelab.schemas.chain import Indicators, NetworkDaily
 from tapelab.schemas.inputs import Prices, Social
+from tests.chain import references
 
 DATES = pl.date_range(date(2020, 1, 1), date(2020, 12, 31), eager=True)
 PRICES = simulate_market(DATES, 0, np.random.default_rng(0)).prices
@@ -37,7 +37,7 @@ def joined(prices, trends=None):
 
 
 def test_technical_indicators_equal_ta_lib_with_the_same_warm_up():
-    expected, close = plain.technical(PRICES.to_pandas()), PRICES["close"].to_numpy()
+    expected, close = references.technical(PRICES.to_pandas()), PRICES["close"].to_numpy()
     found = technical_indicators(PRICES).drop("date")
     assert set(found.columns) == set(expected)
     for name, values in expected.items():
@@ -109,8 +109,8 @@ def test_exports_with_their_own_scales_are_never_compared():
 
 def test_the_test_span_is_the_last_22_percent_or_starts_where_it_is_told():
     table = joined(PRICES[:101])
-    assert [len(part) for part in split(table, None)] == [78, 22]
-    assert split(table, DATES[40]).test["date"][0] == DATES[40]
+    assert [len(part) for part in split_train_and_test(table, None)] == [78, 22]
+    assert split_train_and_test(table, DATES[40]).test["date"][0] == DATES[40]
 
 
 @pytest.mark.parametrize(

@@ -10,20 +10,20 @@ from polars.testing import assert_frame_equal
 from sklearn import metrics as reference
 from sklearn.linear_model import LogisticRegression
 
-from tapelab.chain.boosting import classes, fit, grow_seeds, load, probabilities
-from tapelab.chain.contest import hold_contest
+from tapelab.chain.boosting import classes, fit_xgboost, grow_seeds, load, probabilities
+from tapelab.chain.contest import choose_learner
 from tapelab.chain.features import COLUMNS, OFFERED
-from tapelab.chain.importance import explain
+from tapelab.chain.forecaster import Forecaster, fit_winner
+from tapelab.chain.importance import explain_features
 from tapelab.chain.linear import PENALTIES, fit_linear
 from tapelab.chain.metrics import frequency_losses, roc_auc
-from tapelab.chain.model import Forecaster, fit_winner
-from tapelab.chain.placebo import placebo
+from tapelab.chain.placebo import run_placebo
 from tapelab.chain.predictions import predict, predict_with, walk_forward
 from tapelab.chain.questions import QUESTIONS
 from tapelab.chain.scores import score_models
 from tapelab.chain.search import PRESETS, TABLE_1, Choice, Search
 from tapelab.chain.spans import placebo_shifts
-from tapelab.chain.tuning import tune
+from tapelab.chain.tuning import tune_xgboost
 from tapelab.schemas.chain import TRENDS, Indicators
 
 QUICK = PRESETS["quick"].search
@@ -47,7 +47,7 @@ BASE = TEST.select(p_down=pl.repeat(0.4, pl.len()), p_flat=0.2, p_up=0.4)
 
 @pytest.fixture(scope="module")
 def boosters():
-    return {str(seed): fit(TRAIN, CHOICE, seed) for seed in (0, 1)}
+    return {str(seed): fit_xgboost(TRAIN, CHOICE, seed) for seed in (0, 1)}
 
 
 @pytest.mark.parametrize("preset", PRESETS)
@@ -56,7 +56,7 @@ def test_table_1_is_among_the_candidates(preset):
 
 
 def test_the_search_keeps_the_feature_that_tells_and_the_base_model_never_sees_it():
-    full, base = tune(TRAIN, "full", QUICK, 0), tune(TRAIN, "base", QUICK, 0)
+    full, base = tune_xgboost(TRAIN, "full", QUICK, 0), tune_xgboost(TRAIN, "base", QUICK, 0)
     assert "clustering" in full.choice.features
     assert set(base.choice.features) <= set(OFFERED["base"])
     assert full.candidates["auc"].max() > 0.7 > 0.6 > base.candidates["auc"].max()
@@ -72,26 +72,26 @@ def test_a_shorter_model_is_the_start_of_a_longer_one():
 
 def test_a_span_with_one_outcome_and_a_feature_that_is_never_known_still_trains():
     train = TRAIN[:30].with_columns(outcome=pl.lit("flat"), obv=None)
-    choice = tune(train, "base", QUICK, 0).choice
+    choice = tune_xgboost(train, "base", QUICK, 0).choice
     assert "obv" not in choice.features
     assert set(predict_with(Forecaster(grow_seeds(train, choice, [0])), TEST, "base").predictions["prediction"]) == {
         "flat"
     }
-    linear = Forecaster({}, hold_contest(train, "base", 3, 0).linear)
+    linear = Forecaster({}, choose_learner(train, "base", 3, 0).linear)
     assert set(predict_with(linear, TEST, "base").predictions["prediction"]) == {"flat"}
 
 
 def test_a_placebo_with_no_shift_is_the_full_model_and_a_shifted_one_loses_the_signal():
-    model = fit_winner(TRAIN, "full", hold_contest(TRAIN, "full", SMALL.folds, 0), SMALL, [0, 1])
+    model = fit_winner(TRAIN, "full", choose_learner(TRAIN, "full", SMALL.folds, 0), SMALL, [0, 1])
     full = predict_with(model, TEST, "full").predictions["log_loss"].mean()
-    aligned, shifted = (placebo(TRAIN, TEST, BASE, shift, SMALL, [0, 1])["log_loss"].item() for shift in (0, 21))
+    aligned, shifted = (run_placebo(TRAIN, TEST, BASE, shift, SMALL, [0, 1])["log_loss"].item() for shift in (0, 21))
     assert aligned == full < shifted - 0.1
     assert placebo_shifts(420, 19) == list(range(21, 420, 21))
 
 
 def test_placebos_on_threads_equal_those_run_in_turn():
     def run(shift):
-        return placebo(TRAIN, TEST, BASE, shift, SMALL, [0, 1]).row(0)
+        return run_placebo(TRAIN, TEST, BASE, shift, SMALL, [0, 1]).row(0)
 
     with ThreadPoolExecutor(3) as threads:
         assert list(threads.map(run, range(6))) == list(map(run, range(6)))
@@ -99,7 +99,7 @@ def test_placebos_on_threads_equal_those_run_in_turn():
 
 @pytest.mark.parametrize("xgboost_log_loss", [0, 9], ids=["xgboost", "linear"])
 def test_refits_learn_only_from_earlier_days(xgboost_log_loss):
-    contest = hold_contest(TRAIN, "full", 2, 0).model_copy(update={"xgboost_log_loss": xgboost_log_loss})
+    contest = choose_learner(TRAIN, "full", 2, 0).model_copy(update={"xgboost_log_loss": xgboost_log_loss})
     changed = TEST.with_columns(outcome=pl.when(pl.int_range(pl.len()) >= 40).then(pl.lit("flat")).otherwise("outcome"))
     one, other = (
         walk_forward(TRAIN, test, "full", CHOICE, contest, [0], refit_days=40).predictions["p_flat"]
@@ -111,7 +111,7 @@ def test_refits_learn_only_from_earlier_days(xgboost_log_loss):
 
 def test_scores_equal_scikit_learn(boosters):
     made = predict(TEST, boosters, None, "base")
-    scored = score_models(TRAIN, TEST, {"base": made.predictions}, {"base": made.seed_scores}, {})
+    scored = score_models(TRAIN, TEST, {"base": made}, [])
     truth, said = TEST["outcome"], made.predictions["prediction"]
     by_seed = [probabilities(load(saved), TEST) for saved in boosters.values()]
     precision, recall, f1, _ = reference.precision_recall_fscore_support(truth, said, average="macro", zero_division=0)
@@ -136,7 +136,7 @@ def test_auc_skips_a_class_that_a_fold_lacks():
 
 
 def test_every_importance_and_shap_point_to_the_planted_feature(boosters):
-    importance, families = explain(TEST, boosters, seed=0)
+    importance, families = explain_features(TEST, boosters, seed=0)
     for measure in ("gain", "weight", "impurity", "permutation", "shap"):
         assert importance.sort(measure)["feature"][-1] == "clustering", measure
     assert importance["impurity"].sum() == pytest.approx(1)
@@ -148,16 +148,16 @@ def test_every_importance_and_shap_point_to_the_planted_feature(boosters):
 
 
 def test_the_linear_model_wins_on_a_line_and_xgboost_on_a_valley():
-    line = hold_contest(TRAIN, "full", 3, 0)
+    line = choose_learner(TRAIN, "full", 3, 0)
     terms = line.linear.equations["direction"].terms
     assert (line.learner, max(terms, key=lambda name: terms[name].weight)) == ("linear", "clustering")
     valley = planted(telling=lambda columns: 2 * np.abs(columns["clustering"] - 50) - 50)
-    assert hold_contest(valley, "full", 3, 0).learner == "xgboost"
+    assert choose_learner(valley, "full", 3, 0).learner == "xgboost"
 
 
 def test_the_linear_base_model_learns_the_weekday_and_never_sees_the_graph():
     days = planted(telling=lambda columns: columns["clustering"] - 50 + 60 * (np.arange(420) % 7 == 0))
-    linear = hold_contest(days, "base", 3, 0).linear
+    linear = choose_learner(days, "base", 3, 0).linear
     terms = linear.equations["direction"].terms
     assert max(terms, key=lambda name: terms[name].weight) == "thursday"  # 2020-01-01 is a Wednesday
     assert not set(linear.features) & set(COLUMNS["network"])

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tapelab.chain.history import RANGE_KEYS, index_block, look_back
-from tapelab.chain.network import network_daily
+from tapelab.chain.network import tabulate_network
 from tapelab.chain.overlap import PlainOverlap, WeightedOverlap
 from tapelab.chain.slicing import Slice, cut
 from tapelab.chain.spans import into_blocks
@@ -79,7 +79,7 @@ def test_a_stray_date_decades_before_the_rest_takes_no_memory():
 @given(DAYS, st.integers(1, 5))
 def test_addresses_are_counted_up_to_each_day_and_a_missing_day_is_null(days, block_days):
     properties = {name(day): {"nodes": len(set(events))} for day, events in enumerate(days) if events}
-    table = network_daily(properties, recurrences(as_pairs(days), block_days))
+    table = tabulate_network(properties, recurrences(as_pairs(days), block_days))
     for row in table.iter_rows(named=True):
         day = (row["date"] - ORIGIN).days
         seen = set().union(*days[: day + 1])
@@ -91,7 +91,7 @@ def test_addresses_are_counted_up_to_each_day_and_a_missing_day_is_null(days, bl
 
 def test_a_day_of_only_self_transfers_has_no_nodes_and_leaves_the_count():
     keys = {name(0): pl.DataFrame({"key": np.array([1, 2], np.uint64)}), name(1): Pairs.build([])}
-    table = network_daily({name(0): {"nodes": 2}, name(1): {"nodes": 0}}, recurrences(keys, 1))
+    table = tabulate_network({name(0): {"nodes": 2}, name(1): {"nodes": 0}}, recurrences(keys, 1))
     assert table.select("nodes", "addresses_seen", "active_ratio").rows() == [(2, 2, 1.0), (0, 2, 0.0)]
 
 

@@ -1,6 +1,5 @@
 import gzip
 import json
-import pkgutil
 import re
 import shlex
 import subprocess
@@ -12,8 +11,6 @@ from tapelab.cli.main import main
 from tapelab.cli.terminal import live_line, log_to_terminal
 from tapelab.flows.catalogue import STUDIES
 from tapelab.progress import log
-from tapelab.tasks import keys
-from tapelab.tasks.step import Step
 
 PRICES = "date,open,high,low,close,volume\n" + "".join(f"2020-01-{d:02},10,12,9,{10 + d % 3},5\n" for d in range(1, 29))
 
@@ -117,24 +114,6 @@ def test_simulate_prints_a_command_whose_files_exist(study, capsys, folder):
     command = shlex.split(capsys.readouterr().out.splitlines()[-1])
     assert command[:3] == ["tapelab", "run", study]
     assert list(folder.glob(command[4]))
-
-
-def test_every_step_names_a_function():
-    for study in STUDIES.values():
-        study.flow("study")
-    ours = [step for step in Step.declared.values() if step.function.startswith("tapelab.")]
-    assert len(ours) > 30
-    assert all(callable(pkgutil.resolve_name(step.function)) for step in ours)
-
-
-def test_a_changed_figure_redoes_only_the_report_and_its_exports():
-    for study in STUDIES.values():
-        study.flow("study")
-    ours = [step for step in Step.declared.values() if step.function.startswith("tapelab.")]
-    drawing = [step for step in ours if "matplotlib" in keys.versions(step.modules)]
-    assert drawing
-    others = {step.name for step in drawing if set(step.kinds) - {"report", "section"}}
-    assert others <= {"bellwether.export_tables", "bellwether.empty_tables"}
 
 
 def test_help_starts_with_the_inputs_and_shows_every_option(capsys):

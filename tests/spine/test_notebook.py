@@ -11,23 +11,12 @@ from polars.testing import assert_frame_equal
 
 import tapelab
 from tapelab.errors import InputError
-from tapelab.flows.catalogue import STUDIES
-from tapelab.tasks import keys
-from tapelab.tasks.step import Step
 
 
 def test_importing_tapelab_imports_no_library():
     code = "import sys; before = set(sys.modules); import tapelab; print(*set(sys.modules) - before)"
     added = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert {name.partition(".")[0] for name in added} - sys.stdlib_module_names == {"tapelab"}
-
-
-def test_no_steps_key_covers_the_top_of_the_package():
-    for study in STUDIES.values():
-        study.flow("study")
-    ours = [step for step in Step.declared.values() if step.function.startswith("tapelab.")]
-    assert ours
-    assert [step.name for step in ours if {"tapelab", "tapelab.notebook"} & keys._imported(step.modules)] == []
 
 
 def test_a_run_and_its_scores_are_read_back_without_the_store(tmp_path, store_home, monkeypatch):

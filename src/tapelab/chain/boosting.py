@@ -7,7 +7,8 @@ import polars as pl
 import xgboost as xgb
 
 from tapelab.chain.search import Choice, Hyperparameters
-from tapelab.schemas.chain import TRENDS
+from tapelab.schemas.chain import TRENDS, Indicators
+from tapelab.schemas.table import DataFrame
 
 BINS = 32  # of each feature. A leaf needs some 30 days, so finer cuts add little, and 256 take 3 times as long
 
@@ -49,7 +50,7 @@ def probabilities(booster: xgb.Booster, days: pl.DataFrame, trees: int = 0) -> n
     return booster.inplace_predict(values(days, features_of(booster)), iteration_range=(0, trees)).astype(np.float64)
 
 
-def fit(train: pl.DataFrame, choice: Choice, seed: int) -> bytes:
+def fit_xgboost(train: DataFrame[Indicators], choice: Choice, seed: int) -> bytes:
     """One seed's model, in XGBoost's own binary JSON."""
     return bytes(grow_seeds(train, choice, [seed])[seed].save_raw("ubj"))
 

@@ -2,18 +2,14 @@
 
 from datetime import date
 
-import polars as pl
-
-from tapelab.chain.contest import Contest
 from tapelab.chain.linear import Linear
 from tapelab.chain.search import Choice
-from tapelab.chain.spans import ChainDays, longest_gap
 from tapelab.models import ModelCard
 
 CARD = "card.json"
 
 
-class Card(ModelCard):
+class ChainCard(ModelCard):
     format: int = 2  # 1 has no `linear`
     model: str
     choice: Choice  # XGBoost's
@@ -34,21 +30,3 @@ class Card(ModelCard):
     @property
     def counts_addresses(self) -> bool:
         return any(feature.startswith("active_ratio") for feature in self.features)
-
-
-def write_card(
-    model: str, choice: Choice, contest: Contest, train: pl.DataFrame, prices: pl.DataFrame, days: ChainDays
-) -> Card:
-    counted = days.before + days.whole
-    return Card(
-        model=model,
-        choice=choice,
-        linear=contest.winning_linear,
-        trained_through=train["date"][-1],
-        close=train["close"][-1],
-        first_price=min(prices["date"]),
-        first_address=min(counted, default=None),
-        first_graph=min(days.whole, default=None),
-        price_gap=longest_gap(prices["date"])[0],
-        chain_gap=longest_gap(counted)[0],
-    )

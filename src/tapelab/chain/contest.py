@@ -3,7 +3,6 @@
 from typing import Literal
 
 import numpy as np
-import polars as pl
 from pydantic import BaseModel
 
 from tapelab.chain.boosting import classes, grow_seeds, probabilities
@@ -13,6 +12,8 @@ from tapelab.chain.metrics import log_losses
 from tapelab.chain.questions import QUESTIONS, answers
 from tapelab.chain.search import TABLE_1, Choice
 from tapelab.chain.tuning import Fold, cut_folds
+from tapelab.schemas.chain import Indicators
+from tapelab.schemas.table import DataFrame
 
 # XGBoost enters with one setting of its grid. The best of a whole search would be flattered by the folds that chose it.
 TREES = TABLE_1["base"].model_copy(update={"n_estimators": 50})
@@ -32,7 +33,7 @@ class Contest(BaseModel):
         return self.linear if self.learner == "linear" else None
 
 
-def hold_contest(train: pl.DataFrame, model: str, folds: int, seed: int) -> Contest:
+def choose_learner(train: DataFrame[Indicators], model: str, folds: int, seed: int) -> Contest:
     """The base model, the full one and every placebo go through this alike."""
     cut = cut_folds(train, folds)
     paths = [fit_paths(fold.train, model) for fold in cut]

@@ -9,7 +9,8 @@ import polars as pl
 from scipy import special, stats
 
 from tapelab.chain.features import FAMILY_OF
-from tapelab.schemas.chain import Correlations
+from tapelab.schemas.chain import Correlations, Indicators, Slices
+from tapelab.schemas.table import DataFrame
 
 LEVEL = 0.05
 LAGS = 10
@@ -18,11 +19,11 @@ ROUNDING = 1e-9  # a series that varies by less than this share of its size is c
 
 
 class Correlated(NamedTuple):
-    correlations: pl.DataFrame
-    slice_correlations: pl.DataFrame
+    correlations: DataFrame[Correlations]
+    slice_correlations: DataFrame[Correlations]
 
 
-def correlate(indicators: pl.DataFrame, slices: pl.DataFrame) -> Correlated:
+def correlate(indicators: DataFrame[Indicators], slices: DataFrame[Slices]) -> Correlated:
     """The indicators with one another, and the slices with price."""
     days = indicators.upsample("date", every="1d") if len(indicators) else indicators
     rates = slices.with_columns(events_per_day=pl.col("events") / (pl.col("end_day") - pl.col("start_day")))
@@ -32,7 +33,7 @@ def correlate(indicators: pl.DataFrame, slices: pl.DataFrame) -> Correlated:
     )
 
 
-def correlate_pairs(table: pl.DataFrame, pairs: Sequence[tuple[str, str]]) -> pl.DataFrame:
+def correlate_pairs(table: pl.DataFrame, pairs: Sequence[tuple[str, str]]) -> DataFrame[Correlations]:
     """Each pair on the rows that have both. A pair with too few, or with a constant, is left out."""
     levels = {name: table[name].cast(pl.Float64).to_numpy() for name in set().union(*pairs)}
     varying = {name for name, series in levels.items() if _varies(series[~np.isnan(series)])}
@@ -41,7 +42,7 @@ def correlate_pairs(table: pl.DataFrame, pairs: Sequence[tuple[str, str]]) -> pl
     if len(changes):
         changes = changes.with_columns(p_value=stats.false_discovery_control(changes["p_value"].to_numpy()))
     both = pl.concat([_test(levels, pairs, "levels", lags=0), changes])
-    return both.with_columns(significant=pl.col("p_value") < LEVEL)
+    return Correlations.typed(both.with_columns(significant=pl.col("p_value") < LEVEL))
 
 
 def _varies(values: np.ndarray) -> bool:

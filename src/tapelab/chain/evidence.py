@@ -14,10 +14,11 @@ from pydantic import BaseModel
 
 from tapelab.chain.contest import Contest
 from tapelab.chain.features import COLUMNS
-from tapelab.chain.model import Forecaster
+from tapelab.chain.forecaster import Forecaster
 from tapelab.chain.questions import QUESTIONS, answers, frequency_log_odds, log_odds
 from tapelab.chain.regressors import BASE, centres_and_scales, regressors, standardise
-from tapelab.schemas.chain import TRENDS
+from tapelab.schemas.chain import TRENDS, Indicators, Predictions
+from tapelab.schemas.table import DataFrame
 from tapelab.statistics.bootstrap import Estimate, estimate
 
 RIDGE = 10  # as many days' worth of belief that a control does not matter
@@ -38,10 +39,10 @@ class Evidence(BaseModel):
     leads: dict[str, Lead]  # by question
 
 
-def weigh_saved(
-    train: pl.DataFrame,
-    test: pl.DataFrame,
-    base: pl.DataFrame,
+def weigh_evidence(
+    train: DataFrame[Indicators],
+    test: DataFrame[Indicators],
+    base: DataFrame[Predictions],
     boosters: Mapping[str, bytes],
     contest: Contest,
     seed: int,

@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 import polars as pl
 
-from tapelab.chain.card import Card
+from tapelab.chain.card import ChainCard
 from tapelab.chain.features import COLUMNS
-from tapelab.chain.saved import load
+from tapelab.chain.model import Model
 from tapelab.chain.spans import DAY, Span, longest_gap
 from tapelab.errors import InputError
-from tapelab.schemas.chain import TRENDS
+from tapelab.schemas.chain import Forecasts, Indicators
 from tapelab.schemas.records import Outcomes, Predictions
+from tapelab.schemas.table import DataFrame
 
 RECENT_DAYS = 21  # the longest plain window of a technical indicator
 LEAST_RECENT_CANDLES = 19
@@ -22,17 +23,19 @@ OPTIONS = {"technical": "--prices", "social": "--social", "network": "--transact
 
 
 class Forecast(NamedTuple):
-    forecasts: pl.DataFrame
-    predictions: pl.DataFrame
-    outcomes: pl.DataFrame
+    forecasts: DataFrame[Forecasts]
+    predictions: DataFrame[Predictions]
+    outcomes: DataFrame[Outcomes]
 
 
-def forecast(indicators: pl.DataFrame, saved: Mapping[str, bytes], days: Span, counted: list[date]) -> Forecast:
+def forecast(
+    indicators: DataFrame[Indicators], saved: Mapping[str, bytes], days: Span, counted: list[date]
+) -> Forecast:
     """From the close of each of `days`. `indicators` begin with the first candle that the model's run had.
 
     `counted` are the days whose addresses count as seen.
     """
-    model = load(saved)
+    model = Model.load(saved)
     card, counted = model.card, [day for day in counted if day <= days.last]
     faults = (
         _history_faults(indicators, card, min(counted, default=None))
@@ -46,15 +49,14 @@ def forecast(indicators: pl.DataFrame, saved: Mapping[str, bytes], days: Span, c
     # The input names no asset. Its first candle keeps two assets' records apart, and outlasts a retraining.
     subject = f"prices from {card.first_price} at {indicators['close'][0]:g}"
     keys = {"as_of": (pl.col("date") + DAY).cast(pl.Datetime("ns", "UTC")), "subject": pl.lit(subject)}
-    probability = pl.max_horizontal(f"p_{trend}" for trend in TRENDS)
     return Forecast(
-        forecasts,
-        Predictions.build(forecasts.with_columns(rows["outcome"], probability=probability, **keys)),
+        Forecasts.build(forecasts),
+        Predictions.build(forecasts.with_columns(rows["outcome"], **keys)),
         Outcomes.build(indicators.drop_nulls("outcome").with_columns(**keys)),
     )
 
 
-def _history_faults(indicators: pl.DataFrame, card: Card, first_address: date | None) -> list[str]:
+def _history_faults(indicators: pl.DataFrame, card: ChainCard, first_address: date | None) -> list[str]:
     faults = []
     if card.first_price not in indicators["date"]:
         faults.append(f"its running averages and totals start on {card.first_price}; give --prices from that day")
@@ -69,7 +71,7 @@ def _history_faults(indicators: pl.DataFrame, card: Card, first_address: date | 
     return faults
 
 
-def _gap_faults(candles: Iterable[date], counted: list[date], card: Card) -> list[str]:
+def _gap_faults(candles: Iterable[date], counted: list[date], card: ChainCard) -> list[str]:
     """A running total never recovers the days that it missed."""
     needed = {"--prices": (candles, card.price_gap)}
     if card.counts_addresses:
@@ -82,7 +84,7 @@ def _gap_faults(candles: Iterable[date], counted: list[date], card: Card) -> lis
     return faults
 
 
-def _day_faults(indicators: pl.DataFrame, card: Card, days: Span) -> list[str]:
+def _day_faults(indicators: pl.DataFrame, card: ChainCard, days: Span) -> list[str]:
     """Those of the latest day that has any."""
     for day in pl.date_range(*days, eager=True).reverse():
         recent = indicators.filter(pl.col("date").is_between(day - (RECENT_DAYS - 1) * DAY, day))
@@ -98,7 +100,7 @@ def _day_faults(indicators: pl.DataFrame, card: Card, days: Span) -> list[str]:
     return []
 
 
-def _missing(indicators: pl.DataFrame, row: pl.DataFrame, family: str, card: Card) -> str | None:
+def _missing(indicators: pl.DataFrame, row: pl.DataFrame, family: str, card: ChainCard) -> str | None:
     missing = [name for name in COLUMNS[family] if name in card.features and row[name].item() is None]
     if not missing:
         return None

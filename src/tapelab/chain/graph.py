@@ -8,17 +8,20 @@ from numba import njit
 from scipy.sparse import csr_array
 
 from tapelab.chain.properties import Properties, graph_properties
+from tapelab.schemas.chain import Keys, Pairs
+from tapelab.schemas.inputs import Transactions
+from tapelab.schemas.table import DataFrame
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)  # any odd factor makes a pair's key depend on its direction
 
 
-class Day(NamedTuple):
+class DescribedDay(NamedTuple):
     properties: Properties
-    addresses: pl.DataFrame
-    pairs: pl.DataFrame
+    addresses: DataFrame[Keys]
+    pairs: DataFrame[Pairs]
 
 
-def describe_day(transactions: pl.DataFrame) -> Day:
+def describe_day(transactions: DataFrame[Transactions]) -> DescribedDay:
     """The graph's properties, and the keys that the count of addresses seen and the slicing need."""
     graph, addresses, pairs = build_graph(transactions)
     counts: Properties = {
@@ -26,15 +29,15 @@ def describe_day(transactions: pl.DataFrame) -> Day:
         "self_transfers": int((transactions["sender"] == transactions["receiver"]).sum()),
         "contract_creations": transactions["receiver"].null_count(),
     }
-    return Day(counts | graph_properties(graph), addresses, pairs)
+    return DescribedDay(counts | graph_properties(graph), addresses, pairs)
 
 
-def day_addresses(transactions: pl.DataFrame) -> pl.DataFrame:
+def list_addresses(transactions: DataFrame[Transactions]) -> DataFrame[Keys]:
     """All that is needed of a day before the study's start."""
     return build_graph(transactions)[1]
 
 
-def build_graph(transactions: pl.DataFrame) -> tuple[csr_array, pl.DataFrame, pl.DataFrame]:
+def build_graph(transactions: pl.DataFrame) -> tuple[csr_array, DataFrame[Keys], DataFrame[Pairs]]:
     """Transactions from row to column, the nodes' addresses, and every pair.
 
     Nodes are numbered by their addresses' hashes, so nothing depends on the order of the rows.
@@ -48,7 +51,8 @@ def build_graph(transactions: pl.DataFrame) -> tuple[csr_array, pl.DataFrame, pl
     address, node = _numbered(np.concatenate([sender[row], receiver[row]]))
     ends = node.reshape(2, -1)
     graph = csr_array((weight[is_link].astype(np.float64), (ends[0], ends[1])), shape=(len(address), len(address)))
-    return graph, pl.DataFrame({"key": address}), pl.DataFrame({"key": pair, "transactions": weight.astype(np.uint32)})
+    pairs = pl.DataFrame({"key": pair, "transactions": weight.astype(np.uint32)})
+    return graph, Keys.typed(pl.DataFrame({"key": address})), Pairs.typed(pairs)
 
 
 def _hashes(addresses: pl.Series) -> np.ndarray:

@@ -5,27 +5,28 @@ the ranges are even. `index_block` finds the recurrences within a block, and `lo
 """
 
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from tapelab.schemas.chain import Recurrences, Sightings
+from tapelab.schemas.chain import Keys, Pairs, Recurrences, Sightings
+from tapelab.schemas.table import DataFrame, Partitions
 
 RANGE_KEYS = 1_000_000  # bounds the memory
 
 
 class Indexed(NamedTuple):
-    sightings: Iterator[tuple[str, pl.DataFrame]]
-    recurrences: Callable[[], pl.DataFrame]  # known once the sightings are all taken
+    sightings: Partitions[DataFrame[Sightings]]
+    recurrences: Callable[[], DataFrame[Recurrences]]  # known once the sightings are all taken
 
 
-def index_block(days: Mapping[str, pl.DataFrame], keys: int) -> Indexed:
+def index_block(days: Mapping[str, DataFrame[Keys] | DataFrame[Pairs]], keys: int) -> Indexed:
     """`days` are named by date, and hold this many `keys` in all."""
     counted = Recurrences.build([])
 
-    def sightings() -> Iterator[tuple[str, pl.DataFrame]]:
+    def sightings() -> Iterator[tuple[str, DataFrame[Sightings]]]:
         nonlocal counted
         for name, key, day in _ranges(days, bits=(keys // RANGE_KEYS).bit_length()):
             opens = np.ones(len(key), bool)
@@ -34,10 +35,12 @@ def index_block(days: Mapping[str, pl.DataFrame], keys: int) -> Indexed:
             counted = _add(counted, pl.DataFrame({"date": day[again], "previous": day[again - 1]}))
             yield name, Sightings.build({"key": key[opens], "first": day[opens], "last": day[np.roll(opens, -1)]})
 
-    return Indexed(sightings(), lambda: counted)
+    return Indexed(Partitions(sightings()), lambda: counted)
 
 
-def look_back(block: Mapping[str, pl.DataFrame], earlier: list[Mapping[str, pl.DataFrame]]) -> pl.DataFrame:
+def look_back(
+    block: Mapping[str, DataFrame[Sightings]], earlier: Sequence[Mapping[str, DataFrame[Sightings]]]
+) -> DataFrame[Recurrences]:
     """The recurrences of each key's first day in `block`. It and the `earlier` ones, oldest first, are sightings."""
     counted = Recurrences.build([])
     for name, ours in block.items():
@@ -81,7 +84,7 @@ def _note_last_days(key: np.ndarray, sightings: pl.DataFrame, previous: np.ndarr
         previous[among][found] = sightings["last"].to_physical().to_numpy()[place[found]]
 
 
-def _add(counted: pl.DataFrame, keys: pl.DataFrame) -> pl.DataFrame:
+def _add(counted: pl.DataFrame, keys: pl.DataFrame) -> DataFrame[Recurrences]:
     """`keys` has a row for each: its `date` and `previous`."""
     both = pl.concat([counted, Recurrences.build(keys.group_by("date", "previous").len("keys"))])
-    return both.group_by("date", "previous").sum().sort("date", "previous")
+    return Recurrences.typed(both.group_by("date", "previous").sum().sort("date", "previous"))

@@ -4,22 +4,22 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 import xgboost as xgb
 
 from tapelab.chain.boosting import classes, features_of, load, values
 from tapelab.chain.features import FAMILY_OF
-from tapelab.schemas.chain import TRENDS, FamilyShap, Importance
+from tapelab.schemas.chain import TRENDS, FamilyShap, Importance, Indicators
+from tapelab.schemas.table import DataFrame
 
 SHUFFLES = 20
 
 
 class Explained(NamedTuple):
-    importance: pl.DataFrame
-    family_shap: pl.DataFrame
+    importance: DataFrame[Importance]
+    family_shap: DataFrame[FamilyShap]
 
 
-def explain(test: pl.DataFrame, boosters: Mapping[str, bytes], seed: int) -> Explained:
+def explain_features(test: DataFrame[Indicators], boosters: Mapping[str, bytes], seed: int) -> Explained:
     if not boosters:
         return Explained(Importance.build([]), FamilyShap.build([]))
     models = [load(boosters[name]) for name in sorted(boosters)]
@@ -42,7 +42,7 @@ def explain(test: pl.DataFrame, boosters: Mapping[str, bytes], seed: int) -> Exp
         for trend, size in zip(TRENDS, np.abs(effects[:, families == family].sum(axis=1)).mean(axis=0), strict=True)
     ]
     ranked = Importance.build(importance).sort("gain", descending=True, maintain_order=True)
-    return Explained(ranked, FamilyShap.build(sums))
+    return Explained(Importance.typed(ranked), FamilyShap.build(sums))
 
 
 def _shap(model: xgb.Booster, table: np.ndarray) -> np.ndarray:

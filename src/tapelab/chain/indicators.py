@@ -9,23 +9,28 @@ from tapelab.chain.recent import network_moves, recent_prices
 from tapelab.chain.social import social_trends
 from tapelab.chain.spans import Span
 from tapelab.chain.technical import technical_indicators
-from tapelab.schemas.chain import THRESHOLD, Indicators
-from tapelab.schemas.inputs import Social
+from tapelab.schemas.chain import THRESHOLD, Indicators, NetworkDaily
+from tapelab.schemas.inputs import Prices, Social
+from tapelab.schemas.table import DataFrame
 from tapelab.statistics.splits import split_days
 
 TEST_SHARE = 0.22  # the paper's 258 days of 1,155
 
 
 class Split(NamedTuple):
-    train: pl.DataFrame
-    test: pl.DataFrame
+    train: DataFrame[Indicators]
+    test: DataFrame[Indicators]
 
 
 def join_indicators(
-    prices: pl.DataFrame, social: pl.DataFrame | None, network: pl.DataFrame, candles: Span, days: Span
-) -> pl.DataFrame:
+    prices: DataFrame[Prices],
+    social: DataFrame[Social] | None,
+    network: DataFrame[NetworkDaily],
+    candles: Span,
+    days: Span,
+) -> DataFrame[Indicators]:
     """A row for each candle of `days`. The rest of `candles` warm the indicators up and give the last outcome."""
-    prices = prices.filter(pl.col("date").is_between(*candles)).sort("date")
+    prices = Prices.typed(prices.filter(pl.col("date").is_between(*candles)).sort("date"))
     table = prices.select("date", "close", next_return=_next_return()).with_columns(outcome=_outcome())
     trends = social_trends(Social.build([]) if social is None else social, prices["date"])
     for family in (technical_indicators(prices), recent_prices(prices), trends, network, network_moves(network)):
@@ -33,11 +38,11 @@ def join_indicators(
     return Indicators.build(table.filter(pl.col("date").is_between(*days)))
 
 
-def split(indicators: pl.DataFrame, test_from: date | None) -> Split:
+def split_train_and_test(indicators: DataFrame[Indicators], test_from: date | None) -> Split:
     """The days whose outcome is known, null features or not."""
     days = indicators.drop_nulls("outcome")
     training = len(split_days(days["date"], test_share=TEST_SHARE, test_from=test_from).train)
-    return Split(days[:training], days[training:])
+    return Split(Indicators.typed(days[:training]), Indicators.typed(days[training:]))
 
 
 def _next_return() -> pl.Expr:

@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel
 from scipy.special import expit
-from sklearn.linear_model import enet_path
 
 from tapelab.chain.questions import QUESTIONS, Answers, answers, frequency_log_odds, trend_chances
 from tapelab.chain.regressors import REGRESSORS, centres_and_scales, columns_read, regressors, standardise
@@ -93,6 +92,8 @@ def _weights(standard: np.ndarray, answered: Answers, penalties: Sequence[float]
     if not ((event == 1).any() and (event == 0).any() and target.any()):
         return np.zeros((len(penalties), standard.shape[1]))
     alphas = np.array(penalties) / np.sqrt(len(target)) / L1_SHARE
+    from sklearn.linear_model import enet_path  # only to fit, since a flow imports this module for a model's card
+
     weights = enet_path(standard, target, l1_ratio=L1_SHARE, alphas=alphas, max_iter=10_000)[1].T
     unexplained = (target - weights @ standard.T).var(axis=1, keepdims=True)
     return weights * (target[event == 1].mean() - target[event == 0].mean()) / unexplained

@@ -3,26 +3,32 @@
 import numpy as np
 import polars as pl
 
-from tapelab.chain.contest import hold_contest
+from tapelab.chain.contest import choose_learner
 from tapelab.chain.evidence import weigh_graph
 from tapelab.chain.features import COLUMNS
-from tapelab.chain.model import fit_winner
+from tapelab.chain.forecaster import fit_winner
 from tapelab.chain.predictions import predict_with
 from tapelab.chain.search import Search
-from tapelab.schemas.chain import Placebos
+from tapelab.schemas.chain import Indicators, Placebos, Predictions
+from tapelab.schemas.table import DataFrame
 
 
-def placebo(
-    train: pl.DataFrame, test: pl.DataFrame, base: pl.DataFrame, shift_days: int, search: Search, seeds: list[int]
-) -> pl.DataFrame:
+def run_placebo(
+    train: DataFrame[Indicators],
+    test: DataFrame[Indicators],
+    base: DataFrame[Predictions],
+    shift_days: int,
+    search: Search,
+    seeds: list[int],
+) -> DataFrame[Placebos]:
     """The shift is circular, so the features keep their trends, their memory and their ties to one another.
 
     `base` holds the base model's forecasts of the test days.
     """
     days = pl.concat([train, test])
     days = days.with_columns(pl.col(COLUMNS["network"]).gather(np.roll(np.arange(len(days)), shift_days)))
-    train, test = days[: len(train)], days[len(train) :]
-    contest = hold_contest(train, "full", search.folds, seeds[0])
+    train, test = Indicators.typed(days[: len(train)]), Indicators.typed(days[len(train) :])
+    contest = choose_learner(train, "full", search.folds, seeds[0])
     model = fit_winner(train, "full", contest, search, seeds)
     leads = weigh_graph(train, test, base, model, seeds[0]).leads
     scores = predict_with(model, test, "placebo").predictions.select(

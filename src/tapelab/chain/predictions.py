@@ -9,20 +9,23 @@ import polars as pl
 from tapelab.chain.boosting import classes, grow_seeds
 from tapelab.chain.contest import Contest
 from tapelab.chain.features import offered
+from tapelab.chain.forecaster import Forecaster
 from tapelab.chain.linear import fit_linear
 from tapelab.chain.metrics import log_losses
-from tapelab.chain.model import Forecaster
 from tapelab.chain.search import TABLE_1, Choice
 from tapelab.progress import track
-from tapelab.schemas.chain import TRENDS, Forecasts, Predictions, SeedScores
+from tapelab.schemas.chain import TRENDS, Forecasts, Indicators, Predictions, SeedScores
+from tapelab.schemas.table import DataFrame
 
 
 class Predicted(NamedTuple):
-    predictions: pl.DataFrame
-    seed_scores: pl.DataFrame
+    predictions: DataFrame[Predictions]
+    seed_scores: DataFrame[SeedScores]
 
 
-def predict(test: pl.DataFrame, boosters: Mapping[str, bytes], contest: Contest | None, model: str) -> Predicted:
+def predict(
+    test: DataFrame[Indicators], boosters: Mapping[str, bytes], contest: Contest | None, model: str
+) -> Predicted:
     """By the contest's winner, or with no contest by XGBoost. `boosters` are named by their seeds."""
     return predict_with(Forecaster.load(boosters, contest), test, model)
 
@@ -31,15 +34,17 @@ def predict_with(forecaster: Forecaster, test: pl.DataFrame, model: str) -> Pred
     return _predicted(test, model, forecaster.seeds, forecaster.by_seed(test))
 
 
-def table_1(train: pl.DataFrame, test: pl.DataFrame, model: str, seeds: list[int]) -> Predicted:
+def predict_as_in_table_1(
+    train: DataFrame[Indicators], test: DataFrame[Indicators], model: str, seeds: list[int]
+) -> Predicted:
     """The paper's parameters on every feature, with no search."""
     choice = Choice(hyperparameters=TABLE_1[model], features=offered(model, train))
     return predict_with(Forecaster(grow_seeds(train, choice, seeds)), test, f"{model}_table_1")
 
 
 def walk_forward(
-    train: pl.DataFrame,
-    test: pl.DataFrame,
+    train: DataFrame[Indicators],
+    test: DataFrame[Indicators],
     model: str,
     choice: Choice,
     contest: Contest,
@@ -58,7 +63,7 @@ def walk_forward(
     return _predicted(test, f"{model}_walk_forward", refitted.seeds, np.concatenate(spans, axis=1))
 
 
-def as_forecasts(days: pl.DataFrame, model: str, chances: np.ndarray) -> pl.DataFrame:
+def as_forecasts(days: pl.DataFrame, model: str, chances: np.ndarray) -> DataFrame[Forecasts]:
     """The mean over the seeds, and its likeliest trend."""
     mean = chances.mean(axis=0)
     columns = {f"p_{trend}": mean[:, number] for number, trend in enumerate(TRENDS)}

@@ -9,28 +9,40 @@ from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
 from tapelab.chain.boosting import classes
 from tapelab.chain.metrics import frequency_losses, roc_auc
-from tapelab.schemas.chain import TRENDS, ClassScores, PairedPredictions, Placebos, Predictions, Scores, SeedScores
+from tapelab.chain.predictions import Predicted
+from tapelab.schemas.chain import (
+    TRENDS,
+    ClassScores,
+    Indicators,
+    PairedPredictions,
+    Placebos,
+    Predictions,
+    Scores,
+    SeedScores,
+)
+from tapelab.schemas.table import DataFrame
 
 
-class Scored(NamedTuple):
-    predictions: pl.DataFrame
-    walk_forward: pl.DataFrame
-    xgboost: pl.DataFrame
-    table_1: pl.DataFrame
-    scores: pl.DataFrame
-    class_scores: pl.DataFrame
-    seed_scores: pl.DataFrame
-    placebos: pl.DataFrame
+class ModelScores(NamedTuple):
+    predictions: DataFrame[PairedPredictions]
+    walk_forward: DataFrame[PairedPredictions]
+    xgboost: DataFrame[PairedPredictions]
+    table_1: DataFrame[PairedPredictions]
+    scores: DataFrame[Scores]
+    class_scores: DataFrame[ClassScores]
+    seed_scores: DataFrame[SeedScores]
+    placebos: DataFrame[Placebos]
 
 
 def score_models(
-    train: pl.DataFrame,
-    test: pl.DataFrame,
-    predictions: Mapping[str, pl.DataFrame],
-    seed_scores: Mapping[str, pl.DataFrame],
-    placebos: Mapping[str, pl.DataFrame],
-) -> Scored:
-    """`predictions` and `seed_scores` are named by model."""
+    train: DataFrame[Indicators],
+    test: DataFrame[Indicators],
+    predicted: dict[str, Predicted],
+    placebos: list[DataFrame[Placebos]],
+) -> ModelScores:
+    """`predicted` is named by model."""
+    predictions = {model: one.predictions for model, one in predicted.items()}
+    seed_scores = {model: one.seed_scores for model, one in predicted.items()}
     outcomes = classes(test)
     said = {model: classes(days, "prediction") for model, days in predictions.items()}
     measures = {model: _measures(outcomes, predictions[model], seed_scores[model]) for model in predictions}
@@ -46,19 +58,19 @@ def score_models(
         | measures.get(model, {})
         for model in said
     ]
-    return Scored(
+    return ModelScores(
         predictions=pair(predictions),
         walk_forward=pair(predictions, "_walk_forward"),
         xgboost=pair(predictions, "_xgboost"),
         table_1=pair(predictions, "_table_1"),
         scores=Scores.build(rows),
-        class_scores=pl.concat([ClassScores.build([]), *by_class.values()]),
-        seed_scores=pl.concat([SeedScores.build([]), *seed_scores.values()]),
-        placebos=pl.concat([Placebos.build([]), *placebos.values()]),
+        class_scores=ClassScores.concat(by_class.values()),
+        seed_scores=SeedScores.concat(seed_scores.values()),
+        placebos=Placebos.concat(placebos),
     )
 
 
-def pair(predictions: Mapping[str, pl.DataFrame], variant: str = "") -> pl.DataFrame:
+def pair(predictions: Mapping[str, pl.DataFrame], variant: str = "") -> DataFrame[PairedPredictions]:
     base, full = (
         predictions.get(model + variant, Predictions.build([])).select(
             "date", "outcome", pl.exclude("date", "outcome", "model").name.prefix(f"{model}_")

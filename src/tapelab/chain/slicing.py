@@ -8,7 +8,9 @@ import polars as pl
 
 from tapelab.chain.overlap import PlainOverlap, WeightedOverlap
 from tapelab.progress import track
-from tapelab.schemas.chain import Slices
+from tapelab.schemas.chain import NetworkDaily, Pairs, Recurrences, Slices
+from tapelab.schemas.inputs import Prices
+from tapelab.schemas.table import DataFrame
 
 Overlap = Callable[[int, int, int], float | None]
 
@@ -32,8 +34,12 @@ class Scan(NamedTuple):
 
 
 def slice_time(
-    events: Mapping[str, pl.DataFrame], weighted: bool, network: pl.DataFrame, prices: pl.DataFrame, last: date | None
-) -> pl.DataFrame:
+    events: Mapping[str, DataFrame[Recurrences] | DataFrame[Pairs]],
+    weighted: bool,
+    network: DataFrame[NetworkDaily],
+    prices: DataFrame[Prices],
+    last: date | None,
+) -> DataFrame[Slices]:
     """`events` are the pairs' `Recurrences` by block or, if `weighted`, `Pairs` by day. The last event is on `last`."""
     if last is None or not events:
         return Slices.build([])

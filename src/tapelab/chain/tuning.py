@@ -10,13 +10,14 @@ from tapelab.chain.boosting import binned, classes, features_of, grow, grow_seed
 from tapelab.chain.features import offered
 from tapelab.chain.metrics import roc_auc
 from tapelab.chain.search import Choice, Hyperparameters, Search
-from tapelab.schemas.chain import Candidates
+from tapelab.schemas.chain import Candidates, Indicators
+from tapelab.schemas.table import DataFrame
 from tapelab.statistics.splits import forward_folds
 
 
 class Tuned(NamedTuple):
     choice: Choice
-    candidates: pl.DataFrame
+    candidates: DataFrame[Candidates]
 
 
 class Fold(NamedTuple):
@@ -31,7 +32,7 @@ class Trial(NamedTuple):
     rankings: list[list[str]]  # each fold's features, the most important first
 
 
-def tune(train: pl.DataFrame, model: str, search: Search, seed: int) -> Tuned:
+def tune_xgboost(train: DataFrame[Indicators], model: str, search: Search, seed: int) -> Tuned:
     """Ties go to the earlier setting in the grid, and to fewer features."""
     features = offered(model, train)
     folds = cut_folds(train, search.folds)

@@ -8,6 +8,8 @@ from scipy.stats import binomtest
 from tapelab.chain.evidence import Evidence, Lead
 from tapelab.chain.features import FAMILIES
 from tapelab.chain.spans import LEAST_TRAINING_DAYS
+from tapelab.schemas.chain import Indicators, PairedPredictions, Placebos
+from tapelab.schemas.table import DataFrame
 from tapelab.statistics.findings import Check, Claim, Finding, Verdict, decide, shortfall
 
 LEAST_TEST_DAYS = 120
@@ -33,11 +35,11 @@ class Judged(NamedTuple):
 
 
 def judge_study(
-    train: pl.DataFrame,
-    test: pl.DataFrame,
-    predictions: pl.DataFrame,
+    train: DataFrame[Indicators],
+    test: DataFrame[Indicators],
+    predictions: DataFrame[PairedPredictions],
     evidence: Evidence | None,
-    placebos: pl.DataFrame,
+    placebos: DataFrame[Placebos],
 ) -> Judged:
     """`evidence` is None if there is no full model. The two findings differ in kind, so each has its own 5%."""
     absent = [family for family, features in FAMILIES.items() if not any(train[name].count() for name in features)]

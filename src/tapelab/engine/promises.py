@@ -68,6 +68,9 @@ class Promise(Mapping[str, Any]):
     def __eq__(self, other: object) -> bool:
         raise TypeError("a step's result cannot be compared until the flow has load()ed it")
 
+    def _asdict(self) -> dict[str, "Promise"]:
+        return {field: self[field] for field in reference(self).by_name}
+
     def get(self, name: str, default: Any = None) -> Any:
         return self[name] if name in self else default  # noqa: SIM401
 

@@ -5,8 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-import polars as pl
-
 from tapelab import folders
 from tapelab.errors import InputError
 from tapelab.params import FlowParams
@@ -55,7 +53,7 @@ class RunFolder:
                 copies[f"tables/{name}.parquet"] = table
             else:
                 copies |= {f"tables/{name}.parquet/part-{n:07}.parquet": ref for n, ref in enumerate(table.values())}
-        row_counts = pl.concat([RowCounts.build([]), *map(self.store.load, self.rows_read)])
+        row_counts = RowCounts.concat(map(self.store.load, self.rows_read))
         if isinstance(record := self.tables.get("record"), Ref):
             self.report.sections.append(record_section(self.store.load(record)))
         with folders.replacing(params.out, params.result_of(summary.study)) as folder:

@@ -2,16 +2,19 @@
 
 import polars as pl
 
-from tapelab.chain.card import Card
+from tapelab.chain.card import ChainCard
 from tapelab.chain.features import COLUMNS
 from tapelab.chain.spans import DAY
 from tapelab.report.model import Comparison, Report, Section, Table
-from tapelab.schemas.chain import TRENDS
+from tapelab.schemas.chain import TRENDS, Forecasts, Indicators
+from tapelab.schemas.table import DataFrame
 
 ROWS_SHOWN = 60
 
 
-def forecast_report(forecasts: pl.DataFrame, indicators: pl.DataFrame, card: Card) -> Report:
+def write_forecast_report(
+    forecasts: DataFrame[Forecasts], indicators: DataFrame[Indicators], card: ChainCard
+) -> Report:
     latest = forecasts.row(-1, named=True)
     chances = {f"p_{trend}": latest[f"p_{trend}"] for trend in TRENDS}
     inputs = indicators.filter(date=latest["date"]).row(0, named=True)

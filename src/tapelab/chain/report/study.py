@@ -20,7 +20,7 @@ MODELS = ("base", "full")
 
 
 @styled
-def study_report(
+def write_report(
     tables: Mapping[str, pl.DataFrame],
     choices: Mapping[str, Choice],
     contests: Mapping[str, Contest],
