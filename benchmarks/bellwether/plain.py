@@ -37,11 +37,17 @@ OPEN, CLOSE = 34_200 * 10**9, 57_600 * 10**9  # nanoseconds after midnight
 SIZES = ["Under 100", "Exactly 100", "101 to 1,000", "1,001 to 10,000", "Over 10,000"]
 RANGES = {
     "grid": {"convolutions": (1, 4), "filters": (16, 128), "kernel": (2, 5), "dense": (1, 3), "units": (32, 576)},
+    "flow": {"convolutions": (0, 0), "dense": (1, 1), "units": (8, 64)},
     "sequence": {"convolutions": (1, 1), "filters": (8, 48), "kernel": (1, 3), "dense": (1, 1), "units": (16, 128)},
 }
+LEARNING_RATES = {"grid": (3e-4, 5e-3), "flow": (3e-3, 2e-2), "sequence": (5e-3, 2e-2)}
+DECAYS = {"flow": (0.3, 1.2), "sequence": (0.25, 0.6)}
+EXTRA = 3  # the first channels, which the paper's network does not read: sweep, odd lot and side
 FIRST_TRIALS = [
     {"family": "grid", "filters": [96, 70, 35, 35], "kernel": [4, 2, 3, 3], "units": [304, 224, 544], "decay": 0}
     | {"dropout": [0.2729, 0.3348, 0.134], "initialiser": "he_normal", "learning_rate": 0.0010427, "clip": 1.0306},
+    {"family": "flow", "filters": [], "kernel": [], "units": [16], "decay": 0.5}
+    | {"dropout": [0.1], "initialiser": "glorot_uniform", "learning_rate": 0.01, "clip": 1.0},
     {"family": "sequence", "filters": [16], "kernel": [1], "units": [32], "decay": 0.3}
     | {"dropout": [0.1], "initialiser": "glorot_uniform", "learning_rate": 0.01, "clip": 1.0},
 ]
@@ -120,10 +126,14 @@ def read_tape(fields: dict) -> pd.DataFrame:
         trades, quotes = read_taq(trade_file, TRADES), read_taq(quote_file, QUOTES).groupby("symbol")
         regular = trades["time"].between(OPEN, CLOSE - 1) & ~trades["conditions"].str.contains("[QM9]", na=False)
         trades = trades[regular & (trades["correction"] <= 1) & (trades["price"] > 0) & (trades["size"] > 0)]
+        trades["sweep"], trades["odd_lot"] = (trades["conditions"].str.contains(one, na=False) for one in "FI")
         for symbol, own in trades.drop(columns=["conditions", "correction"]).groupby("symbol"):
             if symbol in kinds and len(own) >= fields["min_trades"]:
                 matched = match_quotes(own, quotes.get_group(symbol).drop(columns="symbol"))
                 matched["log_gap"] = np.log1p(np.diff(matched["time"], prepend=OPEN))
+                by_quote = np.sign((2 * matched["price"] - matched["national_bid"] - matched["national_ask"]).round(4))
+                by_tick = np.sign(matched["price"].diff()).replace(0, np.nan).ffill().fillna(0)
+                matched["side"] = by_quote.where(by_quote != 0, by_tick)
                 day = pd.Timestamp(trade_file.stem[-8:])
                 days.append(matched.assign(day=day, stock_day=len(days), etf=kinds[symbol] == "ETF"))
     tape = pd.concat(days, ignore_index=True).astype({"venue": "category", "symbol": "category"})
@@ -161,8 +171,10 @@ def cut_windows(tape: pd.DataFrame, size: int) -> tuple[pd.DataFrame, Tensor, pd
     def offset(price: pd.Series, origin: pd.Series) -> pd.Series:
         return np.arcsinh(1e4 * (price / origin - 1)).where(price > 0, 0)
 
-    numbers = trades[["time_of_day", "log_gap", "etf"]].assign(
+    numbers = trades[["sweep", "odd_lot", "side", "log_gap"]].assign(
         log_size=np.log1p(trades["size"]),
+        time_of_day=trades["time_of_day"],
+        etf=trades["etf"],
         price_offset=offset(trades["price"], trades.groupby("window")["price"].transform("last")),
     )
     for side in ("bid", "ask", "national_bid", "national_ask"):
@@ -170,16 +182,47 @@ def cut_windows(tape: pd.DataFrame, size: int) -> tuple[pd.DataFrame, Tensor, pd
     numbers = numbers.astype("float32")
     training = numbers[trades["split"] == "train"]
     numbers = ((numbers - training.mean()) / training.std()).loc[:, training.std() > 0].clip(-10, 10)
+    windows.attrs["numbers"] = numbers.shape[1]
     channels = numbers.join(pd.get_dummies(trades["venue"])).to_numpy(np.float32)
     return trades, torch.from_numpy(channels).reshape(len(windows), size, -1).mT.contiguous(), windows
+
+
+def spans_of(size: int) -> tuple[Tensor, Tensor]:
+    """Their lengths, and trades × spans: which trades each holds."""
+    spans = torch.tensor([4**power for power in range(8) if 2 * 4**power <= size] + [size])
+    return spans, torch.arange(size, 0, -1)[:, None] <= spans
+
+
+class WeightedFlow(nn.Module):
+    """The channels are sweep, odd lot, side, gap, size, the other numbers, and from `numbers` on the venues."""
+
+    def __init__(self, channels: int, numbers: int, size: int) -> None:
+        super().__init__()
+        spans, held = spans_of(size)
+        self.register_buffer("recency", held / spans**0.875)
+        self.register_buffer("flow_recency", held / spans**0.5)
+        self.numbers, self.features = numbers, (numbers - 2) * len(spans)
+        self.mix = nn.Parameter(spans / size)
+        self.by_trait = nn.Parameter(torch.zeros(4 + 2 * 9 + channels - numbers))
+        self.by_total = nn.Parameter(torch.zeros(self.features))
+
+    def forward(self, windows: Tensor) -> Tensor:
+        return windows[:, 2 : self.numbers] @ self.recency
+
+    def linear_terms(self, windows: Tensor, totals: Tensor) -> Tensor:
+        knots = torch.arange(-4, 5, device=windows.device)[:, None]
+        tents = (1 - ((windows[:, 3:5, None] / 0.75).clamp(-4, 4) - knots).abs()).relu().flatten(1, 2)
+        traits = torch.cat([windows[:, [0, 1, 3, 4]], 3 * tents, 3 * windows[:, self.numbers :]], 1)
+        flow = (windows[:, 2] - windows[:, 2].mean(1, keepdim=True)) * (self.by_trait @ traits)
+        return flow @ self.flow_recency @ (self.mix / self.mix.norm()) + totals @ self.by_total
 
 
 class GatedPooling(nn.Module):
     def __init__(self, channels: int, filters: int, kernel: int, size: int) -> None:
         super().__init__()
         self.convolution = nn.Conv1d(channels, 2 * filters, kernel)
-        spans = torch.tensor([4**power for power in range(8) if 2 * 4**power <= size] + [size])
-        self.register_buffer("recency", (torch.arange(size, 0, -1)[:, None] <= spans) / spans**0.875)
+        spans, held = spans_of(size)
+        self.register_buffer("recency", held / spans**0.875)
         self.features = filters * len(spans)
 
     def forward(self, windows: Tensor) -> Tensor:
@@ -192,7 +235,12 @@ class Network(lightning.LightningModule):
         super().__init__()
         self.plan, self.trial, self.decay = plan, trial, plan["decay"] / train_windows**0.5
         self.lowest_loss, self.pruned = math.inf, False
-        if plan["family"] == "grid":
+        self.first_channel = 0 if plan["extra_inputs"] else EXTRA
+        channels -= self.first_channel
+        if plan["family"] == "flow":
+            self.body = WeightedFlow(channels, plan["numbers"], size)
+            features = self.body.features
+        elif plan["family"] == "grid":
             side = math.isqrt(size)
             self.body = nn.Sequential(nn.Unflatten(2, (side, side)))
             for widths, kernel in zip(pairwise([channels, *plan["filters"]]), plan["kernel"], strict=True):
@@ -206,14 +254,18 @@ class Network(lightning.LightningModule):
         for widths, dropout in zip(pairwise([features, *plan["units"]]), plan["dropout"], strict=True):
             self.head.extend([nn.Linear(*widths), nn.ReLU(), nn.Dropout(dropout)])
         self.head.append(nn.Linear(plan["units"][-1], 1))
-        for weight in self.parameters():
+        for weight in (self.head if plan["family"] == "flow" else self).parameters():
             (INITIALISERS[plan["initialiser"]] if weight.ndim > 1 else nn.init.zeros_)(weight)
 
     def forward(self, windows: Tensor) -> Tensor:
-        return self.head(self.body(windows).flatten(1)).squeeze(1)
+        features = self.body(windows[:, self.first_channel :]).flatten(1)
+        linear = self.body.linear_terms(windows, features) if self.plan["family"] == "flow" else 0
+        return self.head(features).squeeze(1) + linear
 
     def training_step(self, batch: list[Tensor]) -> Tensor:
         loss = functional.binary_cross_entropy_with_logits(self(batch[0]), batch[1])
+        if self.plan["family"] == "flow":
+            loss = loss + self.decay * (self.body.by_trait.abs().sum() + self.body.by_total.abs().sum())
         return loss + self.decay * self.head[0].weight.norm(dim=0).sum() if self.decay else loss
 
     def validation_step(self, batch: list[Tensor]) -> None:
@@ -229,7 +281,7 @@ class Network(lightning.LightningModule):
         if loss < self.lowest_loss:
             self.lowest_loss, self.accuracy, self.best = loss, accuracy, self.smoothed
         if self.trial:
-            self.trial.report(accuracy, self.current_epoch)
+            self.trial.report(loss, self.current_epoch)
             self.pruned = self.trial.number >= len(FIRST_TRIALS) and self.trial.should_prune()
             self.trainer.should_stop |= self.pruned
 
@@ -247,7 +299,7 @@ def fit(plan: dict, inputs: Tensor, windows: pd.DataFrame, epochs: int, trial: o
     drawn = min(training, math.ceil(EPOCH_TRADES / inputs.shape[2]))
     every = math.ceil(2 * inputs.shape[2] * (fitting - training) / EPOCH_TRADES)
     batch_size = int(np.clip(2 ** round(np.log2(drawn / 200)), 32, 2048))
-    network = Network(plan, *inputs.shape[1:], training, trial)
+    network = Network(plan | {"numbers": windows.attrs["numbers"]}, *inputs.shape[1:], training, trial)
     smoothing = EMAWeightAveraging(decay=1 - 1 / np.clip(drawn / batch_size / 3, 1, 100))
     lightning.Trainer(
         devices=1,
@@ -277,22 +329,20 @@ def fit(plan: dict, inputs: Tensor, windows: pd.DataFrame, epochs: int, trial: o
 
 
 def search(inputs: Tensor, windows: pd.DataFrame, fields: dict) -> tuple[optuna.Study, list[Network]]:
-    study = optuna.create_study(direction="maximize", pruner=optuna.pruners.MedianPruner(2, 2))
+    study = optuna.create_study(direction="minimize", pruner=optuna.pruners.MedianPruner(len(FIRST_TRIALS), 2))
     networks = []
 
     def objective(trial: optuna.Trial) -> float:
         networks.append(fit(suggest(trial, fields), inputs, windows, fields["max_epochs"], trial))
         if networks[-1].pruned:
             raise optuna.TrialPruned
-        return networks[-1].accuracy
+        return networks[-1].lowest_loss
 
     for plan in FIRST_TRIALS:
         values = plan | {"convolutions": len(plan["filters"]), "dense": len(plan["units"])}
         for name in ("filters", "kernel", "units", "dropout"):
             values |= {f"{name}.{layer}": value for layer, value in enumerate(values.pop(name))}
-        study.enqueue_trial(
-            {f"{plan['family']}.{name}": one for name, one in values.items()} | {"family": plan["family"]}
-        )
+        study.enqueue_trial({f"{plan['family']}.{name}": one for name, one in values.items()})
     study.optimize(objective, fields["trials"])
     return study, networks
 
@@ -304,8 +354,11 @@ def suggest(trial: optuna.Trial, fields: dict) -> dict:
         trial.study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=startup, multivariate=False)
         return getattr(trial, f"suggest_{kind}")(name, *limits, **options)
 
-    family = pick("categorical", "family", list(RANGES))
-    ranges, rates = RANGES[family], (3e-4, 5e-3) if family == "grid" else (5e-3, 2e-2)
+    starter = trial.number
+    if starter >= len(FIRST_TRIALS):  # later trials keep to the best of the first ones' families
+        starter = int(np.argmin([one.value for one in trial.study.trials[: len(FIRST_TRIALS)]]))
+    family = FIRST_TRIALS[starter]["family"]
+    ranges, rates = RANGES[family], LEARNING_RATES[family]
     convolutions, dense = (range(pick("int", f"{family}.{name}", *ranges[name])) for name in ("convolutions", "dense"))
     return {
         name: [pick("int", f"{family}.{name}.{layer}", *ranges[name]) for layer in layers]
@@ -316,7 +369,8 @@ def suggest(trial: optuna.Trial, fields: dict) -> dict:
         "initialiser": pick("categorical", f"{family}.initialiser", list(INITIALISERS)),
         "learning_rate": pick("float", f"{family}.learning_rate", *rates, log=True),
         "clip": pick("float", f"{family}.clip", 0.3, 3, log=True),
-        "decay": pick("float", "sequence.decay", 0.25, 0.6, log=True) if family == "sequence" else 0,
+        "decay": pick("float", f"{family}.decay", *DECAYS[family], log=True) if family in DECAYS else 0,
+        "extra_inputs": trial.number > 0,
     }
 
 

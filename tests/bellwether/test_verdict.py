@@ -63,6 +63,11 @@ def test_a_trait_needs_both_keys_at_its_share_of_the_level_and_only_then_names_a
     assert ("IEX" in judged.model_dump_json()) == bool(expected)
 
 
+def test_price_impact_that_the_network_does_not_rely_on_gets_a_remark():
+    (remark,) = verdict(keys={"venue": (0.5, 0.001), "size": (0.001, 0.001), "gap": (0.5, 0.001)}).remarks
+    assert "differs by venue and gap." in remark
+
+
 def test_a_trait_is_no_signal_and_needs_enough_windows():
     keys = {"size": (0.001, 0.001)}
     assert verdict(keys=keys, trees=LEVEL).result == "no-signal"

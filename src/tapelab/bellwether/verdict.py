@@ -8,7 +8,7 @@ from tapelab.bellwether.accuracy import BASELINES, Leads
 from tapelab.bellwether.impact.outcome import ImpactTest
 from tapelab.bellwether.intervals import FEWEST_DAYS
 from tapelab.bellwether.reliance import Reliance
-from tapelab.statistics.findings import Check, Claim, Verdict, decide, shortfall
+from tapelab.statistics.findings import Check, Claim, Finding, Verdict, decide, shortfall
 
 TEST_WINDOWS = 500
 FORECAST = "the network knows more than the obvious about the next price move"
@@ -30,7 +30,8 @@ def judge(leads: Leads, reliance: Mapping[str, Reliance], impact: Mapping[str, I
     findings = decide({"forecast": _forecast_claim(leads, lacking)}) | decide(traits)
     detectable = max((lead.detectable or 0 for lead in leads.by_baseline.values()), default=0)
     smallest = f"These test windows could have shown a lead of {detectable:.3f} in log loss." if detectable else ""
-    return Verdict(findings=findings, smallest_effect=smallest, remarks=[] if lacking else _what_was_learned(leads))
+    remarks = [] if lacking else _what_was_learned(leads) + _market_alone(findings)
+    return Verdict(findings=findings, smallest_effect=smallest, remarks=remarks)
 
 
 def judge_untrained(sample: pl.DataFrame, labelled: dict[str, int]) -> Verdict:
@@ -75,6 +76,20 @@ def _trait_claim(statement: str, reliance: Reliance, impact: ImpactTest, lacking
     return Claim(
         statement, checks, impact.effect, "basis points of price impact above the others", False, impact.winner, lacking
     )
+
+
+def _market_alone(findings: Mapping[str, Finding]) -> list[str]:
+    """A remark on the traits whose effect on price is clear though they were not found, which would puzzle a reader."""
+    traits = [
+        trait for trait in TRAIT_STATEMENTS if findings[trait].found is False and findings[trait].checks[1].passed
+    ]
+    if not traits:
+        return []
+    listed = " and ".join(filter(None, [", ".join(traits[:-1]), traits[-1]]))
+    return [
+        f"Taken alone, price impact differs by {listed}. A finding also needs the network to rely on the trait, and "
+        "both tests to hold once four traits share the 5%."
+    ]
 
 
 def _what_was_learned(leads: Leads) -> list[str]:

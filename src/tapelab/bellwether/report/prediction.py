@@ -30,8 +30,8 @@ def prediction_section(accuracy: pl.DataFrame, window_sizes: pl.DataFrame, searc
         "trade is below the midpoint (without live quotes: after a downtick). The logistic baseline uses that "
         "distance, its sign and the queue imbalance (without live quotes: the distances to the means of the latest "
         "prices). “Price logistic” uses those distances beside live quotes too, in case the quotes are poor. "
-        "The boosted trees know all of that, the time of day, the weekday, the symbol, and the window’s price path and "
-        "net order flow, but no single trade’s traits.\n\n"
+        "The boosted trees know all of that, the time of day, the weekday, the symbol, and the window’s price path, "
+        "net order flow and last quotes, but no single trade’s traits.\n\n"
         "The finding is decided by log loss, which also counts how sure a forecast was and so needs fewer windows than "
         "accuracy. Validation windows chose the network; test windows chose nothing.",
         items=[
