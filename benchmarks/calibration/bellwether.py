@@ -28,10 +28,10 @@ WINDOWS = 100  # in each day of the one symbol
 DAYS_FAINT, DAYS_OTHERWISE = 40, 30  # a signal that explains a seventh of the variance needs the more
 
 
-def trial(world: str, seed: int, folder: Path, days: int | None = None) -> Trial:
+def trial(world: str, seed: int, folder: Path) -> Trial:
     """The measure is the AUC with which the position-free score finds informed trades among all of the test days'."""
     faint = WORLDS[world].planted and world != Simulation().world
-    days = days or (DAYS_FAINT if faint else DAYS_OTHERWISE)
+    days = DAYS_FAINT if faint else DAYS_OTHERWISE
     params = Params(trades=[str(folder)], out=folder)  # for its defaults
     size, tapes, labels, informed = params.window_sizes[0], {}, {}, {}
     for name, day in simulate_in_memory(Simulation(world=world, seed=seed, symbols=1, days=days, windows=WINDOWS)):

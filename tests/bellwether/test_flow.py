@@ -185,7 +185,8 @@ def test_real_samples_give_their_known_values(real_data, tmp_path, trades, quote
     summary = study.fn(Params(out=tmp_path / "run", **inputs, **SMALL, **untrained))
     assert tuple(summary.counts[name] for name in ("stock_days", "trades", "windows", "windows_up")) == counts
     assert {name: round(summary.metrics[f"{name}_accuracy"], 3) for name in accuracies} == accuracies
-    assert (summary.verdict == "too-little-data") == ("bac" not in trades)
+    assert summary.verdict != "signal"
+    assert (summary.findings["venue"].found is None) == ("bac" not in trades)
 
 
 def test_trades_that_never_vary_give_a_report(tmp_path):

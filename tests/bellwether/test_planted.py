@@ -13,7 +13,7 @@ def test_informed_sweeps_are_found_and_named_and_no_other_trait_is(tmp_path):
 
 
 def test_a_drift_by_the_clock_beats_the_simple_rules_and_is_still_no_finding(tmp_path):
-    findings = trial("clock-drift", 0, tmp_path, days=20).findings
+    findings = trial("clock-drift", 0, tmp_path).findings
     assert [finding.found for finding in findings.values()] == 5 * [False]
     passed = {check.claim.partition("that of ")[2]: check.passed for check in findings["forecast"].checks}
     assert passed["the logistic baseline"]
