@@ -8,10 +8,8 @@ import polars as pl
 from tapelab.bellwether.market import INFORMED_VENUE
 from tapelab.bellwether.params import Params
 from tapelab.bellwether.regression.terms import venue_name
-from tapelab.flows.bellwether import method
-from tapelab.flows.bellwether_controls import judge
-from tapelab.flows.bellwether_stages import report
-from tapelab.tasks.run import Run
+from tapelab.engine.run import Run
+from tapelab.flows.bellwether.study import method
 
 EXACT = ("stock_days", "trades", "windows", "windows_up", "test_windows", "scored_trades")
 ACCURACY_GAP = 0.05  # the two searches draw different networks
@@ -19,9 +17,8 @@ ACCURACY_GAP = 0.05  # the two searches draw different networks
 
 def run(fields: dict[str, Any], out: Path) -> dict[str, float]:
     params = Params(**fields | {"out": out})
-    study = Run("bellwether", params)
-    results = method(study, params)
-    summary = report(study, params, results, judge(study, params, results))
+    with Run("bellwether", params).going() as study:
+        summary = method(study, params, diagnose=False)
     full = pl.read_parquet(out / "tables/coefficients.parquet").filter(model="full", sample="all")
     venues = full.filter(group="venue").sort("coefficient", descending=True, nulls_last=True)["term"].to_list()
     return {name: summary.counts[name] for name in EXACT[:-1]} | {

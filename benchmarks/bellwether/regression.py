@@ -16,9 +16,9 @@ import polars as pl
 from benchmarks.rows import Row, figure, speed_up
 from benchmarks.timing import best_of, in_own_process
 from tapelab.bellwether.regression.ols import estimate
+from tapelab.engine.arguments import Parts
 from tapelab.store.files import Store
 from tapelab.store.refs import Ref
-from tapelab.tasks.arguments import Parts
 from tests.bellwether.scored_trades import clusters, dense_design, scored_day
 
 TARGET, MOST_MB, PAPER_ROWS = 20, 1000, 28_900_000
@@ -75,7 +75,7 @@ def compare(days: list[pl.DataFrame]) -> tuple[float, dict[str, float], int]:
 
 
 def from_disk(folder: str, refs: dict[str, Ref]) -> int:
-    return estimate(Parts(Store(folder), refs).values(), ["full"], ["all"])["observations"][0]
+    return estimate(Parts(refs, Store(folder).load).values(), ["full"], ["all"])["observations"][0]
 
 
 def rows(small: bool) -> Iterator[Row]:

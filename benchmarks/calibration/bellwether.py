@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.calibration.trial import Trial
 from tapelab.bellwether.accuracy import measure_accuracy
-from tapelab.bellwether.baselines import describe_model
+from tapelab.bellwether.baselines import write_card
 from tapelab.bellwether.impact.trait_tests import compare_impact
 from tapelab.bellwether.networks import search
 from tapelab.bellwether.params import Params, Simulation
@@ -21,7 +21,7 @@ from tapelab.bellwether.scoring import score_trades
 from tapelab.bellwether.shuffling import shuffle_traits
 from tapelab.bellwether.simulate import simulate_in_memory
 from tapelab.bellwether.spans import assign_splits, spans_in
-from tapelab.bellwether.verdict import judge
+from tapelab.bellwether.verdict import judge_study
 from tapelab.bellwether.worlds import WORLDS
 
 WINDOWS = 100  # in each day of the one symbol
@@ -40,11 +40,11 @@ def trial(world: str, seed: int, folder: Path) -> Trial:
     _, fitting, judged, _ = (by_size[str(size)] for by_size in assign_splits(labels, [size], params.test_from))
     settings = params.search_settings(params.preset)
     model = search(tapes, size, params.label, fitting, settings, params.seed, folder).model
-    card = describe_model(labels, fitting, size, params.label, quotes=True, etfs=[])
+    card = write_card(labels, fitting, size, params.label, quotes=True, etfs=[])
 
     spans = spans_in(judged, "test").values()
     scored = {span.stock_day: score_trades(tapes[span.stock_day], span, card, model) for span in spans}
-    verdict = judge(
+    verdict = judge_study(
         measure_accuracy({name: day.calls for name, day in scored.items()}, params.seed).leads,
         measure_reliance(shuffle_traits(tapes, judged, model, params.seed), params.seed),
         compare_impact(tapes, judged, size).tests,

@@ -6,13 +6,13 @@ import pytest
 from linearmodels import IV2SLS
 from polars.testing import assert_frame_equal
 
-from tapelab.bellwether.monitoring import monitor
+from tapelab.bellwether.monitoring import track_influence
 from tapelab.bellwether.regression.agreement import compare
-from tapelab.bellwether.regression.ols import estimate, regress
+from tapelab.bellwether.regression.ols import estimate, regress_influence
 from tapelab.bellwether.regression.robustness import check_robustness
 from tapelab.bellwether.regression.stability import compare_networks
 from tapelab.bellwether.regression.terms import CONDITION_TERMS, MODELS, SAMPLES
-from tapelab.bellwether.summaries import summarise
+from tapelab.bellwether.summaries import summarise_influence
 from tapelab.schemas.bellwether import Coefficients, InfluenceSummary
 from tests.bellwether.scored_trades import clusters, dense_design, scored_day
 
@@ -30,12 +30,12 @@ def days():
 
 @pytest.fixture(scope="module")
 def positions(days):
-    return monitor(days, 25).positions
+    return track_influence(days, 25).positions
 
 
 @pytest.fixture(scope="module")
 def estimates(days, positions):
-    return Coefficients.validate(regress(days, positions))
+    return Coefficients.validate(regress_influence(days, positions))
 
 
 @pytest.mark.parametrize("sample", SAMPLES)
@@ -68,7 +68,7 @@ def test_any_cut_into_partitions_gives_the_same_answer(days, positions, estimate
     trades = pl.concat(days.values())
     cuts = [0, *sorted(np.random.default_rng(pieces).integers(trades.height, size=pieces - 1)), trades.height]
     parts = {str(number): trades[start:end] for number, (start, end) in enumerate(pairwise([0, *cuts]))}
-    assert_frame_equal(regress(parts, positions), estimates, rel_tol=1e-9, abs_tol=1e-11)
+    assert_frame_equal(regress_influence(parts, positions), estimates, rel_tol=1e-9, abs_tol=1e-11)
 
 
 def test_a_stock_day_in_scattered_partitions_is_refused(days):
@@ -88,7 +88,7 @@ def test_empty_and_collinear_terms_are_dropped_and_named():
 
 def test_one_window_of_one_prediction_gives_no_errors_and_no_crash():
     day = scored_day(np.random.default_rng(0), "A", 2018, 0, 1, 16, "NK")
-    table = Coefficients.validate(regress({"A": day}, monitor({"A": day}, 16).positions))
+    table = Coefficients.validate(regress_influence({"A": day}, track_influence({"A": day}, 16).positions))
     assert table["p_value"].is_null().all()
     assert set(table["observations"]) == {0, 16}
 
@@ -140,8 +140,10 @@ def test_other_networks_are_regressed_as_the_winner_is(days, estimates):
     }
     scores = {name: pl.concat([days[name], other[name]]).select("predicted", "influence") for name in days}
     table, agreement, positions = compare_networks(estimates, days, scores, networks=2, window_size=25)
-    assert_frame_equal(positions, monitor(other, 25).positions)
-    np.testing.assert_allclose(table["untrained"], regress(other, positions)["coefficient"], rtol=1e-7, atol=1e-10)
+    assert_frame_equal(positions, track_influence(other, 25).positions)
+    np.testing.assert_allclose(
+        table["untrained"], regress_influence(other, positions)["coefficient"], rtol=1e-7, atol=1e-10
+    )
     np.testing.assert_allclose(table["seed_min"], table["seed_max"], rtol=1e-7, atol=1e-10)
     assert agreement.across_seeds == pytest.approx(1)
 
@@ -151,7 +153,7 @@ def test_monitoring_equals_a_grouping_of_all_rows(days):
         name: day.with_columns(pl.col("time") + pl.duration(seconds=20 * pl.row_index(), time_unit="ns"))
         for name, day in days.items()
     }
-    over_time, _, examples = monitor(spread, 25)
+    over_time, _, examples = track_influence(spread, 25)
     trades = pl.concat(spread.values()).with_columns(start=pl.col("time").dt.truncate("30m"))
     for attribute, has in {"FINRA (D)": pl.col("venue") == "D", "Under 100": pl.col("size") < 100}.items():
         mean = pl.col("influence").cast(pl.Float64).mean()
@@ -163,7 +165,7 @@ def test_monitoring_equals_a_grouping_of_all_rows(days):
 
 
 def test_summaries_equal_those_of_all_rows_in_memory(days):
-    summary, histogram, correlations = summarise(days)
+    summary, histogram, correlations = summarise_influence(days)
     trades = pl.concat(days.values())
     attributes = {
         "Overall": pl.lit(True),

@@ -10,7 +10,7 @@ from tapelab.bellwether.impact.outcome import ImpactTest
 from tapelab.bellwether.intervals import cover_days
 from tapelab.bellwether.reliance import Reliance
 from tapelab.bellwether.traits import TRAITS
-from tapelab.bellwether.verdict import influence_passed, judge
+from tapelab.bellwether.verdict import influence_passed, judge_study
 from tapelab.schemas.bellwether_learning import Calls
 from tapelab.statistics.bootstrap import Estimate, estimate
 from tapelab.statistics.findings import Check
@@ -22,7 +22,7 @@ LEVEL = Estimate(value=0.01, low=-0.02, high=0.04, p_value=0.25)
 def verdict(windows=500, days=3, keys=None, **leads):
     """`keys` gives a trait's two p-values, which are otherwise both a half."""
     keys = dict.fromkeys(TRAITS, (0.5, 0.5)) | (keys or {})
-    return judge(
+    return judge_study(
         Leads(by_baseline=dict.fromkeys(BASELINES, AHEAD) | leads, windows=windows, days=days),
         {trait: Reliance(check=Check.of("relied on", p)) for trait, (p, _) in keys.items()},
         {trait: ImpactTest(check=Check.of("has impact", p), winner="IEX") for trait, (_, p) in keys.items()},

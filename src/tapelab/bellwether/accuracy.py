@@ -9,7 +9,8 @@ from pydantic import BaseModel
 from tapelab.bellwether.intervals import PERIOD, estimate_mean
 from tapelab.bellwether.learning.architecture import Fit
 from tapelab.bellwether.stock_days import by_day
-from tapelab.schemas.bellwether_learning import Accuracy, Calls, WindowSizes
+from tapelab.schemas.bellwether_learning import Accuracy, Calls, Shifts, WindowSizes
+from tapelab.schemas.table import DataFrame
 from tapelab.statistics import bootstrap
 
 BASELINES = {
@@ -35,12 +36,12 @@ class Leads(BaseModel):
     days: int
 
 
-class Measured(NamedTuple):
-    accuracy: pl.DataFrame
+class MeasuredAccuracy(NamedTuple):
+    accuracy: DataFrame[Accuracy]
     leads: Leads
 
 
-def measure_accuracy(calls: Mapping[str, pl.DataFrame], seed: int) -> Measured:
+def measure_accuracy(calls: Mapping[str, DataFrame[Calls]], seed: int) -> MeasuredAccuracy:
     """A baseline has no lead of its own when it forecasts every window as its simpler form does."""
     confusion, periods = _confusion(Calls.build([])), [_lead_by_period(Calls.build([]))]
     for names in by_day(calls):
@@ -51,7 +52,7 @@ def measure_accuracy(calls: Mapping[str, pl.DataFrame], seed: int) -> Measured:
     distinct = [name for name in BASELINES if name not in SIMPLER or not lead[name].equals(lead[SIMPLER[name]])]
     leads = {name: estimate_mean(lead, name, seed) for name in distinct}
     windows, days = int(lead["windows"].sum()), lead["end"].dt.date().n_unique()
-    return Measured(_scores(confusion), Leads(by_baseline=leads, windows=windows, days=days))
+    return MeasuredAccuracy(Accuracy.typed(_scores(confusion)), Leads(by_baseline=leads, windows=windows, days=days))
 
 
 def log_loss(predictor: str) -> pl.Expr:
@@ -97,7 +98,7 @@ def _scores(confusion: pl.DataFrame) -> pl.DataFrame:
     return Accuracy.build(scores.sort(*order, splits, pl.col("predictor").cast(pl.Enum(PREDICTORS))))
 
 
-def measure_deletion(shifts: Mapping[str, pl.DataFrame], seed: int) -> bootstrap.Estimate:
+def measure_deletion(shifts: Mapping[str, DataFrame[Shifts]], seed: int) -> bootstrap.Estimate:
     """How much more masking the top-scored trades moves the probability than masking others at like positions."""
     excess = (pl.col("top").cast(pl.Float64) - pl.col("matched")).sum()
     days = (pl.concat(shifts[name] for name in names) for names in by_day(shifts))
@@ -105,6 +106,6 @@ def measure_deletion(shifts: Mapping[str, pl.DataFrame], seed: int) -> bootstrap
     return estimate_mean(periods, "excess", seed)
 
 
-def compare_window_sizes(fits: Mapping[int, Fit], chosen: int) -> pl.DataFrame:
+def compare_window_sizes(fits: Mapping[int, Fit], chosen: int) -> DataFrame[WindowSizes]:
     rows = [vars(fits[size]) | {"window_size": size, "chosen": size == chosen} for size in sorted(fits)]
     return WindowSizes.build(rows)

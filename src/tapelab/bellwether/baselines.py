@@ -9,10 +9,12 @@ from sklearn.linear_model import LogisticRegression
 
 from tapelab.bellwether.attributes import Label
 from tapelab.bellwether.calls import RECENT_PRICES, regressors
-from tapelab.bellwether.card import Baselines, Card, Logistic, Rules
+from tapelab.bellwether.card import Baselines, BellwetherCard, Logistic, Rules
 from tapelab.bellwether.spans import Span
 from tapelab.bellwether.stock_days import day_of, symbol_of
 from tapelab.bellwether.trees import OUTLIERS, fit_trees
+from tapelab.schemas.bellwether_learning import Labels, Spans
+from tapelab.schemas.table import DataFrame
 
 POOLED_WINDOWS = 500_000  # at most; ample for a few weights, and it bounds memory
 MAGNIFIED = 1_000  # inputs so much larger leave all but no penalty, and separable windows still give finite weights
@@ -20,16 +22,16 @@ SYMBOL_WINDOWS = 100  # a symbol with fewer takes the pooled rules
 PRICE_WINDOWS = 1_000  # and with fewer than these, the pooled weights for recent prices
 
 
-def describe_model(
-    labels: Mapping[str, pl.DataFrame],
-    spans: pl.DataFrame,
+def write_card(
+    labels: Mapping[str, DataFrame[Labels]],
+    spans: DataFrame[Spans],
     window_size: int,
     label: Label,
     quotes: bool,
     etfs: list[str],
-) -> Card:
+) -> BellwetherCard:
     baselines = fit_baselines(labels, spans, window_size)
-    return Card(window_size=window_size, label=label, quotes=quotes, etfs=etfs, baselines=baselines)
+    return BellwetherCard(window_size=window_size, label=label, quotes=quotes, etfs=etfs, baselines=baselines)
 
 
 def fit_baselines(labels: Mapping[str, pl.DataFrame], spans: pl.DataFrame, window_size: int) -> Baselines:

@@ -13,6 +13,7 @@ from tapelab.bellwether.stock_days import day_of, symbol_of
 from tapelab.bellwether.trees import tree_logits
 from tapelab.schemas.bellwether_learning import Calls
 from tapelab.schemas.records import Predictions
+from tapelab.schemas.table import DataFrame
 
 # Beside a live quote. One of a single venue, or a late one, can say less of the bounce than the trades themselves.
 RECENT_PRICES = [f"quoted_{name}" for name in ("tick_side", "tick_gap", *MEAN_GAPS)]
@@ -72,7 +73,7 @@ def call_windows(
     return pl.DataFrame({name: calls[name] for name in _COLUMNS})
 
 
-def calls_to_record(calls: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
+def calls_to_record(calls: Mapping[str, DataFrame[Calls]]) -> DataFrame[Predictions]:
     """The network's calls on the days after its training, as the dated record keeps them."""
     words = {True: "up", False: "down"}
     unseen = pl.concat([Calls.build([]), *(day.filter("after_training") for day in calls.values())])

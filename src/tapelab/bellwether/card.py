@@ -45,9 +45,13 @@ class Baselines(BaseModel):
     trees: Trees | None = None
 
 
-class Card(ModelCard):
+class BellwetherCard(ModelCard):
     window_size: int
     label: Label
     quotes: bool  # whether the network saw quotes
     etfs: list[str]  # of the study's sample; scoring falls back on them
     baselines: Baselines
+
+
+def read_card(saved: bytes) -> BellwetherCard:
+    return BellwetherCard.from_bytes(saved)

@@ -12,19 +12,20 @@ from tapelab.bellwether.regression.cells import VENUE_LETTERS
 from tapelab.bellwether.regression.terms import venue_name
 from tapelab.bellwether.traits import SIZES, size_classes
 from tapelab.progress import track
-from tapelab.schemas.bellwether import InfluenceOverTime, Positions
+from tapelab.schemas.bellwether import Influence, InfluenceOverTime, Positions
+from tapelab.schemas.table import DataFrame
 
 HALF_HOUR_NS = 1_800 * 10**9
 LEVELS = [*(("size", size) for size in SIZES), *(("venue", venue_name(letter)) for letter in VENUE_LETTERS)]
 
 
 class Monitored(NamedTuple):
-    over_time: pl.DataFrame
-    positions: pl.DataFrame
-    examples: pl.DataFrame
+    over_time: DataFrame[InfluenceOverTime]
+    positions: DataFrame[Positions]
+    examples: DataFrame[Influence]
 
 
-def monitor(influence: Mapping[str, pl.DataFrame], window_size: int) -> Monitored:
+def track_influence(influence: Mapping[str, DataFrame[Influence]], window_size: int) -> Monitored:
     """The examples: for each prediction, the window with the most influential trade; and an ordinary window."""
     by_half_hour: dict[int, np.ndarray] = defaultdict(lambda: np.zeros((2, len(LEVELS))))
     by_position, windows = np.zeros(window_size), 0
@@ -43,9 +44,9 @@ def monitor(influence: Mapping[str, pl.DataFrame], window_size: int) -> Monitore
     ordinary = trades.slice(len(scores) // 2 * window_size, window_size)
     examples = pl.concat([*(peaks[call][1] for call in sorted(peaks, reverse=True)), ordinary])
     return Monitored(
-        _over_time(by_half_hour),
+        InfluenceOverTime.typed(_over_time(by_half_hour)),
         Positions.build({"position": np.arange(window_size), "influence": by_position / windows}),
-        examples.unique(["symbol", "time", "window", "position"], maintain_order=True),
+        Influence.typed(examples.unique(["symbol", "time", "window", "position"], maintain_order=True)),
     )
 
 

@@ -3,21 +3,22 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-import polars as pl
-
 from tapelab.bellwether.attributes import Label
 from tapelab.bellwether.learning import fitting
 from tapelab.bellwether.learning import search as searching
 from tapelab.bellwether.learning.architecture import Architecture
 from tapelab.bellwether.learning.settings import SearchSettings
 from tapelab.bellwether.windows import Cut
+from tapelab.schemas.bellwether import Tape
+from tapelab.schemas.bellwether_learning import Spans
+from tapelab.schemas.table import DataFrame
 
 
 def search(
-    tapes: Mapping[str, pl.DataFrame],
+    tapes: Mapping[str, DataFrame[Tape]],
     window_size: int,
     label: Label,
-    spans: pl.DataFrame,
+    spans: DataFrame[Spans],
     settings: SearchSettings,
     seed: int,
     workspace: Path,
@@ -26,10 +27,10 @@ def search(
 
 
 def train(
-    tapes: Mapping[str, pl.DataFrame],
+    tapes: Mapping[str, DataFrame[Tape]],
     window_size: int,
     label: Label,
-    spans: pl.DataFrame,
+    spans: DataFrame[Spans],
     architecture: Architecture,
     settings: SearchSettings,
     seed: int,

@@ -11,6 +11,8 @@ from pydantic import BaseModel
 
 from tapelab.bellwether.accuracy import SUREST
 from tapelab.bellwether.intervals import PERIOD, estimate_mean
+from tapelab.schemas.bellwether_learning import Shuffles
+from tapelab.schemas.table import DataFrame
 from tapelab.statistics.bootstrap import Estimate
 from tapelab.statistics.findings import Check
 
@@ -23,7 +25,7 @@ class Reliance(BaseModel):
     rise: Estimate = Estimate()  # of the log loss, in nats a window
 
 
-def measure_reliance(shuffles: pl.DataFrame, seed: int) -> dict[str, Reliance]:
+def measure_reliance(shuffles: DataFrame[Shuffles], seed: int) -> dict[str, Reliance]:
     """By trait. With no test window there is none."""
     return {trait: _reliance(shuffles.filter(trait=trait), seed) for trait in shuffles["trait"].unique().sort()}
 

@@ -18,40 +18,43 @@ from tapelab.bellwether.stock_days import Tally
 from tapelab.bellwether.traits import condition_masks
 from tapelab.bellwether.windows import SESSION_NS, since_open
 from tapelab.schemas.bellwether import Tape
+from tapelab.schemas.bellwether_learning import Labels
+from tapelab.schemas.inputs import EquityQuotes, EquityTrades
+from tapelab.schemas.table import DataFrame
 
 OFFICIAL_PRICES = "QM9"  # sale conditions of the opening and closing reports, which repeat a print
 _KINDS = [*CONDITIONS.values(), OFFICIAL_PRICES]  # no kept trade has the last bit
 _COLUMNS = list(Tape.dtypes())
 
 
-class Sampled(NamedTuple):
-    tape: pl.DataFrame
-    labels: pl.DataFrame
+class SampledDay(NamedTuple):
+    tape: DataFrame[Tape]
+    labels: DataFrame[Labels]
     tally: Tally
 
 
 def sample_day(
-    trades: pl.DataFrame,
-    quotes: pl.DataFrame | None,
+    trades: DataFrame[EquityTrades],
+    quotes: DataFrame[EquityQuotes] | None,
     min_trades: int,
     etf: bool = False,
     window_sizes: Sequence[int] = WINDOW_SIZES[:1],
     label: Label = "mean",
-) -> Sampled:
+) -> SampledDay:
     """A stock-day's kept trades with their quotes, its windows' labels, and the trades left out for each reason."""
-    trades = trades.with_columns(conditions=condition_masks(trades["conditions"], _KINDS))
+    flagged = trades.with_columns(conditions=condition_masks(trades["conditions"], _KINDS))
     keep, outcomes = np.ones(trades.height, bool), {}
-    for reason, applies in _reasons(trades).items():
+    for reason, applies in _reasons(flagged).items():
         outcomes[reason] = int(np.count_nonzero(keep & applies))
         keep &= ~applies
     count = int(np.count_nonzero(keep))
     outcomes["kept" if count >= min_trades else f"its stock-day has under {min_trades:,} trades"] = count
-    kept = trades[["time", "venue", "price", "size", "conditions"]].with_row_index("trade_id")
+    kept = flagged[["time", "venue", "price", "size", "conditions"]].with_row_index("trade_id")
     tape = _tape(
         kept if count == trades.height >= min_trades else kept.filter(keep & (count >= min_trades)), quotes, etf
     )
     tally = Tally({reason: outcomes[reason] for reason in sorted(outcomes) if outcomes[reason]}, _one_venue(quotes))
-    return Sampled(tape, label_windows(tape, window_sizes, label), tally)
+    return SampledDay(Tape.typed(tape), Labels.typed(label_windows(tape, window_sizes, label)), tally)
 
 
 def session_ns(day: date) -> int:

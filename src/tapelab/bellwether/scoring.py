@@ -9,7 +9,7 @@ import torch
 
 from tapelab.bellwether.attributes import VENUES
 from tapelab.bellwether.calls import call_windows
-from tapelab.bellwether.card import Card
+from tapelab.bellwether.card import BellwetherCard
 from tapelab.bellwether.labels import label_windows
 from tapelab.bellwether.learning.deletion import deletion_shifts
 from tapelab.bellwether.learning.frames import compact
@@ -18,27 +18,33 @@ from tapelab.bellwether.sides import midpoints
 from tapelab.bellwether.spans import Span
 from tapelab.bellwether.traits import condition_flags
 from tapelab.bellwether.windows import cut_windows
-from tapelab.schemas.bellwether import Influence
-from tapelab.schemas.bellwether_learning import Shifts
+from tapelab.schemas.bellwether import Influence, Tape
+from tapelab.schemas.bellwether_learning import Calls, OtherScores, Shifts
 from tapelab.schemas.inputs import EQUITY_PRICE_UNITS
+from tapelab.schemas.table import DataFrame
 
 _VENUES = pl.Series(list(VENUES), dtype=Influence.dtypes()["venue"])
 _scorer = lru_cache(maxsize=128)(Scorer)  # the same models score many spans in a row, and a study has up to 100 seeds
 
 
-class Scored(NamedTuple):
-    calls: pl.DataFrame
-    influence: pl.DataFrame
+class ScoredSpan(NamedTuple):
+    calls: DataFrame[Calls]
+    influence: DataFrame[Influence]
 
 
-class Controlled(NamedTuple):
-    shifts: pl.DataFrame
-    other_scores: pl.DataFrame
+class ControlScores(NamedTuple):
+    shifts: DataFrame[Shifts]
+    other_scores: DataFrame[OtherScores]
 
 
 def score_trades(
-    tape: pl.DataFrame, span: Span, card: Card, model: bytes, score: str = "gradient", paper_model: bytes | None = None
-) -> Scored:
+    tape: DataFrame[Tape],
+    span: Span,
+    card: BellwetherCard,
+    model: bytes,
+    score: str = "gradient",
+    paper_model: bytes | None = None,
+) -> ScoredSpan:
     size = card.window_size
     windows = span.of(cut_windows(tape, size), size)
     inputs = compact(windows, size)
@@ -63,12 +69,20 @@ def score_trades(
         "log_gap": windows["log_gap"],
     }
     position_free = {"position_free": pushes.ravel() * trades["side"].to_numpy()}
-    return Scored(calls, pl.DataFrame(influence | _by_trade(probability, scores) | position_free))
+    return ScoredSpan(
+        Calls.typed(calls), Influence.typed(pl.DataFrame(influence | _by_trade(probability, scores) | position_free))
+    )
 
 
-def control_scores(
-    tape: pl.DataFrame, span: Span, influence: pl.DataFrame, model: bytes, others: list[bytes], score: str, seed: int
-) -> Controlled:
+def score_for_controls(
+    tape: DataFrame[Tape],
+    span: Span,
+    influence: DataFrame[Influence],
+    model: bytes,
+    others: list[bytes],
+    score: str,
+    seed: int,
+) -> ControlScores:
     """The deletion test of `model`, whose scores are in `influence`, and other networks' scores of the same trades."""
     size = _scorer(model).card.window_size
     inputs = compact(span.of(cut_windows(tape, size), size), size)
@@ -77,11 +91,14 @@ def control_scores(
     )
     other_scores = pl.DataFrame(_by_trade(probability.numpy(), scores.numpy()))
     if span.windows < 2:  # a lone window has none to be matched with
-        return Controlled(pl.DataFrame(schema=Shifts.dtypes()), other_scores)
+        return ControlScores(Shifts.typed(pl.DataFrame(schema=Shifts.dtypes())), OtherScores.typed(other_scores))
     own = torch.from_numpy(influence["influence"].to_numpy(writable=True)).view(-1, size)
     top, matched = deletion_shifts(_scorer(model), inputs, own, seed)
     ends = influence["time"].gather_every(size, offset=size - 1)
-    return Controlled(pl.DataFrame({"end": ends, "top": top.numpy(), "matched": matched.numpy()}), other_scores)
+    return ControlScores(
+        Shifts.typed(pl.DataFrame({"end": ends, "top": top.numpy(), "matched": matched.numpy()})),
+        OtherScores.typed(other_scores),
+    )
 
 
 def _by_trade(probability: np.ndarray, scores: np.ndarray) -> dict[str, np.ndarray]:

@@ -25,7 +25,9 @@ from tapelab.bellwether.sides import midpoints
 from tapelab.bellwether.spans import Span, draw_spans
 from tapelab.bellwether.traits import ODD_LOT, TRAITS, Trait, trait_levels
 from tapelab.bellwether.windows import cut_windows
-from tapelab.schemas.bellwether_learning import Shuffles
+from tapelab.schemas.bellwether import Tape
+from tapelab.schemas.bellwether_learning import Shuffles, Spans
+from tapelab.schemas.table import DataFrame
 
 SHUFFLES = 4  # of each window; the test combines them across windows, so more would add little power
 MOST_TRADES = 6_000_000  # in the shuffled windows, so that the test takes no longer on a larger sample
@@ -38,12 +40,14 @@ MOVED_INPUTS: dict[Trait, tuple[str, ...]] = {
 }
 
 
-def shuffle_traits(tapes: Mapping[str, pl.DataFrame], spans: pl.DataFrame, model: bytes, seed: int) -> pl.DataFrame:
+def shuffle_traits(
+    tapes: Mapping[str, DataFrame[Tape]], spans: DataFrame[Spans], model: bytes, seed: int
+) -> DataFrame[Shuffles]:
     """`Shuffles` of the windows in `spans`, or of a random choice of the spans if they are many."""
     scorer, rng = Scorer(model), np.random.default_rng(seed)
     chosen = map(Span._make, draw_spans(spans, MOST_TRADES / scorer.card.window_size).iter_rows())
     parts = (part for span in chosen for part in _shuffle_span(tapes[span.stock_day], span, scorer, rng))
-    return pl.concat([Shuffles.build([]), *parts])
+    return Shuffles.typed(pl.concat([Shuffles.build([]), *parts]))
 
 
 def like_trades(tape: pl.DataFrame) -> dict[Trait, np.ndarray]:

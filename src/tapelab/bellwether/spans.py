@@ -10,7 +10,8 @@ import numpy as np
 import polars as pl
 
 from tapelab.bellwether.stock_days import day_of, in_time_order
-from tapelab.schemas.bellwether_learning import Spans
+from tapelab.schemas.bellwether_learning import Labels, Spans
+from tapelab.schemas.table import DataFrame
 from tapelab.statistics.splits import split_days
 
 TEST_SHARE = 0.3  # of the windows
@@ -31,16 +32,16 @@ class Span(NamedTuple):
         return table.slice(self.first * rows_a_window, self.windows * rows_a_window)
 
 
-class Assigned(NamedTuple):
+class Splits(NamedTuple):
     """Each by window size."""
 
-    spans: dict[str, pl.DataFrame]
-    fitting: dict[str, pl.DataFrame]  # those that training sees; another test day leaves them as they are
-    judged: dict[str, pl.DataFrame]  # the test spans that follow all of those, on which the findings are decided
-    counts: dict[str, dict[str, int]]  # of labelled windows, those at a border included
+    spans: Mapping[str, DataFrame[Spans]]
+    fitting: Mapping[str, DataFrame[Spans]]  # those that training sees; another test day leaves them as they are
+    judged: Mapping[str, DataFrame[Spans]]  # the test spans that follow all of those, on which the findings are decided
+    counts: Mapping[str, dict[str, int]]  # of labelled windows, those at a border included
 
 
-def assign_splits(labels: Mapping[str, pl.DataFrame], window_sizes: list[int], test_from: date | None) -> Assigned:
+def assign_splits(labels: Mapping[str, DataFrame[Labels]], window_sizes: list[int], test_from: date | None) -> Splits:
     """Days are weighed by their windows of the first size, and then have the same split for every size."""
     outcomes = {name: _count_outcomes(labels[name], window_sizes) for name in in_time_order(labels)}
     weights: Counter[date] = Counter()
@@ -62,9 +63,9 @@ def assign_splits(labels: Mapping[str, pl.DataFrame], window_sizes: list[int], t
                 spans[size] += _split_by_time(name, by_time[name].filter(window_size=size), borders[size])
             elif labelled:
                 spans[size].append(Span(name, splits[day_of(name)], 0, labelled))
-    tables = {str(size): pl.DataFrame(rows, Spans.dtypes(), orient="row") for size, rows in spans.items()}
-    fitting = {size: table.filter(pl.col("split") != "test") for size, table in tables.items()}
-    return Assigned(tables, fitting, {size: _after_training(table) for size, table in tables.items()}, counts)
+    tables = {str(size): Spans.typed(pl.DataFrame(rows, Spans.dtypes(), orient="row")) for size, rows in spans.items()}
+    fitting = {size: Spans.typed(table.filter(pl.col("split") != "test")) for size, table in tables.items()}
+    return Splits(tables, fitting, {size: Spans.typed(_after_training(tables[size])) for size in tables}, counts)
 
 
 def spans_in(spans: pl.DataFrame, split: str) -> dict[str, Span]:

@@ -1,16 +1,19 @@
 """Stock-days, named `SYMBOL/YYYY-MM-DD`: which ones enter the sample, and passes over them in time order."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from datetime import date
 from itertools import groupby
-from typing import NamedTuple
 
 import polars as pl
 
 from tapelab.schemas.bellwether import Sample, StockDays
+from tapelab.schemas.inputs import Securities
+from tapelab.schemas.table import DataFrame
 
 
-class Tally(NamedTuple):
+@dataclass(frozen=True)
+class Tally:
     outcomes: dict[str, int]  # a stock-day's trades: `kept`, and by the reason for leaving them out
     one_venue: bool  # all of its quotes are one venue's own, so their best is no NBBO
 
@@ -33,8 +36,8 @@ def by_day(stock_days: Iterable[str]) -> Iterator[list[str]]:
 
 
 def choose_stock_days(
-    trades: dict[str, int], quoted: list[str] | None, master: pl.DataFrame | None, etfs: list[str]
-) -> pl.DataFrame:
+    trades: dict[str, int], quoted: list[str] | None, master: DataFrame[Securities] | None, etfs: list[str]
+) -> DataFrame[StockDays]:
     """`trades` counts each stock-day's rows. `quoted` names those that have quotes, if the study uses quotes."""
     names = in_time_order(trades)
     days = pl.DataFrame(
@@ -57,7 +60,7 @@ def choose_stock_days(
     return StockDays.build(days.with_columns(etf=pl.col("kind").eq_missing("etf"), outcome=outcome))
 
 
-def count_sample(stock_days: pl.DataFrame, tallies: Mapping[str, Tally]) -> pl.DataFrame:
+def count_sample(stock_days: DataFrame[StockDays], tallies: Mapping[str, Tally]) -> DataFrame[Sample]:
     refused = Sample.build(stock_days.filter(pl.col("outcome") != "kept").with_columns(one_venue=False))
     rows = [(name, *counted, tally.one_venue) for name, tally in tallies.items() for counted in tally.outcomes.items()]
-    return pl.concat([refused, pl.DataFrame(rows, refused.schema, orient="row")])
+    return Sample.typed(pl.concat([refused, pl.DataFrame(rows, refused.schema, orient="row")]))

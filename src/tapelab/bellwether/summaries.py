@@ -10,7 +10,8 @@ import polars as pl
 from tapelab.bellwether.regression import cells
 from tapelab.bellwether.regression.terms import ETF, GAP, PREDICTED_UP, Term, dummies, loadings
 from tapelab.progress import track
-from tapelab.schemas.bellwether import Correlations, Histogram, InfluenceSummary
+from tapelab.schemas.bellwether import Correlations, Histogram, Influence, InfluenceSummary
+from tapelab.schemas.table import DataFrame
 
 PERCENTILES = (5, 25, 75, 95, 99)
 # Positive floats sort as their bits do. One pass counts the upper 16 bits, and a second the lower 16 within the
@@ -20,12 +21,12 @@ Scores = tuple[np.ndarray, np.ndarray, np.ndarray]  # a stock-day's scores as bi
 
 
 class Summarised(NamedTuple):
-    summary: pl.DataFrame
-    histogram: pl.DataFrame
-    correlations: pl.DataFrame
+    summary: DataFrame[InfluenceSummary]
+    histogram: DataFrame[Histogram]
+    correlations: DataFrame[Correlations]
 
 
-def summarise(influence: Mapping[str, pl.DataFrame]) -> Summarised:
+def summarise_influence(influence: Mapping[str, DataFrame[Influence]]) -> Summarised:
     moments = cells.sum_moments(influence.values())
     attributes = _attributes(moments)
     member = loadings(attributes, moments)[:: len(cells.BASIS)].toarray().astype(bool)  # cell by attribute
@@ -49,7 +50,9 @@ def summarise(influence: Mapping[str, pl.DataFrame]) -> Summarised:
         summary[f"p{percent}"] = np.clip(middle, least, most)
     filled = np.flatnonzero(coarse[0])
     histogram = Histogram.build({"influence": _floats(filled, 0), "trades": coarse[0, filled]})
-    return Summarised(InfluenceSummary.build(summary), histogram, _correlations(moments))
+    return Summarised(
+        InfluenceSummary.build(summary), Histogram.typed(histogram), Correlations.typed(_correlations(moments))
+    )
 
 
 def _attributes(moments: cells.Moments) -> list[Term]:

@@ -8,6 +8,8 @@ from tapelab.bellwether.accuracy import BASELINES, Leads
 from tapelab.bellwether.impact.outcome import ImpactTest
 from tapelab.bellwether.intervals import FEWEST_DAYS
 from tapelab.bellwether.reliance import Reliance
+from tapelab.schemas.bellwether import Sample
+from tapelab.schemas.table import DataFrame
 from tapelab.statistics.findings import Check, Claim, Finding, Verdict, decide, shortfall
 
 TEST_WINDOWS = 500
@@ -20,7 +22,7 @@ TRAIT_STATEMENTS = {
 }
 
 
-def judge(leads: Leads, reliance: Mapping[str, Reliance], impact: Mapping[str, ImpactTest]) -> Verdict:
+def judge_study(leads: Leads, reliance: Mapping[str, Reliance], impact: Mapping[str, ImpactTest]) -> Verdict:
     """`forecast` is the main finding. The four traits share their 5%, and each needs both of its keys."""
     lacking = shortfall(leads.windows, TEST_WINDOWS, "test windows after all training")
     traits = {
@@ -34,7 +36,7 @@ def judge(leads: Leads, reliance: Mapping[str, Reliance], impact: Mapping[str, I
     return Verdict(findings=findings, smallest_effect=smallest, remarks=remarks)
 
 
-def judge_untrained(sample: pl.DataFrame, labelled: dict[str, int]) -> Verdict:
+def judge_untrained(sample: DataFrame[Sample], labelled: dict[str, int]) -> Verdict:
     """The verdict when the input is too little to train a network on."""
     lacking = (
         f"The input gives {labelled['windows']:,} labelled windows, which leave none for training or none for "

@@ -84,6 +84,8 @@ def reference(promise: Any) -> Any:
     """Wait for a promised result, and return what the store has of it: a `Ref`, its partitions or its `Fields`."""
     stored = promise._producer.outputs()
     for name in promise._path:
+        if isinstance(stored, Ref) and stored.rows is not None and name == "height":
+            return stored.rows
         if isinstance(stored, Ref):  # a field within a JSON value
             stored = promise._producer.store.load(stored)
         stored = (stored.by_name if isinstance(stored, Fields) else stored)[name]

@@ -2,13 +2,13 @@ from dataclasses import replace
 from datetime import date
 from functools import partial
 
+import numpy as np
 import pytest
 import torch
 from captum.attr import InputXGradient, IntegratedGradients, Saliency
 
 from benchmarks.bellwether.plain_network import dense_channels, plain_grid, random_windows
 from tapelab.bellwether import card as study
-from tapelab.bellwether import saved
 from tapelab.bellwether.attributes import INPUTS
 from tapelab.bellwether.card import Baselines, Logistic, Rules
 from tapelab.bellwether.learning import hardware
@@ -22,6 +22,7 @@ from tapelab.bellwether.learning.influence import Scorer
 from tapelab.bellwether.learning.model_file import Card, dump_model, load_model, read_card
 from tapelab.bellwether.learning.settings import SearchSettings
 from tapelab.bellwether.learning.stems import SplitStem
+from tapelab.bellwether.model import Model
 from tapelab.errors import InputError
 from tests.bellwether.learning import toy
 
@@ -183,7 +184,11 @@ def test_windows_of_another_size_are_refused(model):
 def test_a_saved_model_predicts_as_the_network_that_was_saved(model):
     rules = Rules(majority=True, logistic=Logistic(intercept=0, weights={}), price_logistic=None)
     baselines = Baselines(pooled=rules, by_symbol={}, fitted_until=date(2018, 1, 2))
-    card = study.Card(window_size=toy.SIZE, label="mean", quotes=True, etfs=[], baselines=baselines)
-    loaded, day = saved.load({study.CARD_FILE: card.to_bytes(), study.NETWORK_FILE: model}), toy.stock_day(200, seed=9)
+    card = study.BellwetherCard(window_size=toy.SIZE, label="mean", quotes=True, etfs=[], baselines=baselines)
+    loaded, day = Model.load({study.CARD_FILE: card.to_bytes(), study.NETWORK_FILE: model}), toy.stock_day(200, seed=9)
     assert loaded.card == card
     assert ((loaded.probability(day) > 0.5) == day["up"].gather_every(toy.SIZE).to_numpy()).mean() > 0.85
+    calls = loaded.predict(day)
+    rise = np.where(calls["prediction"] == "up", calls["probability"], 1 - calls["probability"])
+    assert rise == pytest.approx(loaded.probability(day), abs=1e-6)
+    assert (calls["window"].to_list(), calls["probability"].min() >= 0.5) == (list(range(200)), True)

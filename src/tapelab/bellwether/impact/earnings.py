@@ -10,7 +10,10 @@ from tapelab.bellwether.intervals import PERIOD, estimate_mean
 from tapelab.bellwether.labels import CENT
 from tapelab.bellwether.sides import midpoints
 from tapelab.bellwether.stock_days import by_day
+from tapelab.schemas.bellwether import Tape
 from tapelab.schemas.bellwether_impact import CallEarnings, CallTrades
+from tapelab.schemas.bellwether_learning import Calls
+from tapelab.schemas.table import DataFrame
 
 _GAIN, _ENTRY, _EXIT = pl.col("gain"), pl.col("entry_spread"), pl.col("exit_spread")
 MEASURES = {
@@ -23,13 +26,15 @@ UNITS = {"cents": pl.lit(1), "basis points": BASIS_POINTS / pl.col("price")}
 _COLUMNS = {f"{measure} {unit}": (measure, unit) for unit in UNITS for measure in MEASURES}
 
 
-def trade_calls(tape: pl.DataFrame, calls: pl.DataFrame, window_size: int, quoted: bool) -> pl.DataFrame:
+def trade_calls(
+    tape: DataFrame[Tape], calls: DataFrame[Calls], window_size: int, quoted: bool
+) -> DataFrame[CallTrades]:
     """Buy a share on each call of up, sell one on each call of down, and close the position a window later.
 
     Both trades are at the NBBO that the first trade after the window meets, since the window's own last trade may have
     taken the quote before it. Without quotes, the mean price of the trades after the window stands in for the midpoint.
     """
-    calls = calls.filter("after_training", pl.col("up").is_not_null())
+    calls = Calls.typed(calls.filter("after_training", pl.col("up").is_not_null()))
     if quoted:
         spread = (tape["national_ask"].to_numpy() - tape["national_bid"].to_numpy()) / CENT
         price, spread = (np.append(values[1:], np.nan) for values in (midpoints(tape) / CENT, spread))
@@ -39,10 +44,12 @@ def trade_calls(tape: pl.DataFrame, calls: pl.DataFrame, window_size: int, quote
     closed = opened + window_size
     gain = np.where(calls["network"].to_numpy(), 1, -1) * (price[closed] - price[opened])
     trades = {"end": calls["end"], "price": price[opened], "gain": gain}
-    return CallTrades.build(trades | {"entry_spread": spread[opened], "exit_spread": spread[closed]}).drop_nulls("gain")
+    return CallTrades.typed(
+        CallTrades.build(trades | {"entry_spread": spread[opened], "exit_spread": spread[closed]}).drop_nulls("gain")
+    )
 
 
-def measure_earnings(trades: Mapping[str, pl.DataFrame], seed: int) -> pl.DataFrame:
+def measure_earnings(trades: Mapping[str, DataFrame[CallTrades]], seed: int) -> DataFrame[CallEarnings]:
     """`trades` is by span. Without quotes, only the gain before costs is known."""
     days = (pl.concat(trades[name] for name in names) for names in by_day(trades))
     periods = pl.concat([_sum_by_period(CallTrades.build([])), *map(_sum_by_period, days)])

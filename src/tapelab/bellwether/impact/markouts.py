@@ -15,7 +15,10 @@ from tapelab.bellwether.spans import Span
 from tapelab.bellwether.stock_days import by_day, day_of
 from tapelab.bellwether.traits import LEVELS, count_reached, trait_levels
 from tapelab.bellwether.windows import since_open
+from tapelab.schemas.bellwether import Influence, Tape
 from tapelab.schemas.bellwether_impact import Markouts, MarkoutSums
+from tapelab.schemas.inputs import EquityQuotes
+from tapelab.schemas.table import DataFrame
 
 HORIZONS = (0.1, 1.0, 10.0, 60.0, 300.0)  # seconds
 SCORES = {"influence decile": "influence", "position-free decile": "position_free"}
@@ -36,8 +39,12 @@ _FIRST_ROWS = np.cumsum([0, *map(len, GROUPS.values())], dtype=np.uint8)
 
 
 def sum_markouts(
-    tape: pl.DataFrame, quotes: pl.DataFrame | None, influence: pl.DataFrame, span: Span, window_size: int
-) -> pl.DataFrame:
+    tape: DataFrame[Tape],
+    quotes: DataFrame[EquityQuotes] | None,
+    influence: DataFrame[Influence],
+    span: Span,
+    window_size: int,
+) -> DataFrame[MarkoutSums]:
     """`influence` holds the span's scored trades. Deciles are within the span, so each has every stock's trades."""
     rows = slice(span.first * window_size, (span.first + span.windows) * window_size)
     levels = [np.zeros(influence.height, np.uint8), *(level[rows] for level in trait_levels(tape).values())]
@@ -55,10 +62,10 @@ def sum_markouts(
         after_window = factor * np.repeat(move[last], window_size)
         sums.append(_sum_by_level(places, outside, effective, factor * move, after_window, int(_FIRST_ROWS[-1])))
     table = _ROWS.hstack(pl.DataFrame(np.concatenate(sums), _SUMS, orient="row"))
-    return MarkoutSums.build(table).filter(pl.col("trades") > 0)
+    return MarkoutSums.typed(MarkoutSums.build(table).filter(pl.col("trades") > 0))
 
 
-def pool_markouts(sums: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
+def pool_markouts(sums: Mapping[str, DataFrame[MarkoutSums]]) -> DataFrame[Markouts]:
     """`sums` is by span, of which a stock-day may have several."""
     moments = _moments("price_impact", "trades") | _moments("impact_after_window", "trades_after_window")
     totals = MarkoutSums.build([]).with_columns(**moments)

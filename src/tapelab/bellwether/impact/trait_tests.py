@@ -17,7 +17,10 @@ from tapelab.bellwether.impact.sums import COLUMNS, sum_impact
 from tapelab.bellwether.spans import Span
 from tapelab.bellwether.traits import TRAITS, Trait
 from tapelab.progress import track
+from tapelab.schemas.bellwether import Tape
 from tapelab.schemas.bellwether_impact import TraitImpact
+from tapelab.schemas.bellwether_learning import Spans
+from tapelab.schemas.table import DataFrame
 from tapelab.statistics.bootstrap import Estimate
 from tapelab.statistics.findings import LEVEL, Check
 
@@ -31,7 +34,7 @@ NOUNS: dict[Trait, str] = {"venue": "venue", "size": "size", "conditions": "sale
 
 class ComparedImpact(NamedTuple):
     tests: dict[str, ImpactTest]  # by trait
-    levels: pl.DataFrame
+    levels: DataFrame[TraitImpact]
 
 
 class Contrast(NamedTuple):
@@ -42,7 +45,7 @@ class Contrast(NamedTuple):
     freedom: float
 
 
-def compare_impact(tapes: Mapping[str, pl.DataFrame], spans: pl.DataFrame, window_size: int) -> ComparedImpact:
+def compare_impact(tapes: Mapping[str, DataFrame[Tape]], spans: DataFrame[Spans], window_size: int) -> ComparedImpact:
     """Test every trait on the windows of `spans`, with one stock-day in memory at a time. The horizon is a window."""
     by_stock_day, by_half_hour = np.zeros((2, MOST_CLUSTERS, len(COLUMNS), len(COLUMNS) + 1))
     trades, unquoted = np.zeros(len(COLUMNS), np.int64), set()
@@ -69,7 +72,7 @@ def compare_impact(tapes: Mapping[str, pl.DataFrame], spans: pl.DataFrame, windo
         f"the next {MEAN_TRADES} trades stands in for the midpoint"
     )
     tests = {trait: _test(trait, levels.filter(trait=trait), caveat if unquoted else "") for trait in TRAITS}
-    return ComparedImpact({str(trait): test for trait, test in tests.items()}, levels)
+    return ComparedImpact({str(trait): test for trait, test in tests.items()}, TraitImpact.typed(levels))
 
 
 def contrast_level(column: int, by_stock_day: np.ndarray, by_half_hour: np.ndarray) -> Contrast | None:

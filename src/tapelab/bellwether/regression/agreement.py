@@ -24,7 +24,7 @@ def compare(
 ) -> tuple[pl.DataFrame, Agreement]:
     seeds = [table.select(*TERM, "group", "coefficient") for table in (coefficients, *retrained)]
     ranges = pl.concat(seeds).group_by(TERM).agg(seed_min=pl.min("coefficient"), seed_max=pl.max("coefficient"))
-    table = Estimates.build(coefficients)
+    table: pl.DataFrame = Estimates.build(coefficients)
     for control in (ranges, untrained.select(*TERM, untrained="coefficient")):
         table = table.join(control, TERM, "left", validate="1:1", maintain_order="left")
     pairs = [_rank_correlation(one, other) for one, other in combinations(seeds, 2)]

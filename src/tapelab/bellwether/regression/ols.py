@@ -9,7 +9,8 @@ from scipy import linalg, stats
 from tapelab.bellwether.regression import cells
 from tapelab.bellwether.regression.terms import MODELS, SAMPLES, loadings, model_terms
 from tapelab.progress import track
-from tapelab.schemas.bellwether import Coefficients, Estimates
+from tapelab.schemas.bellwether import Coefficients, Estimates, Influence, Positions
+from tapelab.schemas.table import DataFrame
 
 COLLINEAR = 1e-10  # a term is dropped when earlier terms leave less than this share of its sum of squares
 
@@ -97,7 +98,9 @@ class Fit:
         }
 
 
-def regress(influence: Mapping[str, pl.DataFrame], positions: pl.DataFrame) -> pl.DataFrame:
+def regress_influence(
+    influence: Mapping[str, DataFrame[Influence]], positions: DataFrame[Positions]
+) -> DataFrame[Coefficients]:
     """Every model in every sample. The columns of the controls are left empty."""
     estimates = estimate(influence.values(), MODELS, SAMPLES, positions["influence"].to_numpy(writable=True))
     return Coefficients.build(estimates.with_columns(seed_min=None, seed_max=None, untrained=None))

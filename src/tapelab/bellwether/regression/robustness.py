@@ -11,7 +11,8 @@ from scipy import sparse
 from tapelab.bellwether.regression import cells
 from tapelab.bellwether.regression.ols import estimate, independent_columns
 from tapelab.bellwether.regression.terms import loadings, model_terms
-from tapelab.schemas.bellwether import Robustness
+from tapelab.schemas.bellwether import Coefficients, Influence, Robustness
+from tapelab.schemas.table import DataFrame
 
 SUBSAMPLES = 3
 SUBSAMPLE_TRADES = 60_000  # about; linearmodels needs the dense matrix
@@ -19,13 +20,13 @@ LEAST_WINDOWS = 10  # in a subsample, for clustered errors to mean anything
 
 
 def check_robustness(
-    coefficients: pl.DataFrame,
-    influence: Mapping[str, pl.DataFrame],
+    coefficients: DataFrame[Coefficients],
+    influence: Mapping[str, DataFrame[Influence]],
     windows: dict[str, int],
     split: str,
-    other_splits: dict[str, Mapping[str, pl.DataFrame]],
+    other_splits: Mapping[str, Mapping[str, DataFrame[Influence]]],
     seed: int,
-) -> pl.DataFrame:
+) -> DataFrame[Robustness]:
     """`coefficients` were fitted on `influence`, the scored trades of `split`, whose parts have so many `windows`."""
     fits = {split: coefficients.filter(model="full", sample="all")}
     fits |= {other: estimate(parts.values(), ["full"], ["all"]) for other, parts in other_splits.items()}
@@ -38,7 +39,7 @@ def check_robustness(
         tables.append(_pooled(design, outcome).with_columns(check=pl.lit(f"subsample {number}")))
         if number == 1:
             tables.append(_within_windows(design, outcome).with_columns(check=pl.lit("window fixed effects")))
-    return pl.concat(Robustness.build(table) for table in tables)
+    return Robustness.typed(pl.concat(Robustness.build(table) for table in tables))
 
 
 def _subsamples(

@@ -11,22 +11,24 @@ from tapelab.bellwether.regression.agreement import TERM, Agreement, compare
 from tapelab.bellwether.regression.ols import Fit
 from tapelab.bellwether.regression.terms import MODELS, SAMPLES
 from tapelab.progress import track
-from tapelab.schemas.bellwether import Positions
+from tapelab.schemas.bellwether import Coefficients, Influence, Positions
+from tapelab.schemas.bellwether_learning import OtherScores
+from tapelab.schemas.table import DataFrame
 
 
-class Compared(NamedTuple):
-    coefficients: pl.DataFrame
+class ComparedNetworks(NamedTuple):
+    coefficients: DataFrame[Coefficients]
     agreement: Agreement
-    untrained_positions: pl.DataFrame
+    untrained_positions: DataFrame[Positions]
 
 
 def compare_networks(
-    coefficients: pl.DataFrame,
-    influence: Mapping[str, pl.DataFrame],
-    other_scores: Mapping[str, pl.DataFrame],
+    coefficients: DataFrame[Coefficients],
+    influence: Mapping[str, DataFrame[Influence]],
+    other_scores: Mapping[str, DataFrame[OtherScores]],
     networks: int,
     window_size: int,
-) -> Compared:
+) -> ComparedNetworks:
     """`other_scores` are those of so many other networks, of which the last is untrained."""
     means = np.zeros((networks, window_size))
     for part in other_scores.values():
@@ -40,7 +42,8 @@ def compare_networks(
             moments.add(block, cells.rows_of(pl.DataFrame(trades.to_dict() | theirs.to_dict()), means[network]))
     *retrained, untrained = (_coefficients(moments.total()) for moments in sums)
     positions = Positions.build({"position": np.arange(window_size), "influence": means[-1]})
-    return Compared(*compare(coefficients, retrained, untrained), positions)
+    compared, agreement = compare(coefficients, retrained, untrained)
+    return ComparedNetworks(Coefficients.typed(compared), agreement, positions)
 
 
 def _coefficients(moments: cells.Moments) -> pl.DataFrame:

@@ -6,15 +6,17 @@ from tapelab.bellwether.regression.agreement import Agreement
 from tapelab.bellwether.report.influence import UNIT
 from tapelab.report.model import Figure, Section, Table, cell
 from tapelab.report.style import new_figure, styled
+from tapelab.schemas.bellwether import Coefficients, Positions, Robustness
+from tapelab.schemas.table import DataFrame
 from tapelab.statistics.bootstrap import Estimate
 
 
 @styled
 def controls_section(
-    coefficients: pl.DataFrame,
-    robustness: pl.DataFrame,
-    positions: pl.DataFrame,
-    untrained_positions: pl.DataFrame,
+    coefficients: DataFrame[Coefficients],
+    robustness: DataFrame[Robustness],
+    positions: DataFrame[Positions],
+    untrained_positions: DataFrame[Positions],
     deletion: Estimate,
     agreement: Agreement,
 ) -> Section:

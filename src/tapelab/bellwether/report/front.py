@@ -3,13 +3,17 @@
 import polars as pl
 
 from tapelab.bellwether.accuracy import PREDICTORS
-from tapelab.bellwether.card import Card
+from tapelab.bellwether.card import BellwetherCard
 from tapelab.bellwether.learning.architecture import Fit
 from tapelab.bellwether.regression.agreement import Agreement
 from tapelab.bellwether.report.prediction import baseline_tables
 from tapelab.bellwether.stock_days import day_of
 from tapelab.bellwether.verdict import influence_passed
 from tapelab.report.model import Comparison, Report, Section, Table, cell
+from tapelab.schemas.bellwether import Coefficients, InfluenceSummary, Sample
+from tapelab.schemas.bellwether_impact import CallEarnings
+from tapelab.schemas.bellwether_learning import Accuracy, Spans
+from tapelab.schemas.table import DataFrame
 from tapelab.statistics.bootstrap import Estimate
 from tapelab.statistics.findings import Verdict
 
@@ -20,21 +24,21 @@ PAPER_MEAN, PAPER_MEDIAN = 52.90, 27.69  # Table 7
 NEEDED_FINDINGS = {"Over 10,000": "size", "FINRA (D)": "venue"}  # or the top would name a kind of trade on no evidence
 
 
-def study_report(
+def write_report(
     verdict: Verdict,
-    sample: pl.DataFrame,
-    spans: pl.DataFrame,
+    sample: DataFrame[Sample],
+    spans: DataFrame[Spans],
     labelled: dict[str, int],
     quotes: bool,
     sections: list[Section],
-    card: Card | None = None,
+    card: BellwetherCard | None = None,
     fit: Fit | None = None,
-    accuracy: pl.DataFrame | None = None,
-    summary: pl.DataFrame | None = None,
-    coefficients: pl.DataFrame | None = None,
+    accuracy: DataFrame[Accuracy] | None = None,
+    summary: DataFrame[InfluenceSummary] | None = None,
+    coefficients: DataFrame[Coefficients] | None = None,
     deletion: Estimate | None = None,
     agreement: Agreement | None = None,
-    earnings: pl.DataFrame | None = None,
+    earnings: DataFrame[CallEarnings] | None = None,
 ) -> Report:
     """The arguments from `card` on are missing when no network was trained, or no trade was scored."""
     metrics, tested = _forecast_metrics(accuracy)
@@ -66,10 +70,10 @@ def study_report(
     )
 
 
-def score_report(
-    sample: pl.DataFrame,
-    card: Card,
-    accuracy: pl.DataFrame,
+def write_score_report(
+    sample: DataFrame[Sample],
+    card: BellwetherCard,
+    accuracy: DataFrame[Accuracy],
     windows: int,
     sections: list[Section],
 ) -> Report:

@@ -8,6 +8,8 @@ from tapelab.bellwether.impact.prices import MEAN_TRADES, MOST_OUTSIDE
 from tapelab.report.charts import legend_above
 from tapelab.report.model import Figure, Section, Table, cell
 from tapelab.report.style import COLOURS, GREY, MARKERS, new_figure, styled
+from tapelab.schemas.bellwether_impact import CallEarnings, Markouts, TraitImpact
+from tapelab.schemas.table import DataFrame
 from tapelab.statistics.bootstrap import Estimate
 
 SHOWN_SECONDS = 60.0  # the horizon of the spreads and of the deciles
@@ -27,7 +29,10 @@ _BASIS_POINTS = "z,.2f"
 
 @styled
 def impact_section(
-    markouts: pl.DataFrame, earnings: pl.DataFrame, quotes: bool, trait_impact: pl.DataFrame | None = None
+    markouts: DataFrame[Markouts],
+    earnings: DataFrame[CallEarnings],
+    quotes: bool,
+    trait_impact: DataFrame[TraitImpact] | None = None,
 ) -> Section:
     items: list[Figure | Table] = []
     if earnings.height:

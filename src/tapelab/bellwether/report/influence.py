@@ -10,6 +10,8 @@ from tapelab.bellwether.regression.terms import venue_name
 from tapelab.report.charts import numbered_grid
 from tapelab.report.model import Figure, Section, Table
 from tapelab.report.style import COLOURS, GREY, WIDTH, new_figure, styled
+from tapelab.schemas.bellwether import Correlations, Histogram, Influence, InfluenceSummary
+from tapelab.schemas.table import DataFrame
 
 UNIT = "Influence × 1000"
 MARKED_TRADES = 10
@@ -22,7 +24,11 @@ MEASURES = {
 
 @styled
 def influence_section(
-    summary: pl.DataFrame, histogram: pl.DataFrame, correlations: pl.DataFrame, examples: pl.DataFrame, score: str
+    summary: DataFrame[InfluenceSummary],
+    histogram: DataFrame[Histogram],
+    correlations: DataFrame[Correlations],
+    examples: DataFrame[Influence],
+    score: str,
 ) -> Section:
     formats = dict.fromkeys(["mean", "median", "std", "min", "max"], ",.2f")
     table = summary.select("attribute", pl.col("count").alias("trades"), *formats)

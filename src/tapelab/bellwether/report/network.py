@@ -6,6 +6,8 @@ from matplotlib.ticker import MaxNLocator
 from tapelab.report.charts import legend_above
 from tapelab.report.model import Figure, Section, Table, cell
 from tapelab.report.style import COLOURS, GREY, MARKERS, new_figure, styled
+from tapelab.schemas.bellwether_learning import Layers, Trials
+from tapelab.schemas.table import DataFrame
 
 NAMES = {"winner": "The winner", "paper": "The paper’s network"}
 SOURCES = {"winner": "", "paper": " (its Figure 3)"}
@@ -18,7 +20,7 @@ FAMILIES = ["grid", "sequence", "flow"]
 
 
 @styled
-def network_section(trials: pl.DataFrame, layers: pl.DataFrame) -> Section:
+def network_section(trials: DataFrame[Trials], layers: DataFrame[Layers]) -> Section:
     best = {"winner": trials.filter("winner"), "paper": trials.filter(number=0)}
     settings = pl.DataFrame(
         {"setting": [name.replace("_", " ") for name in SETTINGS]}

@@ -9,6 +9,8 @@ from tapelab.bellwether.traits import SIZES
 from tapelab.report.charts import legend_above
 from tapelab.report.model import Figure, Section
 from tapelab.report.style import MARKERS, new_figure, styled
+from tapelab.schemas.bellwether import InfluenceOverTime
+from tapelab.schemas.table import DataFrame
 
 MOST_PERIODS = 70
 FEWEST_TRADES = 30  # behind a mean that is drawn
@@ -16,7 +18,7 @@ PERIODS = {"30m": "%Y-%m-%d\n%H:%M", "1d": "%Y-%m-%d", "1mo": "%Y-%m"}  # the fi
 
 
 @styled
-def over_time_section(over_time: pl.DataFrame) -> Section:
+def over_time_section(over_time: DataFrame[InfluenceOverTime]) -> Section:
     fitting = (every for every in PERIODS if over_time["start"].dt.truncate(every).n_unique() <= MOST_PERIODS)
     every = next(fitting, "1mo")
     trades = pl.sum("trades")

@@ -7,6 +7,8 @@ from matplotlib.ticker import PercentFormatter
 from tapelab.report.charts import legend_above
 from tapelab.report.model import Figure, Section, Table
 from tapelab.report.style import GREY, HATCHES, MARKERS, new_figure, styled
+from tapelab.schemas.bellwether_learning import Accuracy, WindowSizes
+from tapelab.schemas.table import DataFrame
 
 PAPER_VALIDATION = {289: 0.5657, 529: 0.5185, 900: 0.5142, 1369: 0.5087, 1936: 0.5066}  # its Table 2
 METRICS = ["accuracy", "precision", "recall", "f1"]
@@ -14,7 +16,9 @@ PERCENT = dict.fromkeys(METRICS, ".1%")
 
 
 @styled
-def prediction_section(accuracy: pl.DataFrame, window_sizes: pl.DataFrame, searched_all: bool) -> Section:
+def prediction_section(
+    accuracy: DataFrame[Accuracy], window_sizes: DataFrame[WindowSizes], searched_all: bool
+) -> Section:
     by_year = accuracy.filter(pl.col("split") != "verdict", symbol="all", predictor="network")
     one_year = by_year["year"].n_unique() <= 2  # it and the pool
     by_year = by_year.filter(pl.col("year") != "all") if one_year else by_year

@@ -7,6 +7,8 @@ from tapelab.bellwether.regression.terms import SAMPLES
 from tapelab.bellwether.report.tables import TITLES, printed_table
 from tapelab.report.model import Figure, Link, Section, Table
 from tapelab.report.style import COLOURS, GREY, new_figure, styled
+from tapelab.schemas.bellwether import Coefficients
+from tapelab.schemas.table import DataFrame
 
 PLOTS = {
     "trades’ attributes and sizes (the paper’s Figure 6)": ["attribute", "size"],
@@ -19,7 +21,7 @@ YEARLY = ("size_by_year", "gap_by_year")  # with one year they repeat the model 
 
 
 @styled
-def regression_section(coefficients: pl.DataFrame, influence_split: str) -> Section:
+def regression_section(coefficients: DataFrame[Coefficients], influence_split: str) -> Section:
     full = coefficients.filter(pl.col("dropped").is_null(), model="full")
     one_year = "year" not in coefficients["group"]
     items: list[Figure | Table | Link] = [

@@ -1,12 +1,14 @@
 """The regression tables as the paper prints them, for the page and for export."""
 
-from collections.abc import Iterator
+from collections.abc import Mapping
 
 import polars as pl
 
 from tapelab.bellwether.regression.terms import SAMPLES
 from tapelab.report.export import to_csv, to_latex
 from tapelab.report.model import MISSING, cell
+from tapelab.schemas.bellwether import Coefficients
+from tapelab.schemas.table import DataFrame
 
 TITLES = {
     "basic": "Basic attributes and year (the paper’s Table 9)",
@@ -59,8 +61,10 @@ def _number(value: float | None, digits: int = 3) -> str:
     return cell(value, ",.0f" if value and abs(value) >= 10 ** (digits - 1) else f".{digits}g")
 
 
-def export_tables(coefficients: pl.DataFrame) -> Iterator[tuple[str, bytes]]:
+def export_tables(coefficients: DataFrame[Coefficients]) -> Mapping[str, bytes]:
     """Each model's table, by its path in the run folder."""
+    files = {}
     for model in TITLES:
-        yield f"regressions/{model}.csv", to_csv(coefficients.filter(model=model).with_columns(stars=STARS))
-        yield f"regressions/{model}.tex", to_latex(printed_table(coefficients, model))
+        files[f"regressions/{model}.csv"] = to_csv(coefficients.filter(model=model).with_columns(stars=STARS))
+        files[f"regressions/{model}.tex"] = to_latex(printed_table(coefficients, model))
+    return files

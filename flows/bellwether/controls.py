@@ -1,0 +1,74 @@
+"""The stages that the paper lacks: the findings, what the market did next, and diagnostics of the scores."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from tapelab.bellwether.params import Params
+from tapelab.engine.arguments import load
+from tapelab.engine.graph import labelled
+from tapelab.flows.bellwether.influence import Scored
+from tapelab.flows.bellwether.networks import Network
+from tapelab.flows.bellwether.sample import DrawnSample
+from tapelab.report.model import Section
+from tapelab.schemas.bellwether import Coefficients
+from tapelab.schemas.bellwether_impact import CallEarnings, Markouts, TraitImpact
+from tapelab.schemas.bellwether_learning import Spans
+from tapelab.schemas.table import DataFrame
+from tapelab.statistics.findings import Verdict
+from tapelab.tasks import bellwether as steps
+from tapelab.tasks import bellwether_gpu as gpu
+
+if TYPE_CHECKING:
+    from tapelab.bellwether.accuracy import Leads
+    from tapelab.bellwether.regression.stability import ComparedNetworks
+    from tapelab.statistics.bootstrap import Estimate
+
+
+class Market(NamedTuple):
+    markouts: DataFrame[Markouts]
+    earnings: DataFrame[CallEarnings]
+    section: Section
+
+
+def judge(
+    params: Params, sample: DrawnSample, spans: DataFrame[Spans], network: Network, leads: "Leads"
+) -> tuple[Verdict, DataFrame[TraitImpact]]:
+    """The network against its baselines, and each trait's two keys, on the `spans` that follow all training."""
+    tapes = {name: sample.tapes[name] for name in load(spans)["stock_day"]}
+    reliance = steps.measure_reliance(gpu.shuffle_traits(tapes, spans, network.winner.model, params.seed), params.seed)
+    impact = steps.compare_impact(tapes, spans, network.window_size)
+    return steps.judge_study(leads, reliance, impact.tests), impact.levels
+
+
+def measure_market(
+    sample: DrawnSample, scored: Scored, split: str, trait_impact: DataFrame[TraitImpact] | None, seed: int
+) -> Market:
+    """Markouts and spreads of the scored trades, and what trading the test calls would earn."""
+    tapes, quotes, size, by_span = sample.tapes, sample.quotes, scored.window_size, scored.by_span
+    sums = {
+        name: steps.sum_markouts(tapes[span.stock_day], quotes.get(span.stock_day), by_span[name].influence, span, size)
+        for name, span in scored.spans_in(split).items()
+    }
+    trades = {
+        name: steps.trade_calls(tapes[span.stock_day], by_span[name].calls, size, bool(quotes))
+        for name, span in scored.spans_in("test").items()
+    }
+    markouts, earnings = steps.pool_markouts(sums), steps.measure_earnings(trades, seed)
+    return Market(markouts, earnings, steps.impact_section(markouts, earnings, bool(quotes), trait_impact))
+
+
+def diagnose(
+    params: Params, sample: DrawnSample, network: Network, scored: Scored, coefficients: DataFrame[Coefficients]
+) -> tuple["ComparedNetworks", "Estimate"]:
+    """How far the scores belong to one network: other seeds, no training, and the deletion test."""
+    model, seed, score = network.winner.model, params.seed, params.influence_score
+    with labelled("other seeds"):
+        seeds = range(seed + 1, seed + params.seed_count(params.preset))
+        others = [network.training.train(params, network.winner.architecture, other).model for other in seeds]
+    others, influence = [*others, gpu.untrain(model, seed)], scored.influence_in(params.influence_split)
+    rescored = {
+        name: gpu.score_for_controls(sample.tapes[span.stock_day], span, influence[name], model, others, score, seed)
+        for name, span in scored.spans_in(params.influence_split).items()
+    }
+    other_scores = {name: span.other_scores for name, span in rescored.items()}
+    compared = steps.compare_networks(coefficients, influence, other_scores, len(others), scored.window_size)
+    return compared, steps.measure_deletion({name: span.shifts for name, span in rescored.items()}, seed)

@@ -1,0 +1,76 @@
+"""Ramdas and Wells, "Bellwether Trades": trades → windows → network → each trade's influence → regressions."""
+
+from tapelab.bellwether.card import CARD_FILE, NETWORK_FILE
+from tapelab.bellwether.params import Params
+from tapelab.engine.arguments import load
+from tapelab.engine.run import Run, Tables
+from tapelab.flows.bellwether import controls, influence, networks
+from tapelab.flows.bellwether.sample import draw_sample
+from tapelab.flows.study_flow import study_flow
+from tapelab.results import Summary
+from tapelab.schemas.bellwether import Coefficients, Correlations, Influence, InfluenceSummary
+from tapelab.schemas.bellwether_impact import CallEarnings, Markouts, TraitImpact
+from tapelab.schemas.bellwether_learning import Accuracy, Trials
+from tapelab.schemas.table import Table
+from tapelab.tasks import bellwether as steps
+
+# Every run leaves these, empty if the data is too little.
+TABLES: dict[str, type[Table]] = {"influence": Influence, "accuracy": Accuracy, "trials": Trials, "markouts": Markouts}
+TABLES |= {"influence_summary": InfluenceSummary, "correlations": Correlations, "coefficients": Coefficients}
+TABLES |= {"trait_impact": TraitImpact, "earnings": CallEarnings}
+
+
+@study_flow("bellwether", gpu=True)
+def study(run: Run, params: Params) -> Summary:
+    """Find the trades that most influence a network's forecast of the next price move."""
+    return method(run, params)
+
+
+def method(run: Run, params: Params, diagnose: bool = True) -> Summary:
+    """Too little data ends it early. Without `diagnose`, it leaves out the markouts and the scores' diagnostics."""
+    sample = draw_sample(run, params, params.etfs, params.window_sizes, params.label)  # sections 2.2 and 2.3
+    splits = steps.assign_splits(sample.labels, params.window_sizes, params.test_from)
+    network = networks.search(params, sample, splits)  # section 2.4
+    size = str(network.window_size if network else params.window_sizes[0])
+    outcomes, spans, labelled, quoted = sample.outcomes, splits.spans[size], splits.counts[size], bool(params.quotes)
+    tables: Tables = {name: run.empty(schema) for name, schema in TABLES.items()}
+    tables = {**tables, "sample": outcomes, "spans": spans}
+    if network is None:
+        report = steps.write_report(steps.judge_untrained(outcomes, labelled), outcomes, spans, labelled, quoted, [])
+        return run.finish(report, tables, sample.rows_read)
+
+    winner, card = network.winner, network.card
+    scored = influence.score(params, sample, load(spans), int(size), card, winner.model, winner.paper_model)
+    accuracy, leads = steps.measure_accuracy(scored.calls_in("held-out"), params.seed)  # Tables 2 and 3
+    verdict, trait_impact = controls.judge(params, sample, splits.judged[size], network, leads)
+    sections = [steps.prediction_section(accuracy, network.window_sizes, params.preset == "paper")]
+    sections += [steps.network_section(winner.trials, winner.layers)]  # Table 5
+    tables = {**tables, "trials": winner.trials, "window_sizes": network.window_sizes, "accuracy": accuracy}
+    tables = {**tables, "trait_impact": trait_impact, "predictions": scored.calls_in("held-out")}
+    model = {NETWORK_FILE: winner.model, CARD_FILE: card}
+    if not scored.spans_in(params.influence_split):
+        report = steps.write_report(verdict, outcomes, spans, labelled, quoted, sections, card, winner.fit, accuracy)
+        return run.finish(report, tables, sample.rows_read, model)
+
+    described = influence.describe(params, scored, params.influence_split)  # Tables 7 and 8
+    coefficients, robustness = influence.regress(params, scored, described.positions)  # Tables 9 to 14, section 3
+    sections, tables = sections + described.sections, {**tables, **described.tables, "robustness": robustness}
+    earnings = deletion = agreement = diagnostics = None
+    if diagnose:
+        market = controls.measure_market(sample, scored, params.influence_split, trait_impact, params.seed)
+        (coefficients, agreement, untrained), deletion = controls.diagnose(
+            params, sample, network, scored, coefficients
+        )
+        diagnostics = steps.controls_section(
+            coefficients, robustness, described.positions, untrained, deletion, agreement
+        )
+        earnings, tables = market.earnings, {**tables, "markouts": market.markouts, "earnings": market.earnings}
+        sections += [market.section]
+    sections += [steps.regression_section(coefficients, params.influence_split)]
+    sections += [] if diagnostics is None else [diagnostics]
+    report = steps.write_report(
+        verdict, outcomes, spans, labelled, quoted, sections, card, winner.fit, accuracy,
+        described.summary, coefficients, deletion, agreement, earnings,
+    )  # fmt: skip
+    tables = {**tables, "coefficients": coefficients}
+    return run.finish(report, tables, sample.rows_read, model, steps.export_tables(coefficients))
