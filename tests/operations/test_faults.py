@@ -3,10 +3,12 @@
 import json
 import os
 import re
+import sqlite3
 import subprocess
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
+from distributed import Client
 from upath import UPath
 
 from tapelab.flows.catalogue import STUDIES
@@ -81,6 +83,15 @@ def trials_finished(log):
     return re.findall(r"trial (\d+) of", log.read_text())
 
 
+def test_a_killed_commands_run_is_marked_crashed(extrema, tmp_path, store_home):
+    with running(extrema.command(tmp_path / "store", tmp_path / "out"), tmp_path / "log") as process:
+        until(lambda: finished(tmp_path / "store"), every=0.01)
+        kill(process)
+    with closing(sqlite3.connect(store_home / "prefect/prefect.db")) as history:
+        until(lambda: history.execute("SELECT state_type FROM flow_run").fetchall() == [("CRASHED",)], 60)
+        assert history.execute("SELECT count(*) FROM task_run").fetchone()[0]
+
+
 def test_two_identical_runs_at_once(bellwether, tmp_path):
     outs = [tmp_path / "one", tmp_path / "other"]
     with ExitStack() as stack:
@@ -123,10 +134,15 @@ def test_two_dask_workers_of_which_one_is_lost(extrema, tmp_path):
         until(lambda: all("Registered to" in log.read_text() for log in logs))
         command = extrema.command(store, tmp_path / "out")
         run = stack.enter_context(running(command, tmp_path / "run.log", {"TAPELAB_DASK_ADDRESS": address}))
-        until(lambda: all("Finished in state" in log.read_text() for log in logs) or run.poll() is not None, every=0.05)
+        with Client(address) as client:
+
+            def both_have_worked():
+                return all(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+
+            until(lambda: both_have_worked() or run.poll() is not None, every=0.05)
+            assert both_have_worked()
         kill(lost)
         assert run.wait() == 0, (tmp_path / "run.log").read_text()
-    assert all("Finished in state" in log.read_text() for log in logs)
     assert_same_tables(tmp_path / "out", extrema.plain)
 
 

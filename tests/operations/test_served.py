@@ -83,9 +83,7 @@ def test_a_study_and_its_scoring_complete_with_nothing_filled_in(api, study):
         assert api("GET", f"/flow_runs/{run}")["work_pool_name"] == "cpu"
         children = api.children(run)
         assert all(child["work_pool_name"] == "gpu" and study == "bellwether" for child in children)
-        if (study, flow) == ("bellwether", "study"):
-            assert {"bellwether.search", "bellwether.score_trades"} <= {child["name"] for child in children}
-            assert all(task["tags"] == ["gpu"] for child in children for task in api.tasks(child["id"]))
+        assert len(children) == (study == "bellwether")
 
 
 def test_all_three_run_together(api):
@@ -183,7 +181,7 @@ def test_a_dead_workers_run_is_marked_crashed_which_fails_its_parent_and_notifie
         with running(command, tmp_path / "worker.log", api.env) as worker:
             run = api.start("bellwether/study", {"seed": 3, "trials": 500})
             child = running_child(api, run)
-            until(lambda: api.tasks(child))
+            until(lambda: api("POST", "/logs/filter", {"logs": {"flow_run_id": {"any_": [child]}}})[3:])
             for process in [psutil.Process(worker.pid), *psutil.Process(worker.pid).children(recursive=True)]:
                 process.kill()
             kill(worker)

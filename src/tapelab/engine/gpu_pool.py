@@ -9,10 +9,8 @@ import time
 import uuid
 from dataclasses import astuple
 from math import ceil
-from typing import Any
 
-from prefect.client.schemas.objects import StateDetails
-from prefect.states import Completed
+from prefect.utilities.engine import link_state_to_flow_run_result
 
 from tapelab.engine import keys
 from tapelab.engine.batches import Call, Executor, Outcome, StoppedError, require_same_code, retrying
@@ -33,7 +31,7 @@ class GpuPool:
 
     def __init__(self, executor: Executor) -> None:
         self._executor, self._store, self._folder = executor, executor.store, f"cache/gpu-pool/{uuid.uuid4().hex}"
-        self._children: dict[int, Child] = {}
+        self.children: dict[int, Child] = {}
         self._turn = threading.Lock()
 
     def __enter__(self) -> None:
@@ -41,19 +39,15 @@ class GpuPool:
 
     def __exit__(self, failure: object, *_: object) -> None:
         """However the run ends, no child is left waiting or at work."""
-        for number, child in self._children.items():
+        for number, child in self.children.items():
             child.cancel(running_too=failure is not None)
             self._store.write(f"{self._folder}/{number}/closed", b"")
 
     def _start(self, number: int) -> None:
         self._store.write(f"{self._folder}/{number}/open", b"")
         parameters = {"store": self._store.root, "requests": f"{self._folder}/{number}"}
-        self._children[number] = Child(DEPLOYMENT, parameters, name="GPU worker")
-
-    def states(self) -> list[Any]:
-        """As a task's inputs, these join the children's runs to it in Prefect's graph."""
-        task_runs = [child.run.parent_task_run_id for child in self._children.values()]
-        return [Completed(data=DEPLOYMENT, state_details=StateDetails(task_run_id=one)) for one in task_runs]
+        self.children[number] = child = Child(DEPLOYMENT, parameters, name="GPU worker")
+        link_state_to_flow_run_result(child.run.state, child)  # a task that is given the child gets an edge from it
 
     def perform(self, step: Step, calls: list[Call]) -> Outcome:
         about = [astuple(step), keys.code_digest(step.module, step.function), self._executor.verify]
@@ -75,7 +69,7 @@ class GpuPool:
             if isinstance(reply := from_json(sealed), str):
                 raise CacheLostError(reply)
             return {number: Outcome(*reply)}
-        if number not in self._children or self._children[number].has_completed():
+        if number not in self.children or self.children[number].has_completed():
             self._start(number)
         return {}
 

@@ -69,7 +69,7 @@ class Node:
         task = Task(
             perform, name=self.name, task_run_name=lambda: title, tags=["gpu" if gpu else "cpu"], persist_result=False
         )
-        workers = self.graph.gpu_pool.states() if gpu and self.graph.gpu_pool else []
+        workers = list(self.graph.gpu_pool.children.values()) if gpu and self.graph.gpu_pool else []
         self.state = task([node.state for node in self.inputs] + workers, return_state=True)
         self.state.result()  # raises what the work raised
         return outcomes[0]
