@@ -160,19 +160,19 @@ class Shifts(Table):
 
 
 class Trials(Table):
-    """The search's history. Trial 0 is the paper's network."""
+    """The search's history. Trial 0 is the paper's network. A failed trial has no measurements."""
 
     number: pl.Int32 = pa.Field(ge=0, unique=True)
     family: pl.String = pa.Field(isin=["grid", "flow", "sequence"])
-    state: pl.String = pa.Field(isin=["complete", "pruned"])
+    state: pl.String = pa.Field(isin=["complete", "pruned", "failed"])
     winner: pl.Boolean
-    validation_accuracy: pl.Float64 = pa.Field(ge=0, le=1)
-    train_accuracy: pl.Float64 = pa.Field(ge=0, le=1)
-    validation_loss: pl.Float64 = pa.Field(ge=0)
-    epochs: pl.Int32 = pa.Field(gt=0)
-    train_windows: pl.Int64 = pa.Field(gt=0)
-    epoch_windows: pl.Int64 = pa.Field(gt=0)  # drawn from them for each epoch
-    parameters: pl.Int64 = pa.Field(gt=0)
+    validation_accuracy: pl.Float64 = pa.Field(ge=0, le=1, nullable=True)
+    train_accuracy: pl.Float64 = pa.Field(ge=0, le=1, nullable=True)
+    validation_loss: pl.Float64 = pa.Field(ge=0, nullable=True)
+    epochs: pl.Int32 = pa.Field(gt=0, nullable=True)
+    train_windows: pl.Int64 = pa.Field(gt=0, nullable=True)
+    epoch_windows: pl.Int64 = pa.Field(gt=0, nullable=True)  # drawn from them for each epoch
+    parameters: pl.Int64 = pa.Field(gt=0, nullable=True)
     learning_rate: pl.Float64 = pa.Field(gt=0)
     clip: pl.Float64 = pa.Field(gt=0)
     decay: pl.Float64 = pa.Field(ge=0)

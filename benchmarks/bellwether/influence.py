@@ -14,7 +14,6 @@ import torch
 from captum.attr import Saliency
 from torch import Tensor, nn
 
-from benchmarks.bellwether.plain_network import dense_channels, plain_grid, random_windows
 from benchmarks.rows import Row, figure, speed_up
 from benchmarks.timing import best_of
 from tapelab.bellwether.learning import hardware
@@ -23,8 +22,9 @@ from tapelab.bellwether.learning.channels import Compact, fit_scaling
 from tapelab.bellwether.learning.influence import Scorer
 from tapelab.bellwether.learning.learner import Schedule
 from tapelab.bellwether.learning.model_file import load_model
-from tapelab.bellwether.learning.shards import Labelled, Sample, write_shards
+from tapelab.bellwether.learning.shards import LabelledWindows, ShardedSample, write_shards
 from tapelab.bellwether.learning.training import train_network
+from tests.bellwether.plain_network import dense_channels, plain_grid, random_windows
 
 GPU = torch.cuda.is_available()
 CHECKED = 8192 if GPU else 512  # windows compared with float64
@@ -53,8 +53,10 @@ def trained_model(small: bool, seed: int = 0) -> bytes:
     windows, up = random_windows(32 if small else 20_000 if GPU else 1_000, seed=1)
     scaling = fit_scaling([windows])
     with tempfile.TemporaryDirectory() as folder:
-        shards = write_shards([Labelled(*windows, up)], scaling, 289, Path(folder), 10**9)
-        return train_network(PAPER, Sample(289, scaling, shards, shards), Schedule(2, 2), seed, Path(folder)).model
+        shards = write_shards([LabelledWindows(*windows, up)], scaling, 289, Path(folder), 10**9)
+        return train_network(
+            PAPER, ShardedSample(289, scaling, shards, shards), Schedule(2, 2), seed, Path(folder)
+        ).model
 
 
 def captum_scores(network: nn.Module, dense: Tensor, batch_size: int) -> Tensor:

@@ -18,15 +18,15 @@ from lightning.pytorch.plugins.environments import LightningEnvironment
 from torch.nn import functional
 from torch.utils.data import DataLoader, TensorDataset
 
-from benchmarks.bellwether.plain_network import dense_channels, plain_grid, random_windows
 from benchmarks.rows import Row, speed_up
 from tapelab.bellwether.learning import hardware
 from tapelab.bellwether.learning.architecture import PAPER
 from tapelab.bellwether.learning.channels import Compact, fit_scaling
 from tapelab.bellwether.learning.learner import Schedule
-from tapelab.bellwether.learning.model_file import Card
-from tapelab.bellwether.learning.shards import Labelled, Sample, write_shards
+from tapelab.bellwether.learning.model_file import NetworkCard
+from tapelab.bellwether.learning.shards import LabelledWindows, ShardedSample, write_shards
 from tapelab.bellwether.learning.training import train_network
+from tests.bellwether.plain_network import dense_channels, plain_grid, random_windows
 
 GPU = torch.cuda.is_available()
 PLAIN_EPOCHS = 3
@@ -45,8 +45,8 @@ class Timed(NamedTuple):
 def rows(small: bool) -> Iterator[Row]:
     count, batch_size, epochs = (64, 32, 3) if small else (204_800, 2048, 500) if GPU else (4_096, 256, 10)
     made = [random_windows(count), random_windows(count // 8, seed=1)]
-    splits = [Labelled(*windows, up) for windows, up in made]
-    card = Card(PAPER, 289, fit_scaling([made[1][0]]))
+    splits = [LabelledWindows(*windows, up) for windows, up in made]
+    card = NetworkCard(PAPER, 289, fit_scaling([made[1][0]]))
     ours, plain = our_training(card, splits, batch_size, epochs), plain_training(card, splits, batch_size)
     assert small or min(ours.accuracy, plain.accuracy) > LEARNED, (ours.accuracy, plain.accuracy)
     task = f"{count:,} windows, batch {batch_size:,}, {hardware.device_name(hardware.best_device())}"
@@ -55,10 +55,10 @@ def rows(small: bool) -> Iterator[Row]:
     yield speed_up(f"Training, one epoch of {task}", ours.fastest_epoch, "plain Lightning", plain.fastest_epoch, target)
 
 
-def our_training(card: Card, splits: list[Labelled], batch_size: int, epochs: int) -> Timed:
+def our_training(card: NetworkCard, splits: list[LabelledWindows], batch_size: int, epochs: int) -> Timed:
     ends: list[float] = []
 
-    def note_time(epoch: int, accuracy: float) -> bool:
+    def note_time(epoch: int, loss: float) -> bool:
         ends.append(time.perf_counter())
         return False
 
@@ -68,15 +68,17 @@ def our_training(card: Card, splits: list[Labelled], batch_size: int, epochs: in
             write_shards([split], card.scaling, card.window_size, Path(folder, str(number)), budget)
             for number, split in enumerate(splits)
         ]
-        schedule = Schedule(epochs, epochs, batch_size=batch_size, devices=(0,), prune=note_time)
+        schedule = Schedule(epochs, epochs, batch_size=batch_size, prune=note_time)
         started = time.perf_counter()
-        fit = train_network(PAPER, Sample(card.window_size, card.scaling, *shards), schedule, 0, Path(folder)).fit
+        fit = train_network(
+            PAPER, ShardedSample(card.window_size, card.scaling, *shards), schedule, 0, Path(folder)
+        ).fit
         ends[-1] = time.perf_counter()
     return Timed([end - started for end in ends], fit.validation_accuracy)
 
 
 class PlainModule(lightning.LightningModule):
-    def __init__(self, card: Card) -> None:
+    def __init__(self, card: NetworkCard) -> None:
         super().__init__()
         self.network = plain_grid(card, card.build(seed=0))
         self.epoch_ends: list[float] = []
@@ -96,7 +98,7 @@ class PlainModule(lightning.LightningModule):
         return torch.optim.Adam(self.parameters(), PAPER.learning_rate)
 
 
-def plain_training(card: Card, splits: list[Labelled], batch_size: int) -> Timed:
+def plain_training(card: NetworkCard, splits: list[LabelledWindows], batch_size: int) -> Timed:
     options = {"num_workers": 8, "pin_memory": True, "persistent_workers": True} if GPU else {}
     sets = [TensorDataset(dense_channels(card, Compact(*split[:2])), split.up.float()) for split in splits]
     loaders = [DataLoader(windows, batch_size, shuffle=windows is sets[0], **options) for windows in sets]

@@ -21,7 +21,7 @@ def search(
     settings: SearchSettings,
     seed: int,
     workspace: Path,
-) -> searching.Found:
+) -> searching.SearchResult:
     return searching.search(Cut(tapes, window_size, label), spans, settings, seed, workspace)
 
 

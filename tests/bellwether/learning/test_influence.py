@@ -6,7 +6,6 @@ import pytest
 import torch
 from captum.attr import InputXGradient, IntegratedGradients, Saliency
 
-from benchmarks.bellwether.plain_network import dense_channels, plain_grid, random_windows
 from tapelab.bellwether import card as study
 from tapelab.bellwether import saved
 from tapelab.bellwether.attributes import INPUTS
@@ -19,11 +18,12 @@ from tapelab.bellwether.learning.deletion import deletion_shifts
 from tapelab.bellwether.learning.fitting import train, untrain
 from tapelab.bellwether.learning.frames import compact
 from tapelab.bellwether.learning.influence import Scorer
-from tapelab.bellwether.learning.model_file import Card, dump_model, load_model, read_card
+from tapelab.bellwether.learning.model_file import NetworkCard, dump_model, load_model, read_card
 from tapelab.bellwether.learning.settings import SearchSettings
 from tapelab.bellwether.learning.stems import SplitStem
 from tapelab.errors import InputError
 from tests.bellwether.learning import toy
+from tests.bellwether.plain_network import dense_channels, plain_grid, random_windows
 
 CAPTUM = {
     "gradient": lambda probability: Saliency(probability).attribute,
@@ -50,7 +50,7 @@ def model_and_windows(name, count):
     if architecture.extra_inputs:
         windows.values[..., INPUTS.index("side")] = windows.values[..., 0].sign()
     scaling = fit_scaling([Compact(windows.values, windows.venue % 19)])  # two venues are new to the network
-    card = Card(architecture, size, scaling)
+    card = NetworkCard(architecture, size, scaling)
     return dump_model(card, toy.with_biases(card.build(0))), windows
 
 
@@ -127,7 +127,7 @@ def test_a_grids_push_is_its_mean_gradient_times_the_trades_centred_channels(nam
 @pytest.mark.parametrize("architecture", [WEIGHTED_FLOW, PER_TRADE], ids=["flow", "sequence"])
 def test_copies_of_a_trade_push_alike_wherever_they_stand_though_their_influence_differs(architecture):
     windows = compact(toy.stock_day(4, seed=0, size=289), 289)
-    card, places = Card(architecture, 289, fit_scaling([windows])), [0, 150, 280, 288]
+    card, places = NetworkCard(architecture, 289, fit_scaling([windows])), [0, 150, 280, 288]
     for part in windows:
         part[:, places] = part[:, :1].clone()
     scorer = Scorer(dump_model(card, toy.with_biases(card.build(0))))

@@ -5,15 +5,15 @@ import pytest
 import torch
 from torch.nn import functional
 
-from benchmarks.bellwether.plain_network import dense_channels, plain_grid, random_windows
 from tapelab.bellwether.attributes import PAPER_INPUTS
 from tapelab.bellwether.learning.architecture import PAPER, PER_TRADE, WEIGHTED_FLOW
 from tapelab.bellwether.learning.channels import Compact, Encoder, fit_scaling
 from tapelab.bellwether.learning.frames import compact
-from tapelab.bellwether.learning.model_file import Card, dump_model, load_model
+from tapelab.bellwether.learning.model_file import NetworkCard, dump_model, load_model
 from tapelab.bellwether.learning.networks import POOLING_POWER, count_parameters
 from tapelab.errors import InputError
 from tests.bellwether.learning import toy
+from tests.bellwether.plain_network import dense_channels, plain_grid, random_windows
 
 CPU = torch.device("cpu")
 SCALING = fit_scaling([random_windows(4)[0]])
@@ -29,7 +29,7 @@ def channels(scaling, windows):
 def test_the_papers_network_has_the_weights_of_its_table():
     convolutions = (35 * 16 + 1) * 96 + (96 * 4 + 1) * 70 + (70 * 9 + 1) * 35 + (35 * 9 + 1) * 35
     dense = 36 * 304 + 305 * 224 + 225 * 544 + 545
-    network = Card(PAPER, 289, SCALING).build(0)
+    network = NetworkCard(PAPER, 289, SCALING).build(0)
     assert count_parameters(network) == sum(layer.parameters for layer in network.layers()) == convolutions + dense
 
 
@@ -38,7 +38,7 @@ def test_a_grid_network_equals_one_of_stock_layers(seed):
     rng = np.random.default_rng(seed)
     depth, size = rng.integers(1, 5), int(rng.choice([16, 25, 36, 289, 529, 900]))
     filters, kernels = (tuple(rng.integers(*bounds, depth).tolist()) for bounds in ((3, 20), (2, 6)))
-    card = Card(replace(PAPER, filters=filters, kernels=kernels), size, SCALING)
+    card = NetworkCard(replace(PAPER, filters=filters, kernels=kernels), size, SCALING)
     network, windows = toy.with_biases(card.build(seed)), random_windows(3, size, seed)[0]
     expected = plain_grid(card, network).eval()(dense_channels(card, windows)).squeeze(1)
     torch.testing.assert_close(network(channels(SCALING, windows)), expected, atol=1e-4, rtol=1e-4)
@@ -46,7 +46,7 @@ def test_a_grid_network_equals_one_of_stock_layers(seed):
 
 @pytest.mark.parametrize("kernel", [1, 2, 3])
 def test_a_sequence_network_equals_a_causal_convolution_and_sums(kernel):
-    card = Card(replace(PER_TRADE, filters=(5,), kernels=(kernel,)), 289, SCALING)
+    card = NetworkCard(replace(PER_TRADE, filters=(5,), kernels=(kernel,)), 289, SCALING)
     network, windows = toy.with_biases(card.build(0)), random_windows(3)[0]
     dense = dense_channels(card, windows)
     lagged = torch.cat([functional.pad(dense, (lag, -lag)) for lag in range(kernel)], dim=1)
@@ -59,7 +59,7 @@ def test_a_sequence_network_equals_a_causal_convolution_and_sums(kernel):
 def test_a_flow_network_equals_its_formula():
     day = toy.stock_day(3, seed=0, size=289)
     windows = compact(day, 289)
-    card = Card(WEIGHTED_FLOW, 289, fit_scaling([windows]))
+    card = NetworkCard(WEIGHTED_FLOW, 289, fit_scaling([windows]))
     network, dense = toy.with_biases(card.build(0)), dense_channels(card, windows).double().numpy()
     weights = {name: weight.detach().double().numpy() for name, weight in network.named_parameters()}
     inputs = dict(zip(card.scaling.inputs, dense.swapaxes(0, 1), strict=False))
@@ -97,7 +97,7 @@ def test_a_new_venue_a_new_year_and_a_stub_quote_stay_harmless():
 
 
 def test_a_model_file_gives_back_its_card_and_weights():
-    card = Card(PAPER, 289, SCALING)
+    card = NetworkCard(PAPER, 289, SCALING)
     model = dump_model(card, card.build(3))
     assert load_model(model)[0] == card
     assert dump_model(*load_model(model)) == model != dump_model(card, card.build(4))
@@ -114,6 +114,6 @@ def test_a_model_file_gives_back_its_card_and_weights():
     ],
 )
 def test_a_model_file_that_cannot_be_used_is_refused(damage, message):
-    card = Card(PER_TRADE, 289, SCALING)
+    card = NetworkCard(PER_TRADE, 289, SCALING)
     with pytest.raises(InputError, match=message):
         load_model(damage(dump_model(card, card.build(0))))

@@ -12,7 +12,7 @@ from tapelab.bellwether.learning.fitting import sharded, train
 from tapelab.bellwether.learning.learner import Schedule
 from tapelab.bellwether.learning.model_file import read_card
 from tapelab.bellwether.learning.settings import SearchSettings
-from tapelab.bellwether.learning.shards import Feed
+from tapelab.bellwether.learning.shards import ShardLoader
 from tapelab.bellwether.learning.training import train_network
 from tapelab.errors import InputError
 from tests.bellwether.learning import toy
@@ -38,31 +38,30 @@ def test_training_learns_and_reports_the_accuracy_of_the_weights_it_keeps(sample
     assert fit.validation_accuracy == pytest.approx(accuracy(model, STUDY["windows"]["validation"]), abs=0.02)
 
 
-@pytest.mark.parametrize("ranks", [1, 3])
 @pytest.mark.parametrize("budget", [10**9, 50_000])
-def test_an_epoch_shows_every_window_and_gives_each_replica_as_many_calls(sample, budget, ranks):
+def test_an_epoch_shows_every_window(sample, budget):
     def fingerprints(values):
         return {tuple(window) for window in values[:, 0].tolist()}
 
-    seen, shapes = [], []
-    for rank in range(ranks):
-        feed = Feed(sample.train, hardware.best_device(), budget, rank, ranks)
-        assert feed.resident == (budget == 10**9)
-        assert sum(column.nbytes for column in feed.buffer) <= budget
-        calls = [feed.buffer.values[rows] for rows in feed.shuffled(8, 4, np.random.default_rng(0))]
-        seen.append(fingerprints(torch.cat(calls).flatten(0, 1)))
-        shapes.append([call.shape for call in calls])
+    loader = ShardLoader(sample.train, hardware.best_device(), budget)
+    assert loader.resident == (budget == 10**9)
+    assert sum(column.nbytes for column in loader.buffer) <= budget
+    calls = [loader.buffer.values[rows] for rows in loader.shuffled(8, 4, np.random.default_rng(0))]
+    seen = fingerprints(torch.cat(calls).flatten(0, 1))
     shards = (sample.train.read(shard).values for shard in range(len(sample.train.sizes)))
-    assert set.union(*seen) == fingerprints(torch.cat(list(shards)))
-    assert sum(map(len, seen)) == 640
-    assert all(one == shapes[0] for one in shapes)
+    assert seen == fingerprints(torch.cat(list(shards)))
+    assert len(seen) == 640
 
 
 @pytest.mark.parametrize("budget", [10**9, 50_000])
 def test_short_epochs_each_draw_other_windows(sample, budget):
-    feed, random = Feed(sample.train, hardware.best_device(), budget), np.random.default_rng(0)
+    loader, random = ShardLoader(sample.train, hardware.best_device(), budget), np.random.default_rng(0)
     epochs = [
-        {value for rows in feed.shuffled(8, 4, random, 1 / 4) for value in feed.buffer.values[rows, 0].flatten(0, 1)}
+        {
+            value
+            for rows in loader.shuffled(8, 4, random, 1 / 4)
+            for value in loader.buffer.values[rows, 0].flatten(0, 1)
+        }
         for _ in range(2)
     ]
     first, second = ({tuple(window.tolist()) for window in epoch} for epoch in epochs)
@@ -133,6 +132,30 @@ def test_training_stops_early_on_labels_that_mean_nothing(tmp_path):
     assert not (tmp_path / "shards").exists()
 
 
+@pytest.mark.parametrize("interrupted_at", [None, 2, 3])
+def test_early_stopping_sees_the_least_gain_and_remembers_across_a_resume(
+    sample, interrupted_at, tmp_path, monkeypatch
+):
+    losses = [0.7, 0.7 - 1e-12, 0.8, 0.7 - 1e-12, 0.8, 0.1]
+
+    def evaluate(self, loader, every=1):
+        return losses[len(self.history.losses)], 0.5, 1
+
+    def interrupt(epoch, loss):
+        if epoch == interrupted_at:
+            raise KeyboardInterrupt
+        return False
+
+    monkeypatch.setattr(learner.Learner, "_evaluate", evaluate)
+    on_interrupt = signal.getsignal(signal.SIGINT)
+    if interrupted_at:
+        with pytest.raises(KeyboardInterrupt):
+            train_network(PER_TRADE, sample, Schedule(6, 3, prune=interrupt), 0, tmp_path)
+    fit = train_network(PER_TRADE, sample, Schedule(6, 3), 0, tmp_path).fit
+    assert (fit.epochs, fit.validation_loss) == (5, losses[1])
+    assert signal.getsignal(signal.SIGINT) == on_interrupt
+
+
 def test_the_scaling_comes_from_the_training_span_alone(tmp_path):
     day = toy.stock_day(60, seed=0)
     later = pl.when(pl.col("window") >= 40).then(pl.col("log_size") + 100).otherwise("log_size")
@@ -161,15 +184,6 @@ def test_a_flow_network_learns_the_informed_venue_from_few_windows(tmp_path):
 def test_training_needs_both_splits(tmp_path):
     with pytest.raises(InputError, match="no validation window"):
         train(STUDY["windows"], STUDY["spans"].head(1), PER_TRADE, SearchSettings(), 0, tmp_path)
-
-
-@pytest.mark.skipif(torch.cuda.device_count() == 1, reason="needs two GPUs, or none")
-def test_two_replicas_train_one_network(sample, tmp_path):
-    model, fit, _ = train_network(PER_TRADE, sample, Schedule(12, 12, TINY_GB, devices=(0, 1)), 0, tmp_path)
-    assert fit.device.endswith("× 2")
-    assert accuracy(model, toy.stock_day(400, seed=9)) > 0.85
-    # Each replica measured its own half with its own weights.
-    assert fit.train_accuracy == pytest.approx(accuracy(model, STUDY["windows"]["train"]), abs=0.01)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

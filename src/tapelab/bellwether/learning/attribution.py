@@ -29,12 +29,18 @@ class Attributed(NamedTuple):
 class Gradient(NamedTuple):
     """The probability's gradient as a product. In a confident window the product itself would underflow float16."""
 
-    probability: Tensor
-    of_logit: Tensor  # × GRADIENT_SCALE
-    slope: Tensor  # of the sigmoid, one for each window
+    probability: Tensor  # windows
+    of_logit: Tensor  # shaped as what it is taken at, and multiplied by GRADIENT_SCALE
+    slope: Tensor  # windows: the sigmoid's, p (1 − p)
 
 
 def attribute(stem: Stem, windows: Compact, score: str) -> Influence:
+    """With p the probability and x a window's trades × channels, trade t scores 1000 Σ_c |a[t, c]|, where a is
+
+    gradient:              ∂p/∂x
+    gradient_x_input:      x ∂p/∂x
+    integrated_gradients:  x times the mean of ∂p/∂x at the points x (k + ½) / 32, for k = 0 … 31.
+    """
     return _influence(stem, windows, score, _at_channels(stem, windows, score))
 
 
@@ -52,6 +58,7 @@ def attribute_with_pushes(stem: Stem, windows: Compact, score: str) -> Attribute
 
 
 def _pooled_pushes(network: PooledNetwork, channels: Tensor) -> Tensor:
+    """Windows × trades: ḡ · fₜ, with ḡ = Σₛ (sum s's mean weight on a trade) ∂logit/∂(sum s)."""
     features, trades = network.by_trade(channels), channels.shape[1]
     with torch.enable_grad():
         pooled = network.pool(features).requires_grad_()

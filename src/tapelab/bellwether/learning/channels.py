@@ -43,7 +43,11 @@ class Scaling:
 
 
 def fit_scaling(training: Iterable[Compact]) -> Scaling:
-    """One pass over the training windows. Sums are taken about the first trade, so a constant gives exactly 0."""
+    """Each input's mean and standard deviation, in one pass over the training windows.
+
+    With x₀ the first trade's value and d = x − x₀, the mean is x₀ + mean(d) and the variance mean(d²) − mean(d)².
+    So a constant gives exactly 0.
+    """
     trades, origin = 0, None
     sums = torch.zeros(2, len(INPUTS), dtype=torch.float64)
     venues = torch.zeros(NO_VENUE, dtype=torch.int64)
@@ -90,6 +94,7 @@ class Encoder:
         self.dummies = (self.venue_channel.unsqueeze(1) == channels).float()
 
     def standardise(self, raw: Compact, dtype: torch.dtype) -> Compact:
+        """Windows × trades × the scaling's inputs: (x − mean) / deviation, clipped at ± LIMIT."""
         values = raw.values.permute(2, 0, 1)[self.columns].permute(1, 2, 0)  # a table's columns lie apart in memory
         values = values.sub_(self.means).div_(self.deviations).clamp_(-LIMIT, LIMIT)
         return Compact(values.to(dtype, memory_format=torch.contiguous_format, copy=True), raw.venue)

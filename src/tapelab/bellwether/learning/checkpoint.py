@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import safetensors.torch
+from safetensors import SafetensorError
 from torch import Tensor
 
 Tensors = dict[str, Tensor]
@@ -20,6 +21,7 @@ class History:
 
     @property
     def best(self) -> int:
+        """The first epoch with the lowest validation loss."""
         return self.losses.index(min(self.losses))
 
 
@@ -31,12 +33,13 @@ def write_checkpoint(path: Path, history: History, groups: dict[str, Tensors]) -
 
 
 def read_checkpoint(path: Path) -> tuple[History, dict[str, Tensors]]:
-    """What was written, or an empty history before the first epoch."""
+    """What was written. A missing or damaged file gives an empty history, so the training starts from its seed."""
     groups: dict[str, Tensors] = {}
-    if not path.exists():
-        return History(), groups
-    with safetensors.safe_open(path, "pt") as file:
-        for key in file.keys():  # noqa: SIM118 (the file is no dict)
-            group, name = key.split("/")
-            groups.setdefault(group, {})[name] = file.get_tensor(key).clone()
-        return History(**json.loads(file.metadata()["history"])), groups
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            for key in file.keys():  # noqa: SIM118 (the file is no dict)
+                group, name = key.split("/")
+                groups.setdefault(group, {})[name] = file.get_tensor(key).clone()
+            return History(**json.loads(file.metadata()["history"])), groups
+    except (FileNotFoundError, SafetensorError):
+        return History(), {}

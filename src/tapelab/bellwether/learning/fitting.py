@@ -18,10 +18,10 @@ from tapelab.bellwether.learning.frames import compact, window_size_of
 from tapelab.bellwether.learning.learner import Schedule
 from tapelab.bellwether.learning.model_file import dump_model, read_card
 from tapelab.bellwether.learning.settings import SearchSettings
-from tapelab.bellwether.learning.shards import Labelled, Sample, write_shards
+from tapelab.bellwether.learning.shards import LabelledWindows, ShardedSample, write_shards
 from tapelab.bellwether.learning.training import train_network
 from tapelab.bellwether.spans import draw_spans
-from tapelab.errors import InputError
+from tapelab.errors import CacheLostError, InputError
 from tapelab.progress import track
 
 
@@ -53,9 +53,9 @@ def untrain(model: bytes, seed: int) -> bytes:
 @contextmanager
 def sharded(
     windows: Mapping[str, pl.DataFrame], spans: pl.DataFrame, settings: SearchSettings, workspace: Path
-) -> Iterator[Sample]:
+) -> Iterator[ShardedSample]:
     """The sample as shards, which an earlier or a fellow worker may have written. They go once the work is done."""
-    folder, lock, adapter = workspace / "shards", FileLock(workspace / "shards.lock"), TypeAdapter(Sample)
+    folder, lock, adapter = workspace / "shards", FileLock(workspace / "shards.lock"), TypeAdapter(ShardedSample)
     manifest = folder / "sample.json"
     with lock:
         if not manifest.exists():
@@ -63,13 +63,19 @@ def sharded(
             manifest.with_suffix(".partial").write_bytes(adapter.dump_json(sample))
             manifest.with_suffix(".partial").replace(manifest)
         sample = adapter.validate_json(manifest.read_bytes())
-    yield sample
+    try:
+        yield sample
+    except CacheLostError:
+        manifest.unlink(missing_ok=True)  # so that the shards are written again
+        raise
     with lock:
         manifest.unlink(missing_ok=True)
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _write_sample(windows: Mapping[str, pl.DataFrame], spans: pl.DataFrame, schedule: Schedule, folder: Path) -> Sample:
+def _write_sample(
+    windows: Mapping[str, pl.DataFrame], spans: pl.DataFrame, schedule: Schedule, folder: Path
+) -> ShardedSample:
     """Only as many windows as the schedule can use, so that a capped training takes no longer on a larger sample."""
     if missing := {"train", "validation"} - set(spans["split"]):
         raise InputError(f"a network cannot be trained with no {' and no '.join(sorted(missing))} window")
@@ -79,18 +85,18 @@ def _write_sample(windows: Mapping[str, pl.DataFrame], spans: pl.DataFrame, sche
         training = draw_spans(training, schedule.max_epochs * schedule.epoch_trades / size)
     every = schedule.measured_one_in(int(validation["windows"].sum()), size)
 
-    def parts(chosen: pl.DataFrame, label: str, every: int = 1) -> Iterator[Labelled]:
+    def parts(chosen: pl.DataFrame, label: str, every: int = 1) -> Iterator[LabelledWindows]:
         passed = 0
         for stock_day, first, count in track(chosen["stock_day", "first", "windows"].rows(), f"{label}, stock-days"):
             if (start := -passed % every) < count:
                 frame = windows[stock_day].slice(first * size, count * size)
                 up = torch.tensor(frame["up"].gather_every(size).to_list()).byte()
-                yield Labelled(*(column[start::every] for column in (*compact(frame, size), up)))
+                yield LabelledWindows(*(column[start::every] for column in (*compact(frame, size), up)))
             passed += count
 
     scaling = fit_scaling(Compact(part.values, part.venue) for part in parts(training, "scaling"))
     budget = hardware.memory_budget(hardware.best_device(), schedule.memory_gb)
-    return Sample(
+    return ShardedSample(
         size,
         scaling,
         write_shards(parts(training, "training shards"), scaling, size, folder / "train", budget),

@@ -67,6 +67,7 @@ class FlowNetwork(PooledNetwork):
         self.head = Head(totals, architecture)
 
     def by_trade(self, windows: Tensor) -> Tensor:
+        """Windows × trades × (1 + totalled inputs). The broken line is Σₖ wₖ max(0, 1 − |x / spacing − knotₖ|)."""
         places = (windows.index_select(2, self.curved) / KNOT_SPACING).clamp(-(KNOTS - 1) / 2, (KNOTS - 1) / 2)
         tents = (1 - (places.unsqueeze(3) - self.knots.to(places.dtype)).abs()).relu().flatten(2)
         by_channel = self.trait_weights.new_zeros(windows.shape[2])

@@ -1,4 +1,4 @@
-"""The Lightning module: epochs of many steps a call, validation, early stopping, and a checkpoint after each epoch."""
+"""The Lightning module: epochs of many training steps a call, each followed by a validation."""
 
 import math
 import shutil
@@ -13,12 +13,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from tapelab.bellwether.learning import hardware
-from tapelab.bellwether.learning.checkpoint import read_checkpoint, write_checkpoint
-from tapelab.bellwether.learning.descent import Descent
-from tapelab.bellwether.learning.model_file import Card
-from tapelab.bellwether.learning.replicas import average_weights
+from tapelab.bellwether.learning.checkpoint import read_checkpoint
+from tapelab.bellwether.learning.model_file import NetworkCard
 from tapelab.bellwether.learning.settings import SearchSettings
-from tapelab.bellwether.learning.shards import Feed, Sample
+from tapelab.bellwether.learning.shards import ShardedSample, ShardLoader
+from tapelab.bellwether.learning.training_step import TrainingStep
 from tapelab.progress import track
 
 STEPS_PER_CALL = 32  # Lightning spends longer on a call than a GPU on a step
@@ -35,7 +34,7 @@ class Schedule:
     memory_gb: float | None = None
     epoch_trades: int | None = None  # the most that an epoch draws; accuracy is measured on half as many
     batch_size: int | None = None
-    devices: tuple[int, ...] | None = None  # the GPUs; without any, a CPU process stands for each
+    gpu: int = 0  # which of the machine's, if it has any
     prune: Callable[[int, float], bool] | None = None  # (epoch, validation loss): whether to give up
 
     @classmethod
@@ -43,9 +42,10 @@ class Schedule:
         return cls(settings.max_epochs, settings.patience, settings.memory_gb, settings.epoch_trades)
 
     def measured_one_in(self, windows: int, window_size: int) -> int:
+        """The k for which every k-th of so many windows holds at most half of `epoch_trades`."""
         return math.ceil(2 * window_size * windows / self.epoch_trades) if self.epoch_trades else 1
 
-    def epoch_windows(self, sample: Sample) -> int:
+    def epoch_windows(self, sample: ShardedSample) -> int:
         most = math.ceil(self.epoch_trades / sample.window_size) if self.epoch_trades else sample.train.windows
         return min(most, sample.train.windows)
 
@@ -56,7 +56,9 @@ def batch_size_for(windows: int) -> int:
 
 
 class Learner(lightning.LightningModule):
-    def __init__(self, card: Card, sample: Sample, schedule: Schedule, seed: int, checkpoint: Path) -> None:
+    def __init__(
+        self, card: NetworkCard, sample: ShardedSample, schedule: Schedule, seed: int, checkpoint: Path
+    ) -> None:
         super().__init__()
         self.automatic_optimization = False
         self.card, self.sample, self.schedule, self.seed, self.checkpoint = card, sample, schedule, seed, checkpoint
@@ -64,80 +66,74 @@ class Learner(lightning.LightningModule):
         self.batch_size = schedule.batch_size or batch_size_for(self.epoch_windows)
 
     def setup(self, stage: str) -> None:
-        """Everything is made here, in the process that trains, so that no replica shares memory with another."""
+        """Everything is made here, once Lightning has chosen the device."""
         device, train = self.trainer.strategy.root_device, self.sample.train
         per_window = hardware.memory_budget(device, self.schedule.memory_gb) / (
             train.windows + self.sample.validation.windows
         )
-        self.training_feed, self.validation_feed = (
-            Feed(shards, device, int(per_window * shards.windows), self.global_rank, self.trainer.world_size)
-            for shards in (train, self.sample.validation)
+        self.training_loader, self.validation_loader = (
+            ShardLoader(shards, device, int(per_window * shards.windows)) for shards in (train, self.sample.validation)
         )
         horizon = float(np.clip(self.epoch_windows / self.batch_size / 3, 1, 100))  # steps: a third of an epoch
-        self.descent = Descent(self.card, self.seed, self.training_feed.buffer, train.windows, horizon)
+        self.step = TrainingStep(self.card, self.seed, self.training_loader.buffer, train.windows, horizon)
         self.history, state = read_checkpoint(self.checkpoint)
-        self.best = state.get("best", {})
+        self.best_weights = state.get("best", {})
         if state:
-            self.descent.restore(state)
+            self.step.restore(state)
         long = self.epoch_windows * self.schedule.max_epochs >= WINDOWS_TO_COMPILE
         if long and device.type == "cuda" and shutil.which("gcc"):  # Triton builds its launcher with gcc
-            self.descent.compile()
+            self.step.compile()
 
     def teardown(self, stage: str) -> None:
         """Free the device now: the trainer and the module refer to each other, so they live on for a while."""
-        del self.descent.windows, self.descent.graph, self.training_feed.buffer, self.validation_feed.buffer
+        del self.step.windows, self.step.graph, self.training_loader.buffer, self.validation_loader.buffer
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        return self.descent.adam
+        return self.step.adam
 
     def train_dataloader(self) -> "Epochs":
         return Epochs(self._epoch)
 
     def training_step(self, dataloader_iter: Iterator[tuple[Tensor, int, int]]) -> None:
-        """Given the iterator, Lightning fetches nothing ahead, which would refill the feed's buffer too early."""
-        self.descent.run(next(dataloader_iter)[0])
-        if self.trainer.world_size > 1:
-            average_weights(self.descent.weights + self.descent.smoothed_weights)
+        """Given the iterator, Lightning fetches nothing ahead, which would refill the loader's buffer too early."""
+        self.step.run(next(dataloader_iter)[0])
 
     def on_train_epoch_end(self) -> None:
         history, epoch = self.history, len(self.history.losses)
-        loss, accuracy, history.validation_windows = self._evaluate(self.validation_feed)
+        loss, accuracy, history.validation_windows = self._evaluate(self.validation_loader)
         history.losses.append(loss)
         history.accuracies.append(accuracy)
         if history.best == epoch:
-            weights = self.descent.smoothed.state_dict()
-            self.best = {name: functional.hardshrink(tensor, NEGLIGIBLE) for name, tensor in weights.items()}
-        over = epoch + 1 >= self.schedule.max_epochs or epoch - history.best >= self.schedule.patience
-        if self.schedule.prune:
-            hopeless = self.trainer.is_global_zero and self.schedule.prune(epoch, loss)
-            history.pruned = self.trainer.strategy.reduce_boolean_decision(hopeless, all=False) and not over
-        if over or history.pruned:
-            self.descent.smoothed.load_state_dict(self.best)
-            every = self.schedule.measured_one_in(self.sample.train.windows, self.sample.window_size)
-            history.train_accuracy = self._evaluate(self.training_feed, every)[1]
-            self.trainer.should_stop = True
-        if self.trainer.is_global_zero:
-            write_checkpoint(self.checkpoint, history, self.descent.state() | {"best": self.best})
+            weights = self.step.smoothed.state_dict()
+            self.best_weights = {name: functional.hardshrink(tensor, NEGLIGIBLE) for name, tensor in weights.items()}
+        # In float32 a slightly better epoch would tie with the best, and the training would stop sooner.
+        self.log("validation_loss", torch.tensor(loss, dtype=torch.float64, device=self.device), batch_size=1)
+
+    def best_train_accuracy(self) -> float:
+        """The best weights' accuracy on the training windows. They replace the moving average, so this comes last."""
+        self.step.smoothed.load_state_dict(self.best_weights)
+        every = self.schedule.measured_one_in(self.sample.train.windows, self.sample.window_size)
+        return self._evaluate(self.training_loader, every)[1]
 
     def _epoch(self) -> Iterator[Tensor]:
         """Its order and its dropout follow from the seed and the epoch's number, so a resumed training is the same."""
         epoch = len(self.history.losses)
         random = np.random.default_rng([self.seed, epoch])
-        torch.manual_seed(int(random.integers(2**62)) + self.global_rank)
+        torch.manual_seed(int(random.integers(2**62)))
         share = self.epoch_windows / self.sample.train.windows
-        calls = self.training_feed.shuffled(self.batch_size, STEPS_PER_CALL, random, share)
+        calls = self.training_loader.shuffled(self.batch_size, STEPS_PER_CALL, random, share)
         return track(calls, f"epoch {epoch + 1}, groups of {STEPS_PER_CALL * self.batch_size:,} windows")
 
     @torch.no_grad()
-    def _evaluate(self, feed: Feed, every: int = 1) -> tuple[float, float, int]:
-        """The smoothed network's mean loss and accuracy over every replica's share, and the windows behind them."""
+    def _evaluate(self, loader: ShardLoader, every: int = 1) -> tuple[float, float, int]:
+        """The smoothed network's mean log loss and accuracy on one window in `every`, and the count of those."""
         at_once = hardware.windows_at_once(self.device, self.sample.window_size, self.card.architecture.family)
         sums = torch.zeros(3, dtype=torch.float64, device=self.device)
-        for batch in feed.in_order(at_once, every):
-            logits, up = self.descent.logits(self.descent.smoothed, batch), batch.up.float()
+        for batch in loader.in_order(at_once, every):
+            logits, up = self.step.logits(self.step.smoothed, batch), batch.up.float()
             loss = functional.binary_cross_entropy_with_logits(logits, up, reduction="sum")
             sums += torch.stack([loss, ((logits > 0) == up).sum(), torch.ones_like(up).sum()])
-        loss_sum, hits, windows = self.trainer.strategy.reduce(sums, reduce_op="sum").tolist()
+        loss_sum, hits, windows = sums.tolist()
         return loss_sum / windows, hits / windows, int(windows)
 
 

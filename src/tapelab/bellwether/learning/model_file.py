@@ -13,13 +13,16 @@ from tapelab.bellwether.learning.channels import Scaling
 from tapelab.bellwether.learning.flow_network import FlowNetwork
 from tapelab.bellwether.learning.networks import GridNetwork, Network, SequenceNetwork, initialise
 from tapelab.errors import InputError
+from tapelab.formats import require_known_format
 
 VERSION = 1
 FAMILIES = {"grid": GridNetwork, "flow": FlowNetwork, "sequence": SequenceNetwork}
 
 
 @dataclass(frozen=True)
-class Card:
+class NetworkCard:
+    """All that is needed, beside the weights, to build a network and feed it."""
+
     architecture: Architecture
     window_size: int
     scaling: Scaling
@@ -31,19 +34,18 @@ class Card:
         return network
 
 
-def dump_model(card: Card, network: Network) -> bytes:
+def dump_model(card: NetworkCard, network: Network) -> bytes:
     weights = {name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}
     return safetensors.torch.save(weights, {"card": json.dumps({"version": VERSION, **asdict(card)})})
 
 
-def read_card(model: bytes) -> Card:
+def read_card(model: bytes) -> NetworkCard:
     try:
         # safetensors reads metadata only from a path. Its format: the header's length in 8 bytes, then JSON.
         header = json.loads(model[8 : 8 + int.from_bytes(model[:8], "little")])
         fields = json.loads(header["__metadata__"]["card"], object_hook=_with_tuples)
-        if fields["version"] != VERSION:
-            raise InputError(f"the model has format {fields['version']}, and this tapelab reads {VERSION}: train again")
-        card = Card(Architecture(**fields["architecture"]), fields["window_size"], Scaling(**fields["scaling"]))
+        require_known_format(fields["version"], VERSION, "the network")
+        card = NetworkCard(Architecture(**fields["architecture"]), fields["window_size"], Scaling(**fields["scaling"]))
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"the model file is damaged, or is no bellwether network ({error!r})") from error
     if unknown := set(card.scaling.inputs) - set(INPUTS):
@@ -51,7 +53,7 @@ def read_card(model: bytes) -> Card:
     return card
 
 
-def load_model(model: bytes) -> tuple[Card, Network]:
+def load_model(model: bytes) -> tuple[NetworkCard, Network]:
     card = read_card(model)
     network = card.build(seed=0)
     try:

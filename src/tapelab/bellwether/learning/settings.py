@@ -20,7 +20,7 @@ class SearchSettings(Settings):
     epoch_trades: int | None = 3_500_000
     families: tuple[Family, ...] = ("flow", "grid", "sequence")
     narrow: bool = True  # once each family has had a trial, the rest keep to the best one's family
-    workers: int = 1
+    workers: int | None = None  # by default one for each GPU, or one in all
     memory_gb: float | None = None
 
 
@@ -52,11 +52,12 @@ class LearningOptions(Settings):
     training_seeds: int | None = Field(
         None, ge=2, le=100, description="Seeds that the winner is trained with. Default: 3 (quick) or 5 (paper)."
     )
-    search_workers: int = Field(
-        1,
+    search_workers: int | None = Field(
+        None,
         ge=1,
         le=256,
-        description="Processes that share the search. With more than one, its course depends on which ends first.",
+        description="Processes that share the search. With more than one, its course depends on which ends first. "
+        "Default: one for each GPU, or 1.",
     )
     memory_gb: float | None = Field(
         None,

@@ -10,16 +10,18 @@ from typing import NamedTuple
 import numpy as np
 import safetensors.torch
 import torch
+from safetensors import SafetensorError
 from torch import Tensor
 
 from tapelab.bellwether.learning.channels import Compact, Encoder, Scaling
+from tapelab.errors import CacheLostError
 
 SHARD_BYTES = 16_000_000
-SMALLEST_SHARD = 8  # windows, so that each of a machine's GPUs gets one
+SMALLEST_SHARD = 8  # windows
 LOAD_BYTES = 1_000_000_000  # 60 shards from all over the sample are mix enough
 
 
-class Labelled(NamedTuple):
+class LabelledWindows(NamedTuple):
     values: Tensor  # windows × trades × inputs
     venue: Tensor  # windows × trades
     up: Tensor  # windows
@@ -35,12 +37,16 @@ class Shards:
     def windows(self) -> int:
         return sum(self.sizes)
 
-    def read(self, shard: int) -> Labelled:
-        return Labelled(**safetensors.torch.load_file(self.folder / f"{shard}.safetensors"))
+    def read(self, shard: int) -> LabelledWindows:
+        path = self.folder / f"{shard}.safetensors"
+        try:
+            return LabelledWindows(**safetensors.torch.load_file(path))
+        except (FileNotFoundError, SafetensorError) as error:
+            raise CacheLostError(f"{path} is missing or damaged") from error
 
 
 @dataclass(frozen=True)
-class Sample:
+class ShardedSample:
     """What a training learns from."""
 
     window_size: int
@@ -49,13 +55,16 @@ class Sample:
     validation: Shards
 
 
-def write_shards(parts: Iterable[Labelled], scaling: Scaling, window_size: int, folder: Path, budget: int) -> Shards:
+def write_shards(
+    parts: Iterable[LabelledWindows], scaling: Scaling, window_size: int, folder: Path, budget: int
+) -> Shards:
     """Standardise `parts` and write them as float16, in shards so small that `budget` bytes hold many."""
     folder.mkdir(parents=True, exist_ok=True)
     encoder = Encoder(scaling, torch.device("cpu"))
     window_bytes = window_size * (2 * len(scaling.inputs) + 1) + 1
     standardised = (
-        Labelled(*encoder.standardise(Compact(part.values, part.venue), torch.float16), part.up) for part in parts
+        LabelledWindows(*encoder.standardise(Compact(part.values, part.venue), torch.float16), part.up)
+        for part in parts
     )
     sizes: list[int] = []
     for shard in _regrouped(standardised, max(min(SHARD_BYTES, budget // 128) // window_bytes, SMALLEST_SHARD)):
@@ -64,44 +73,40 @@ def write_shards(parts: Iterable[Labelled], scaling: Scaling, window_size: int, 
     return Shards(folder, tuple(sizes), window_bytes)
 
 
-def _regrouped(parts: Iterable[Labelled], size: int) -> Iterator[Labelled]:
-    waiting: list[Labelled] = []
+def _regrouped(parts: Iterable[LabelledWindows], size: int) -> Iterator[LabelledWindows]:
+    waiting: list[LabelledWindows] = []
     room = size
     for part in parts:
         while len(part.up):
-            waiting.append(Labelled(*(column[:room] for column in part)))
-            part = Labelled(*(column[room:] for column in part))
+            waiting.append(LabelledWindows(*(column[:room] for column in part)))
+            part = LabelledWindows(*(column[room:] for column in part))
             room -= len(waiting[-1].up)
             if not room:
-                yield Labelled(*map(torch.cat, zip(*waiting, strict=True)))
+                yield LabelledWindows(*map(torch.cat, zip(*waiting, strict=True)))
                 waiting, room = [], size
     if waiting:
-        yield Labelled(*map(torch.cat, zip(*waiting, strict=True)))
+        yield LabelledWindows(*map(torch.cat, zip(*waiting, strict=True)))
 
 
-class Feed:
-    """One process's share of the shards, in a buffer whose address never changes, as a CUDA graph needs.
+class ShardLoader:
+    """Loads shards into a buffer on the device, whose address never changes, as a CUDA graph needs."""
 
-    Process `rank` of `ranks` takes every `ranks`-th window of each shard.
-    """
-
-    def __init__(self, shards: Shards, device: torch.device, budget: int, rank: int = 0, ranks: int = 1) -> None:
-        self.shards, self.rank, self.ranks = shards, rank, ranks
-        self.shares = [-(-size // ranks) for size in shards.sizes]  # rank 0's, which are the largest
-        self.resident = sum(self.shares) * shards.window_bytes <= budget
+    def __init__(self, shards: Shards, device: torch.device, budget: int) -> None:
+        self.shards = shards
+        self.resident = self.shards.windows * shards.window_bytes <= budget
         # Streaming holds three loads: one in the buffer, one that was read, and one being read.
-        streamed = max(min(budget // 3, LOAD_BYTES) // (self.shares[0] * shards.window_bytes), 1)
-        self.shards_per_load = len(self.shares) if self.resident else streamed
-        capacity = min(sum(self.shares), self.shards_per_load * self.shares[0])
-        self.buffer = Labelled(
+        streamed = max(min(budget // 3, LOAD_BYTES) // (self.shards.sizes[0] * shards.window_bytes), 1)
+        self.shards_per_load = len(self.shards.sizes) if self.resident else streamed
+        capacity = min(self.shards.windows, self.shards_per_load * self.shards.sizes[0])
+        self.buffer = LabelledWindows(
             *(column.new_zeros((capacity, *column.shape[1:]), device=device) for column in shards.read(0))
         )
-        self.held = self._fill(map(self._read, range(len(self.shares)))) if self.resident else 0
+        self.held = self._fill(map(self._read, range(len(self.shards.sizes)))) if self.resident else 0
 
     def loads(self, order: Sequence[int]) -> Iterator[int]:
-        """Fill the buffer with each load in turn, while a thread reads the next. Yields rank 0's count of windows."""
+        """Fill the buffer with each load in turn, while a thread reads the next. Yields its count of windows."""
         if self.resident:
-            yield sum(self.shares)
+            yield self.shards.windows
             return
         groups = [order[start : start + self.shards_per_load] for start in range(0, len(order), self.shards_per_load)]
         with ThreadPoolExecutor(4) as readers:
@@ -109,34 +114,33 @@ class Feed:
             for group, following in zip(groups, [*groups[1:], []], strict=True):
                 load, coming = coming, readers.map(self._read, following)
                 self.held = self._fill(load)
-                yield sum(self.shares[shard] for shard in group)
+                yield sum(self.shards.sizes[shard] for shard in group)
 
     def shuffled(self, batch_size: int, steps: int, random: np.random.Generator, share: float = 1) -> Iterator[Tensor]:
         """An epoch of a random `share` of the windows, as tables of at most `steps` × `batch_size` rows of the buffer.
 
-        A load's last batch is filled up from its first, so all batches have one shape, and all ranks as many.
+        A load's last batch is filled up from its first, so all batches have one shape.
         """
-        left = math.ceil(share * sum(self.shares))
-        for windows in self.loads(random.permutation(len(self.shares)).tolist()):
+        left = math.ceil(share * self.shards.windows)
+        for windows in self.loads(random.permutation(len(self.shards.sizes)).tolist()):
             rows = np.random.default_rng(random.integers(2**63)).permutation(max(self.held, 1))
             batches = np.resize(rows, (-(-min(windows, left) // batch_size), batch_size))
             yield from torch.from_numpy(batches).to(self.buffer.up.device).split(steps)
             if (left := left - windows) <= 0:
                 return
 
-    def in_order(self, batch_size: int, every: int) -> Iterator[Labelled]:
+    def in_order(self, batch_size: int, every: int) -> Iterator[LabelledWindows]:
         """One window in `every`."""
-        for _ in self.loads(range(len(self.shares))):
+        for _ in self.loads(range(len(self.shards.sizes))):
             columns = [column[: self.held : every] for column in self.buffer]
             for start in range(0, len(columns[0]), batch_size):
-                yield Labelled(*(column[start : start + batch_size] for column in columns))
+                yield LabelledWindows(*(column[start : start + batch_size] for column in columns))
 
-    def _read(self, shard: int) -> Labelled:
-        share = (column[self.rank :: self.ranks] for column in self.shards.read(shard))
-        pinned = self.buffer.up.is_cuda
-        return Labelled(*(torch.empty_like(column, pin_memory=pinned).copy_(column) for column in share))
+    def _read(self, shard: int) -> LabelledWindows:
+        columns, pinned = self.shards.read(shard), self.buffer.up.is_cuda
+        return LabelledWindows(*(torch.empty_like(column, pin_memory=pinned).copy_(column) for column in columns))
 
-    def _fill(self, load: Iterable[Labelled]) -> int:
+    def _fill(self, load: Iterable[LabelledWindows]) -> int:
         held = 0
         for shard in load:
             for target, column in zip(self.buffer, shard, strict=True):

@@ -5,7 +5,7 @@ from typing import Any, cast, get_args
 
 import optuna
 from optuna.distributions import BaseDistribution
-from optuna.trial import FrozenTrial
+from optuna.trial import BaseTrial, FrozenTrial
 
 from tapelab.bellwether.learning.architecture import Architecture, Family, Initialiser
 
@@ -23,6 +23,11 @@ DECAYS = {"flow": (0.3, 1.2), "sequence": (0.25, 0.6)}
 
 def derived_seed(*parts: object) -> int:
     return int.from_bytes(hashlib.sha256(repr(parts).encode()).digest()[:4])
+
+
+def number_of(attempt: BaseTrial) -> int:
+    """The trial's place in the search. Unlike Optuna's number, it stays the same when the trial is retried."""
+    return attempt.user_attrs["number"]
 
 
 class RepeatableTpe(optuna.samplers.BaseSampler):
@@ -43,36 +48,39 @@ class RepeatableTpe(optuna.samplers.BaseSampler):
     def sample_independent(
         self, study: optuna.Study, trial: FrozenTrial, param_name: str, param_distribution: BaseDistribution
     ) -> Any:
-        seed = derived_seed(self.seed, trial.number, param_name)
+        seed = derived_seed(self.seed, number_of(trial), param_name)
         tpe = optuna.samplers.TPESampler(seed=seed, n_startup_trials=self.random_trials, multivariate=False)
         return tpe.sample_independent(study, trial, param_name, param_distribution)
 
 
-def suggest(trial: optuna.Trial, families: tuple[Family, ...]) -> Architecture:
-    """Every name but `family` has its family's prefix, since what suits one family says nothing of the other."""
+def suggest(trial: BaseTrial, families: tuple[Family, ...]) -> Architecture:
+    """Draw a running trial's architecture, or read back that of a finished one.
+
+    Every name but `family` has its family's prefix, since what suits one family says nothing of the other.
+    """
     family = trial.user_attrs.get("family") or trial.suggest_categorical("family", families)
 
-    def whole(name: str, layer: int | None = None) -> int:
+    def integer(name: str, layer: int | None = None) -> int:
         key = f"{family}.{name}" if layer is None else f"{family}.{name}.{layer}"
         return trial.suggest_int(key, *RANGES[family][name])
 
-    convolutions, dense = range(whole("convolutions")), range(whole("dense"))
+    convolutions, dense = range(integer("convolutions")), range(integer("dense"))
     return Architecture(
         family=cast(Family, family),
-        filters=tuple(whole("filters", layer) for layer in convolutions),
-        kernels=tuple(whole("kernel", layer) for layer in convolutions),
-        units=tuple(whole("units", layer) for layer in dense),
+        filters=tuple(integer("filters", layer) for layer in convolutions),
+        kernels=tuple(integer("kernel", layer) for layer in convolutions),
+        units=tuple(integer("units", layer) for layer in dense),
         dropouts=tuple(trial.suggest_float(f"{family}.dropout.{layer}", 0, 0.5) for layer in dense),
         initialiser=cast(Initialiser, trial.suggest_categorical(f"{family}.initialiser", get_args(Initialiser))),
         learning_rate=trial.suggest_float(f"{family}.learning_rate", *LEARNING_RATES[family], log=True),
         clip=trial.suggest_float(f"{family}.clip", 0.3, 3, log=True),
         decay=trial.suggest_float(f"{family}.decay", *DECAYS[family], log=True) if family in DECAYS else 0.0,
-        extra_inputs=trial.number > 0,  # the first is the paper's network
+        extra_inputs=number_of(trial) > 0,  # the first is the paper's network
     )
 
 
-def enqueue(study: optuna.Study, architecture: Architecture, families: tuple[Family, ...]) -> None:
-    """Have `suggest` return `architecture` for the next trial, even if its family is not among those searched."""
+def parameters_of(architecture: Architecture) -> dict[str, Any]:
+    """The parameters of a trial from which `suggest` makes `architecture`."""
     family = architecture.family
     layered = {
         "filters": architecture.filters,
@@ -88,5 +96,4 @@ def enqueue(study: optuna.Study, architecture: Architecture, families: tuple[Fam
         "clip": architecture.clip,
         "decay": architecture.decay,
     }
-    params = {f"{family}.{name}": value for name, value in values.items()} | {"family": family}
-    study.enqueue_trial(params, user_attrs={} if family in families else {"family": family})
+    return {f"{family}.{name}": value for name, value in values.items()} | {"family": family}

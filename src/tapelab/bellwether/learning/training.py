@@ -1,4 +1,4 @@
-"""Train one network under Lightning, on the CPU or on every GPU."""
+"""Train one network under Lightning, on the CPU or on one GPU."""
 
 import logging
 import signal
@@ -13,14 +13,13 @@ from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from tapelab.bellwether.learning import hardware
 from tapelab.bellwether.learning.architecture import Architecture, Fit
+from tapelab.bellwether.learning.callbacks import PruneAndSave, early_stopping
 from tapelab.bellwether.learning.checkpoint import read_checkpoint
 from tapelab.bellwether.learning.learner import Learner, Schedule
-from tapelab.bellwether.learning.model_file import Card, dump_model
+from tapelab.bellwether.learning.model_file import NetworkCard, dump_model
 from tapelab.bellwether.learning.networks import count_parameters
-from tapelab.bellwether.learning.replicas import Replicas
-from tapelab.bellwether.learning.shards import Sample
-
-WINDOWS_PER_GPU = 100_000  # fewer are done before another process has started
+from tapelab.bellwether.learning.shards import ShardedSample
+from tapelab.errors import CacheLostError
 
 
 class Trained(NamedTuple):
@@ -29,22 +28,23 @@ class Trained(NamedTuple):
     pruned: bool
 
 
-def train_network(architecture: Architecture, sample: Sample, schedule: Schedule, seed: int, folder: Path) -> Trained:
+def train_network(
+    architecture: Architecture, sample: ShardedSample, schedule: Schedule, seed: int, folder: Path
+) -> Trained:
     """Train, or go on from the checkpoint in `folder`, and keep the weights with the lowest validation loss."""
     folder.mkdir(parents=True, exist_ok=True)
     scaling = sample.scaling if architecture.extra_inputs else sample.scaling.of_paper()
-    card, path = Card(architecture, sample.window_size, scaling), folder / "checkpoint.safetensors"
-    devices = schedule.devices or _every_gpu(sample.train.windows)
+    card, path = NetworkCard(architecture, sample.window_size, scaling), folder / "checkpoint.safetensors"
     with hardware.repeatable(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="lightning")
-        if read_checkpoint(path)[0].train_accuracy is None:
-            try:
-                _trainer(devices, folder).fit(Learner(card, sample, schedule, seed, path))
-            except SIGTERMException:  # Lightning would exit with status 0
-                raise SystemExit(128 + signal.SIGTERM) from None
+        history = read_checkpoint(path)[0]
+        if history.train_accuracy is None:
+            callbacks = [early_stopping(schedule.patience, history), PruneAndSave()]
+            _fit(_trainer(schedule.gpu, callbacks, folder), Learner(card, sample, schedule, seed, path))
         network = card.build(seed)
     history, groups = read_checkpoint(path)
-    assert history.train_accuracy is not None
+    if history.train_accuracy is None:
+        raise CacheLostError(f"{path} is missing or damaged")
     network.load_state_dict(groups["best"])
     fit = Fit(
         validation_accuracy=history.accuracies[history.best],
@@ -55,24 +55,37 @@ def train_network(architecture: Architecture, sample: Sample, schedule: Schedule
         train_windows=sample.train.windows,
         epoch_windows=schedule.epoch_windows(sample),
         validation_windows=history.validation_windows,
-        device=hardware.device_name(hardware.best_device()) + (f" × {len(devices)}" if len(devices) > 1 else ""),
+        device=hardware.device_name(hardware.best_device()),
     )
     return Trained(dump_model(card, network), fit, history.pruned)
 
 
-def _every_gpu(windows: int) -> tuple[int, ...]:
-    return tuple(range(max(min(torch.cuda.device_count(), windows // WINDOWS_PER_GPU), 1)))
+def _fit(trainer: lightning.Trainer, learner: Learner) -> None:
+    """Lightning exits with status 0 on SIGTERM. On Ctrl-C it exits too, and ignores every later Ctrl-C."""
+    on_interrupt = signal.getsignal(signal.SIGINT)
+    try:
+        trainer.fit(learner)
+    except SIGTERMException:
+        raise SystemExit(128 + signal.SIGTERM) from None
+    except SystemExit as exit_request:
+        if not isinstance(exit_request.__context__, KeyboardInterrupt):
+            raise
+        signal.signal(signal.SIGINT, on_interrupt)
+        raise KeyboardInterrupt from None
 
 
-def _trainer(devices: tuple[int, ...], folder: Path) -> lightning.Trainer:
+def _trainer(gpu: int, callbacks: list[lightning.Callback], folder: Path) -> lightning.Trainer:
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
     on_gpu = torch.cuda.is_available()
     return lightning.Trainer(
         accelerator="cuda" if on_gpu else "cpu",
-        devices=list(devices) if on_gpu else len(devices),
-        strategy=Replicas(folder / "rendezvous") if len(devices) > 1 else "auto",
+        devices=[gpu] if on_gpu else 1,
         plugins=[LightningEnvironment()],  # this machine only, even within a SLURM or MPI job
-        max_epochs=-1,  # the learner stops itself, since its count includes the epochs before a resume
-        barebones=True,
+        max_epochs=-1,  # the callbacks stop it, since their count includes the epochs before a resume
+        callbacks=callbacks,
+        logger=False,
+        enable_progress_bar=False,
+        enable_model_summary=False,
+        num_sanity_val_steps=0,
         default_root_dir=folder,
     )

@@ -1,43 +1,57 @@
 """One Optuna study, which any number of workers may join, leave or be killed in.
 
-A worker holds a lock on the trial that it runs. So a running trial that is not locked is an orphan, and the next
-worker goes on with it from its checkpoint.
+Optuna runs each trial, records its failure, and fails a trial whose worker's heartbeat has stopped. It numbers a retry
+as a new trial, here called an attempt. A trial's own number, from which its seeds follow, is a user attribute that
+its attempts inherit. So a search that was interrupted ends as an undisturbed one does.
 """
 
+import gc
 import hashlib
-import logging
+import math
 import shutil
-from contextlib import ExitStack, closing
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import partial
 from pathlib import Path
 
 import optuna
-from optuna.trial import TrialState
+import torch
+from optuna.artifacts import upload_artifact
+from optuna.exceptions import OptunaError, UpdateFinishedTrialError
+from optuna.trial import FrozenTrial, TrialState
 
-from tapelab.bellwether.learning.architecture import PAPER, PER_TRADE, WEIGHTED_FLOW, Architecture
+from tapelab.bellwether.learning.architecture import PAPER, PER_TRADE, WEIGHTED_FLOW, Architecture, Family
 from tapelab.bellwether.learning.learner import Schedule
-from tapelab.bellwether.learning.ledger import Ledger
 from tapelab.bellwether.learning.settings import SearchSettings
-from tapelab.bellwether.learning.shards import Sample
-from tapelab.bellwether.learning.space import RepeatableTpe, derived_seed, enqueue, suggest
+from tapelab.bellwether.learning.shards import ShardedSample
+from tapelab.bellwether.learning.space import RepeatableTpe, derived_seed, number_of, parameters_of, suggest
 from tapelab.bellwether.learning.training import train_network
+from tapelab.bellwether.learning.trial_storage import TrialStorage, open_storage
+from tapelab.errors import InputError, is_transient
 from tapelab.progress import log
 
 FIRST_PRUNED_EPOCH = 2  # counted from 0
+POLL_SECONDS = 0.5
+
+
+class TrialFailedError(Exception):
+    """A network cannot be trained, for a reason of its own such as its size. The search goes on without it."""
 
 
 @dataclass(frozen=True)
-class Plan:
+class SearchJob:
     """All that a process needs to join a search."""
 
     folder: Path
-    sample: Sample
+    sample: ShardedSample
     settings: SearchSettings
     seed: int
+    workers: int
 
     @property
-    def name(self) -> str:
+    def study_name(self) -> str:
         """The same on every machine. A workspace's parent is named by its step's key."""
         facts = (self.folder.parent.name, self.sample.scaling, self.sample.validation.windows, self.settings, self.seed)
         return f"bellwether-{hashlib.sha256(repr(facts).encode()).hexdigest()[:32]}"
@@ -48,114 +62,144 @@ class Plan:
         return [PAPER, *(one for one in (WEIGHTED_FLOW, PER_TRADE) if one.family in self.settings.families)]
 
 
-def work(plan: Plan, devices: tuple[int, ...] | None = None) -> None:
+def run_worker(job: SearchJob, gpu: int = 0) -> None:
     """Run trials until all have ended, those of other workers too."""
-    with closing(Worker(plan)) as worker:
-        while worker.take_turn(devices):
+    with open_storage(job.folder, job.study_name) as storage, storage.in_use():
+        worker = SearchWorker(job, storage, gpu)
+        while worker.take_turn():
             pass
 
 
-class Worker:
-    def __init__(self, plan: Plan) -> None:
-        optuna.logging.set_verbosity(logging.WARNING)
-        self.plan, self.ledger = plan, Ledger(plan.folder, plan.name)
-        sampler = RepeatableTpe(plan.seed, random_trials=min(plan.settings.trials // 2, 10))
-        pruner = optuna.pruners.MedianPruner(n_startup_trials=len(plan.starters), n_warmup_steps=FIRST_PRUNED_EPOCH)
-        with self.ledger.lock("search"):
+def latest_attempts(study: optuna.Study) -> list[FrozenTrial]:
+    """One attempt for each trial, in the order of the trials' numbers."""
+    return list({number_of(attempt): attempt for attempt in study.get_trials(deepcopy=False)}.values())
+
+
+class SearchWorker:
+    def __init__(self, job: SearchJob, storage: TrialStorage, gpu: int) -> None:
+        self.job, self.storage, self.gpu = job, storage, gpu
+        with storage.queue_lock():
             self.study = optuna.create_study(
-                storage=self.ledger.storage,
-                study_name=plan.name,
+                storage=storage.trials,
+                study_name=job.study_name,
                 direction="minimize",
-                sampler=sampler,
-                pruner=pruner,
+                sampler=RepeatableTpe(job.seed, random_trials=min(job.settings.trials // 2, 10)),
+                pruner=optuna.pruners.MedianPruner(len(job.starters), n_warmup_steps=FIRST_PRUNED_EPOCH),
                 load_if_exists=True,
             )
-            for architecture in plan.starters[len(self.study.trials) : plan.settings.trials]:
-                enqueue(self.study, architecture, plan.settings.families)
 
-    def close(self) -> None:
-        self.ledger.close()
-
-    def trial(self, number: int) -> optuna.Trial:
-        storage = self.ledger.storage
-        study = storage.get_study_id_from_name(self.plan.name)
-        return optuna.Trial(self.study, storage.get_trial_id_from_study_id_trial_number(study, number))
-
-    def take_turn(self, devices: tuple[int, ...] | None) -> bool:
-        """Run a trial, or wait for another worker's. False when the search is over."""
-        with ExitStack() as held:
-            with self.ledger.lock("search"):
-                running = [trial.number for trial in self.study.get_trials(False, [TrialState.RUNNING])]
-                number = self._claim(running, held)
-            if number is not None:
-                self._run(self.trial(number), devices)
+    def take_turn(self) -> bool:
+        """Run a trial, or wait a moment for other workers'. False when the search is over."""
+        with ExitStack() as queue_lock:
+            # Optuna starts a new trial whenever none is waiting, so workers that asked at once would run too many.
+            queue_lock.enter_context(self.storage.queue_lock())
+            trials = self._fill_queue()
+            if waiting := self.study.get_trials(deepcopy=False, states=[TrialState.WAITING]):
+                self._run(waiting[0], once_started=queue_lock.close)
                 return True
-        if running:
-            with self.ledger.lock(f"trial-{running[0]}"):  # ours once its worker has ended it, or died
-                pass
-        return bool(running)
+        if all(trial.state.is_finished() for trial in trials):
+            return False
+        time.sleep(POLL_SECONDS)
+        return True
 
-    def _claim(self, running: list[int], held: ExitStack) -> int | None:
-        for number in running:
-            if held.enter_context(self.ledger.lock(f"trial-{number}", wait=False)):
-                # Its worker may have ended it since the list was made.
-                return number if self.study.get_trials(False)[number].state == TrialState.RUNNING else None
-        started = sum(trial.state != TrialState.WAITING for trial in self.study.get_trials(False))
+    def _fill_queue(self) -> list[FrozenTrial]:
+        """Enqueue what is due, and return the trials as they were before. Other workers' may end at any moment."""
+        optuna.storages.fail_stale_trials(self.study)
+        retry = optuna.storages.RetryHeartbeatStaleTrialCallback(inherit_intermediate_values=True)
+        trials = latest_attempts(self.study)
+        # By itself Optuna would retry a dead worker's trial, but not one that Ctrl-C or a full disk has failed.
+        interrupted = [one for one in trials if one.state == TrialState.FAIL and "error" not in one.user_attrs]
+        for trial in interrupted:
+            retry(self.study, trial)
+        if not interrupted:
+            self._enqueue_next(trials)
+        return trials
+
+    def _enqueue_next(self, trials: list[FrozenTrial]) -> None:
+        starters, settings = self.job.starters, self.job.settings
+        number, states = len(trials), [trial.state for trial in trials]
         # With one worker asked for, two runs at once take turns, and so find what one would find alone.
-        if started >= self.plan.settings.trials or (running and self.plan.settings.workers == 1):
-            return None
-        number = self.study.ask().number
-        held.enter_context(self.ledger.lock(f"trial-{number}"))
-        return number
-
-    def _keep_to_leading_family(self, trial: optuna.Trial) -> None:
-        losses = {
-            starter.family: ended.values[0]
-            for starter, ended in zip(self.plan.starters, self.study.get_trials(False), strict=False)
-            if ended.state == TrialState.COMPLETE and starter.family in self.plan.settings.families
-        }
-        if len(losses) == len(self.plan.settings.families):  # other workers may still be at the starters
-            trial.set_user_attr("family", min(losses, key=losses.__getitem__))
-
-    def _run(self, trial: optuna.Trial, devices: tuple[int, ...] | None) -> None:
-        plan, settings, number = self.plan, self.plan.settings, trial.number
-        if settings.narrow and number >= len(plan.starters) and not trial.params:
-            self._keep_to_leading_family(trial)
-        architecture = suggest(trial, settings.families)
-        folder = plan.folder / f"trial-{number}-{derived_seed(architecture)}"  # no other network's checkpoint is in it
-        with closing(Pruning(plan, number)) as prune:
-            schedule = replace(Schedule.of(settings), devices=devices, prune=prune)
-            model, fit, pruned = train_network(
-                architecture, plan.sample, schedule, derived_seed(plan.seed, number), folder
-            )
-        self.ledger.keep(number, model)
-        trial.set_user_attr("fit", asdict(fit))
-        if pruned:
-            self.study.tell(number, state=TrialState.PRUNED)
+        if TrialState.WAITING in states or (self.job.workers == 1 and TrialState.RUNNING in states):
+            return
+        if number >= settings.trials or (trials and "error" in trials[0].user_attrs):  # no study without the paper's
+            return
+        if number < len(starters):
+            parameters, family = parameters_of(starters[number]), starters[number].family
+            fixed_family = None if family in settings.families else family
         else:
-            self.study.tell(number, fit.validation_loss)
-        shutil.rmtree(folder)
-        outcome = f"{fit.validation_accuracy:.1%} after {fit.epochs} epochs{', pruned' * pruned}"
-        log.info("trial %d of %d (%s): %s", number + 1, settings.trials, architecture.family, outcome)
+            parameters, fixed_family = {}, self._leading_family(trials) if settings.narrow else None
+        self.study.enqueue_trial(parameters, user_attrs={"number": number, "family": fixed_family})
 
+    def _leading_family(self, trials: list[FrozenTrial]) -> Family | None:
+        """That of the best starter, unless other workers are still at the starters."""
+        starters = {
+            starter.family: trial
+            for starter, trial in zip(self.job.starters, trials, strict=False)
+            if starter.family in self.job.settings.families
+        }
+        if not all(trial.state.is_finished() for trial in starters.values()):
+            return None
+        losses = {family: trial.values[0] for family, trial in starters.items() if trial.state == TrialState.COMPLETE}
+        return min(losses, key=losses.__getitem__, default=None)
 
-@dataclass
-class Pruning:
-    """Reports an epoch and says whether to give up. It connects when first called, maybe in a GPU's own process."""
+    def _run(self, waiting: FrozenTrial, once_started: Callable[[], None]) -> None:
+        # Optuna never finds a trial stale whose worker died before its first heartbeat.
+        database = self.storage.trials
+        study_id = database.get_study_id_from_name(self.job.study_name)
+        database.record_heartbeat(database.get_trial_id_from_study_id_trial_number(study_id, waiting.number))
+        try:
+            self.study.optimize(partial(self._objective, once_started), n_trials=1, catch=TrialFailedError)
+        except (ValueError, UpdateFinishedTrialError) as error:
+            if isinstance(error, ValueError) and not str(error).startswith("Cannot tell a FAIL trial"):
+                raise
+            log.warning("this worker stood still, so another has taken over trial %d", number_of(waiting) + 1)
+        if self.study.get_trials(deepcopy=False)[waiting.number].state == TrialState.FAIL:
+            gc.collect()  # the traceback's cycles hold the training's memory on the GPU
 
-    plan: Plan
-    number: int
+    def _objective(self, once_started: Callable[[], None], trial: optuna.Trial) -> float:
+        once_started()
+        job, number = self.job, number_of(trial)
+        architecture = suggest(trial, job.settings.families)
+        label = f"trial {number + 1} of {job.settings.trials} ({architecture.family})"
+        folder = job.folder / f"trial-{number}-{derived_seed(architecture)}"  # no other network's checkpoint is in it
+        schedule = replace(Schedule.of(job.settings), gpu=self.gpu, prune=partial(self._report, trial))
+        try:
+            model, fit, pruned = train_network(
+                architecture, job.sample, schedule, derived_seed(job.seed, number), folder
+            )
+            if not math.isfinite(fit.validation_loss):
+                raise FloatingPointError("the training diverged")
+        except Exception as error:
+            if not _is_trials_own(error):
+                raise
+            reason = f"{type(error).__name__}: {error}".splitlines()[0]
+            trial.set_user_attr("error", reason)
+            shutil.rmtree(folder, ignore_errors=True)
+            log.warning("%s failed: %s", label, reason)
+            raise TrialFailedError(reason) from error
+        file = folder / "network.safetensors"
+        file.write_bytes(model)
+        artifact = upload_artifact(artifact_store=self.storage.artifacts, file_path=str(file), study_or_trial=trial)
+        trial.set_user_attr("model", artifact)
+        trial.set_user_attr("fit", asdict(fit))
+        shutil.rmtree(folder, ignore_errors=True)
+        log.info("%s: %s", label, f"{fit.validation_accuracy:.1%} after {fit.epochs} epochs{', pruned' * pruned}")
+        if pruned:
+            raise optuna.TrialPruned
+        return fit.validation_loss
 
-    @cached_property
-    def worker(self) -> Worker:
-        return Worker(self.plan)
-
-    def __call__(self, epoch: int, loss: float) -> bool:
-        trial = self.worker.trial(self.number)
-        if epoch not in trial.study.get_trials(False)[self.number].intermediate_values:
+    def _report(self, trial: optuna.Trial, epoch: int, loss: float) -> bool:
+        """Tell Optuna an epoch's validation loss, and return whether to give up."""
+        reported = self.study.get_trials(deepcopy=False)[trial.number].intermediate_values  # by earlier attempts too
+        if epoch + 1 in reported:  # an earlier attempt went on from here
+            return False
+        if epoch not in reported:
             trial.report(loss, epoch)
-        return self.number >= len(self.plan.starters) and bool(trial.should_prune())
+        return number_of(trial) >= len(self.job.starters) and bool(trial.should_prune())
 
-    def close(self) -> None:
-        if "worker" in vars(self):
-            self.worker.close()
+
+def _is_trials_own(error: Exception) -> bool:
+    """Bad input, or trouble with a file, the database or the GPU itself, would fail any other network too."""
+    if isinstance(error, torch.AcceleratorError):
+        return "out of memory" in str(error)
+    return not (isinstance(error, InputError | OSError | OptunaError) or is_transient(error))

@@ -8,17 +8,26 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 from tapelab.bellwether.learning.channels import Compact, Encoder
 from tapelab.bellwether.learning.checkpoint import Tensors
 from tapelab.bellwether.learning.hardware import training_dtype
-from tapelab.bellwether.learning.model_file import Card
+from tapelab.bellwether.learning.model_file import NetworkCard
 from tapelab.bellwether.learning.networks import Network
-from tapelab.bellwether.learning.shards import Labelled
+from tapelab.bellwether.learning.shards import LabelledWindows
 
 STEPS_BEFORE_CAPTURE = 3  # cuDNN's plans and Adam's state must exist by then
 
 
-class Descent:
-    """Trains `network`, and keeps in `smoothed` a moving average of its weights over about `horizon` steps."""
+class TrainingStep:
+    """Trains `network`, and keeps in `smoothed` a moving average of its weights over about `horizon` steps.
 
-    def __init__(self, card: Card, seed: int, windows: Labelled, train_windows: int, horizon: float) -> None:
+    For a batch of B windows with logits z and labels y, N training windows and λ = decay / √N, a step lowers
+
+        L = (1/B) Σ [log(1 + exp z) − y z] + λ · penalty(θ).
+
+    The gradient's norm is clipped, Adam adds λθ to it for all but the biases, and then θ̄ ← θ̄ + (θ − θ̄) / horizon.
+    """
+
+    def __init__(
+        self, card: NetworkCard, seed: int, windows: LabelledWindows, train_windows: int, horizon: float
+    ) -> None:
         self.windows, self.clip = windows, card.architecture.clip
         self.device = windows.up.device
         self.dtype = training_dtype(self.device)
@@ -52,12 +61,12 @@ class Descent:
         moments = {index: state[f"adam-{index}"] for index in range(len(self.weights))}
         self.adam.load_state_dict(self.adam.state_dict() | {"state": moments})
 
-    def logits(self, network: Network, batch: Labelled) -> Tensor:
+    def logits(self, network: Network, batch: LabelledWindows) -> Tensor:
         with torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16, cache_enabled=False):
             return network(self.encoder.expand(Compact(batch.values, batch.venue), self.dtype)).float()
 
     def run(self, batches: Tensor) -> None:
-        """Take a step for each row of `batches`, which names rows of `windows`."""
+        """Take a step for each row of `batches` (steps × batch size), which holds indices into `windows`."""
         for rows in batches:
             if self.device.type == "cuda":
                 self._step_on_gpu(rows)
@@ -66,7 +75,7 @@ class Descent:
             self.steps += 1
 
     def _batch_loss(self, rows: Tensor) -> Tensor:
-        batch = Labelled(*(column.index_select(0, rows) for column in self.windows))
+        batch = LabelledWindows(*(column.index_select(0, rows) for column in self.windows))
         loss = functional.binary_cross_entropy_with_logits(self.logits(self.network, batch), batch.up.float())
         return loss + self.decay * self.network.penalty()
 

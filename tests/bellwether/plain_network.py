@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from tapelab.bellwether.attributes import INPUTS, PAPER_INPUTS, PAPER_VENUES
 from tapelab.bellwether.learning.channels import Compact
-from tapelab.bellwether.learning.model_file import Card
+from tapelab.bellwether.learning.model_file import NetworkCard
 
 
 def random_windows(count: int, size: int = 289, seed: int = 0) -> tuple[Compact, Tensor]:
@@ -22,7 +22,7 @@ def random_windows(count: int, size: int = 289, seed: int = 0) -> tuple[Compact,
     return Compact(values, venue), up.byte()
 
 
-def dense_channels(card: Card, windows: Compact, dtype: torch.dtype = torch.float32) -> Tensor:
+def dense_channels(card: NetworkCard, windows: Compact, dtype: torch.dtype = torch.float32) -> Tensor:
     """Windows × channels × trades."""
     scaling = card.scaling
     inputs = [
@@ -32,7 +32,7 @@ def dense_channels(card: Card, windows: Compact, dtype: torch.dtype = torch.floa
     return torch.stack(inputs + [(windows.venue == code).to(dtype) for code in scaling.venues], dim=1)
 
 
-def plain_grid(card: Card, weights_from: nn.Module) -> nn.Sequential:
+def plain_grid(card: NetworkCard, weights_from: nn.Module) -> nn.Sequential:
     """A `grid` network of stock layers, from windows × channels × trades to the logit."""
     architecture, side, channels = card.architecture, math.isqrt(card.window_size), card.scaling.channels
     layers: list[nn.Module] = [nn.Unflatten(2, (side, side))]
