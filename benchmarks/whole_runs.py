@@ -4,6 +4,7 @@ An untimed run on the `tiny` input first compiles Numba's kernels and migrates t
 user's first run does. `small` uses that input throughout.
 """
 
+import os
 import pkgutil
 import shutil
 import tempfile
@@ -42,9 +43,8 @@ class Bench:
 
     def fresh(self, case: str) -> Fields:
         """With an empty cache and no run folder."""
-        for left in [self.folder / "run/out", self.folder / "run/store/state", *self.folder.glob("run/store/cache/*/")]:
-            if left.name != "prefect":
-                shutil.rmtree(left, ignore_errors=True)
+        for left in [self.folder / "run/out", self.folder / "run/store"]:
+            shutil.rmtree(left, ignore_errors=True)
         (self.folder / "run").mkdir(exist_ok=True)
         return self.inputs(case) | {"store": str(self.folder / "run/store"), "out": str(self.folder / "run/out")}
 
@@ -133,5 +133,6 @@ def _overhead(run: Watched) -> Row:
 def _bench(study: str, small: bool) -> Iterator[Bench]:
     with tempfile.TemporaryDirectory(prefix="tapelab-benchmark-") as folder:
         bench = Bench(study, Path(folder), small)
+        os.environ["TAPELAB_HOME"] = f"{folder}/home"  # for the history of runs, which is not to be the user's
         by_command(study, bench.fresh("tiny"))
         yield bench

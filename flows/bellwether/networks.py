@@ -17,7 +17,7 @@ from tapelab.tasks import bellwether_gpu as gpu
 
 if TYPE_CHECKING:
     from tapelab.bellwether.learning.fitting import Fitted
-    from tapelab.bellwether.learning.search import Found
+    from tapelab.bellwether.learning.search import SearchResult
 
 
 class Training(NamedTuple):
@@ -27,7 +27,7 @@ class Training(NamedTuple):
     size: int
     spans: DataFrame[Spans]
 
-    def search(self, params: Params) -> "Found":
+    def search(self, params: Params) -> "SearchResult":
         settings = params.search_settings(params.preset)
         return gpu.search(self.tapes, self.size, params.label, self.spans, settings, params.seed, WORKSPACE)
 
@@ -39,7 +39,7 @@ class Training(NamedTuple):
 class Network(NamedTuple):
     window_size: int
     training: Training
-    winner: "Found"
+    winner: "SearchResult"
     card: BellwetherCard
     window_sizes: DataFrame[WindowSizes]
 
