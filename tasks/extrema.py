@@ -1,49 +1,30 @@
 """The extrema study's steps."""
 
-from tapelab.extrema.card import Fit
-from tapelab.extrema.resume import Scope
-from tapelab.extrema.rolls import Calendar
-from tapelab.extrema.walk import Plan
-from tapelab.report.model import Report
-from tapelab.schemas import extrema as tables
-from tapelab.schemas import records
-from tapelab.statistics.findings import Verdict
-from tapelab.tasks.step import Step
+from typing import TYPE_CHECKING
 
-day_ticks = Step("tapelab.extrema.ticks:day_ticks", ticks=tables.DayTicks, activity=tables.Activity)
-front_contracts = Step("tapelab.extrema.rolls:front_contracts", calendar=Calendar)
-contract_ticks = Step("tapelab.extrema.ticks:contract_ticks", ticks=tables.Ticks)
-find_levels = Step("tapelab.extrema.levels:find_levels", levels=tables.Levels)
-level_features = Step("tapelab.extrema.features:level_features", features=tables.Features)
-work_orders = Step("tapelab.extrema.fills:work_orders", orders=tables.Orders)
+from tapelab.engine.step import declare_steps
 
-plan_splits = Step("tapelab.extrema.walk:plan_splits", plan=Plan)
-training_set = Step("tapelab.extrema.walk:training_set", examples=tables.Examples, features=tables.Features)
-train = Step("tapelab.extrema.training:train", model=bytes, fit=Fit | None, selection=tables.Selection)
-write_card = Step("tapelab.extrema.card:write_card", card=bytes)
+if TYPE_CHECKING:
+    from tapelab.extrema.backtest import backtest_contract, draw_chart
+    from tapelab.extrema.card import read_card
+    from tapelab.extrema.decisions import predict_rebounds, train_on_shuffled_labels
+    from tapelab.extrema.drift import measure_drift, measure_price_moves
+    from tapelab.extrema.explain import explain_predictions
+    from tapelab.extrema.features import compute_features
+    from tapelab.extrema.fills import set_trading_terms, simulate_orders
+    from tapelab.extrema.levels import find_levels
+    from tapelab.extrema.model import write_card
+    from tapelab.extrema.performance import pool_statistics
+    from tapelab.extrema.placebos import pool_placebos, trade_placebos
+    from tapelab.extrema.report.scores import write_score_report
+    from tapelab.extrema.report.study import write_report
+    from tapelab.extrema.resume import choose_days_to_score
+    from tapelab.extrema.rolls import front_contracts
+    from tapelab.extrema.scoring import score_contracts
+    from tapelab.extrema.strategies import trade_baselines, trade_predictions
+    from tapelab.extrema.ticks import build_day_ticks, join_contract_ticks
+    from tapelab.extrema.training import train_catboost
+    from tapelab.extrema.verdict import judge_study
+    from tapelab.extrema.walk import gather_training_set, plan_splits
 
-predict = Step("tapelab.extrema.decisions:predict", predictions=tables.Predictions)
-explain = Step("tapelab.extrema.explain:explain", shap=tables.Shap)
-trade = Step("tapelab.extrema.strategies:trade", trades=tables.Trades, profits=tables.Profits)
-backtest = Step("tapelab.extrema.backtest:backtest", statistics=tables.Statistics, bars=tables.Bars)
-chart = Step("tapelab.extrema.backtest:chart", chart=bytes)
-pool_statistics = Step("tapelab.extrema.performance:pool_statistics", statistics=tables.Statistics)
-
-shuffled_labels = Step("tapelab.extrema.decisions:shuffled_labels", shuffled=tables.Shuffled)
-trade_baselines = Step("tapelab.extrema.strategies:trade_baselines", profits=tables.Profits)
-trade_placebos = Step("tapelab.extrema.placebos:trade_placebos", placebos=tables.Placebos)
-pool_placebos = Step("tapelab.extrema.placebos:pool_placebos", placebos=tables.Placebos)
-price_moves = Step("tapelab.extrema.drift:price_moves", moves=tables.Moves)
-drift_profits = Step("tapelab.extrema.drift:drift_profits", profits=tables.Profits)
-conclude = Step("tapelab.extrema.verdict:conclude", verdict=Verdict)
-study_report = Step("tapelab.extrema.report.study:study_report", report=Report)
-
-scope = Step("tapelab.extrema.resume:scope", scope=Scope)
-score_contracts = Step(
-    "tapelab.extrema.scoring:score_contracts",
-    decisions=tables.Decisions,
-    trades=tables.Trades,
-    open_position=tables.Trades,
-    predictions=records.Predictions,
-)
-score_report = Step("tapelab.extrema.report.scores:score_report", report=Report)
+declare_steps(globals())

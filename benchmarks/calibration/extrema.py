@@ -4,11 +4,13 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.calibration.trial import Trial
+from tapelab.engine.arguments import load
+from tapelab.engine.run import Run
 from tapelab.extrema.params import Params, Simulation
 from tapelab.extrema.simulate import INSTRUMENT, as_tbbo, contracts
-from tapelab.flows import extrema as flow
-from tapelab.flows import extrema_stages as stages
-from tapelab.tasks.run import Run
+from tapelab.flows.extrema import controls, market, models, trading
+from tapelab.statistics.findings import Verdict
+from tapelab.tasks import extrema as steps
 
 DAYS, OTHER_DAYS = {"level-flow": 15, "signed-flow": 80}, 40  # of each contract
 
@@ -24,10 +26,16 @@ def run_to_verdict(simulation: Simulation, folder: Path, **options: Any) -> Tria
         as_tbbo(events, contract, number).write_parquet(folder / f"{contract}.tbbo.parquet", compression="lz4")
     places = {"ticks": [str(folder / "*.parquet")], "out": folder / "out", "store": str(folder / "store")}
     params = Params(**places, instrument=INSTRUMENT, seed=simulation.seed, **options)
-    study = flow.prepare(Run("extrema", params), params)
-    tests = stages.predict(study, stages.train(study, [split.training for split in study.plan.splits]))
-    traded = stages.trade(study, tests)
-    drift, placebos = stages.measure_drift(study, tests, traded), stages.trade_placebos(study, tests)
-    findings = stages.conclude(study, tests, traded, drift, placebos).findings
+    with Run("extrema", params).going() as run:
+        days, _ = market.read_days(run, params, params.product(), params.start)
+        calendar, fronts = market.front_contracts(params, days)
+        plan = steps.plan_splits(fronts.levels, calendar, params.min_examples, params.test_from)
+        tests = models.predict(fronts, plan, models.train(params, fronts, [split.training for split in plan.splits]))
+        tested = trading.by_contract(fronts, tests)
+        trades, profits = trading.trade(fronts, tested)
+        profits |= controls.drift(fronts, tested, trades)
+        placebos, predictions = controls.placebos(params, fronts, tested), models.predictions_of(tests)
+        verdict = steps.judge_study(profits, placebos, predictions, fronts.terms.fills, params.seed)
+        findings = load(verdict, Verdict).findings
     rebound = findings["rebound"]
     return Trial(findings=findings, measures={} if rebound.effect is None else {"dollars a day": rebound.effect})

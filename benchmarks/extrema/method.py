@@ -6,25 +6,21 @@ from typing import Any
 
 import polars as pl
 
+from tapelab.engine.run import Run
 from tapelab.extrema.params import Params
 from tapelab.extrema.simulate import PLANTED_FEATURE
 from tapelab.extrema.strategies import MODEL, daily_profit
 from tapelab.extrema.walk import TOUCHED
-from tapelab.flows import extrema as flow
-from tapelab.flows.extrema_stages import Controls, finish
+from tapelab.flows.extrema.study import method
 from tapelab.results import scan_table
-from tapelab.schemas.extrema import Placebos
-from tapelab.statistics.findings import Verdict
-from tapelab.tasks.run import Run
 
 EXACT = ["ticks", "levels", "approaches", "touches", "rebounds", "test_touches", "planted_feature_first"]
 
 
 def run(fields: dict[str, Any], out: Path) -> dict[str, float]:
     params = Params(**fields | {"out": out, "oriented": False})
-    study = flow.prepare(Run("extrema", params), params)
-    unjudged = Controls({}, study.run.empty(Placebos), Verdict(findings={}))
-    counts = finish(study, flow.method(study), unjudged).counts
+    with Run("extrema", params).going() as going:
+        counts = method(going, params, with_controls=False).counts
     predictions, shap, profits = (scan_table(params.out, name).collect() for name in ("predictions", "shap", "profits"))
     touches = predictions.filter(TOUCHED, rebound_size=max(params.rebound_sizes))
     strongest = shap.group_by("feature").agg(pl.col("shap").abs().mean()).sort("shap")["feature"][-1]

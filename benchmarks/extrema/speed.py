@@ -12,22 +12,24 @@ import numpy as np
 import polars as pl
 from polars.testing import assert_frame_equal
 
-from benchmarks.extrema import peers
 from benchmarks.rows import Row, speed_up
 from benchmarks.timing import best_of
 from tapelab.extrema import backtest, search
 from tapelab.extrema.boosting import Labels, Matrix, varying
-from tapelab.extrema.features import KEY, level_features
-from tapelab.extrema.fills import one_position, work_orders
+from tapelab.extrema.features import KEY, compute_features
+from tapelab.extrema.fills import one_position, simulate_orders
 from tapelab.extrema.instruments import preset
 from tapelab.extrema.levels import find_levels
 from tapelab.extrema.params import Simulation
 from tapelab.extrema.rules import SEARCHES, FeatureRules, LevelRules, Search
 from tapelab.extrema.simulate import PLANTED_FEATURE, contracts
-from tapelab.extrema.ticks import contract_ticks, day_ticks
+from tapelab.extrema.ticks import build_day_ticks, join_contract_ticks
 from tapelab.extrema.training import labelled
-from tapelab.extrema.walk import training_set
+from tapelab.extrema.walk import gather_training_set
+from tapelab.schemas.extrema import Ticks
+from tapelab.schemas.table import DataFrame
 from tapelab.statistics.splits import Fold, forward_folds
+from tests.extrema import peers
 
 ES, RULES, CAPITAL = preset("ES"), LevelRules(), 1e6
 TABLE_1 = FeatureRules(oriented=False)  # the features that the plain loop has
@@ -47,7 +49,7 @@ class Touches(NamedTuple):
 def rows(small: bool) -> Iterator[Row]:
     simulation = Simulation(contracts=1, days=DAYS, ticks_per_day=2000 if small else 50_000, reversal=0.88)
     ((contract, events),) = contracts(simulation)
-    ticks = contract_ticks({contract: day_ticks(events, contract, ES).ticks}, contract, date.min, date.max)
+    ticks = join_contract_ticks({contract: build_day_ticks(events, contract, ES).ticks}, contract, date.min, date.max)
     yield time_levels(ticks)
     yield time_backtest(ticks)
     touches, step = touches_of(ticks), 70 if small else 10
@@ -58,12 +60,12 @@ def rows(small: bool) -> Iterator[Row]:
         yield speed_up("Elimination alone, by the paper's randomised ranker with 20 trees", ours, "RFECV", theirs, 3)
 
 
-def levels_and_features(ticks: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+def levels_and_features(ticks: DataFrame[Ticks]) -> tuple[pl.DataFrame, pl.DataFrame]:
     levels = find_levels(ticks, "", RULES, ES.tick_size)
-    return levels, level_features(ticks, levels, TABLE_1, book=True)
+    return levels, compute_features(ticks, levels, TABLE_1, book=True)
 
 
-def time_levels(ticks: pl.DataFrame) -> Row:
+def time_levels(ticks: DataFrame[Ticks]) -> Row:
     def sliding() -> tuple[pl.DataFrame, pl.DataFrame]:
         levels = peers.sliding_levels(sample["price"].to_numpy(), RULES)
         return levels, peers.looped_features(sample, levels, TABLE_1)
@@ -71,36 +73,36 @@ def time_levels(ticks: pl.DataFrame) -> Row:
     sample = ticks.head(ticks.height // 20)
     ours, _ = best_of(lambda: levels_and_features(ticks))
     theirs, expected = best_of(sliding, repeats=1, warm_up=False)
-    for found, wanted in zip(levels_and_features(sample), expected, strict=True):
-        assert_frame_equal(found.select(wanted.columns), wanted, check_dtypes=False)
+    for actual, wanted in zip(levels_and_features(sample), expected, strict=True):
+        assert_frame_equal(actual.select(wanted.columns), wanted, check_dtypes=False)
     scaled = theirs * ticks.height / sample.height
     return speed_up(f"Levels and features, {ticks.height:,} ticks", ours, "sliding SciPy, scaled", scaled, 100)
 
 
-def time_backtest(ticks: pl.DataFrame) -> Row:
+def time_backtest(ticks: DataFrame[Ticks]) -> Row:
     def compiled() -> dict[str, float | None]:
-        trades = one_position(work_orders(ticks, approaches, ES, RULES.stop, 0, ["touch"]))
+        trades = one_position(simulate_orders(ticks, approaches, ES, RULES.stop, 0, ["touch"]))
         return backtest.as_numbers(backtest.statistics(prices, trades, ES, CAPITAL))
 
     approaches = find_levels(ticks, "", RULES, ES.tick_size).filter(rebound_size=15).drop_nulls("approached")
     # Mostly winners, as a good model would pick: a rising curve has the most drawdowns to measure.
     approaches = approaches.filter((pl.col("outcome") == "rebound") | (pl.col("peak") % 4 == 0))
     prices = ticks.select(time="start", price=pl.col("price") * ES.tick_size)
-    ours, found = best_of(compiled)
+    ours, actual = best_of(compiled)
     theirs, expected = best_of(lambda: peers.plain_backtest(prices, approaches, ES, RULES.stop, CAPITAL), 1, False)
     assert_frame_equal(
-        pl.DataFrame(found), pl.DataFrame(backtest.as_numbers(expected)).select(list(found)), rel_tol=1e-4
+        pl.DataFrame(actual), pl.DataFrame(backtest.as_numbers(expected)).select(list(actual)), rel_tol=1e-4
     )
-    work = f"Backtest with statistics, {found['# Trades']:,.0f} trades"
+    work = f"Backtest with statistics, {actual['# Trades']:,.0f} trades"
     return speed_up(work, ours, "backtesting.py over all ticks", theirs, 20)
 
 
-def touches_of(ticks: pl.DataFrame) -> Touches:
+def touches_of(ticks: DataFrame[Ticks]) -> Touches:
     levels, features = levels_and_features(ticks)
-    orders = work_orders(ticks, levels, ES, RULES.stop, 50, ["queue"])
+    orders = simulate_orders(ticks, levels, ES, RULES.stop, 50, ["queue"])
     names = np.array(features.drop(KEY).columns)
     examples, x, y = labelled(
-        *training_set({"": levels}, {"": features}, {"": orders}, "queue", None), 15, names.tolist()
+        *gather_training_set({"": levels}, {"": features}, {"": orders}, "queue", None), 15, names.tolist()
     )
     folds = forward_folds(examples["time"].to_numpy(), examples["known"].to_numpy(), folds=QUICK.folds)
     return Touches(x[:, varying(x)], y, folds, list(names[varying(x)]).index(PLANTED_FEATURE))

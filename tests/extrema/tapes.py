@@ -8,7 +8,7 @@ import polars as pl
 from tapelab.extrema.instruments import preset
 from tapelab.extrema.params import Simulation
 from tapelab.extrema.simulate import contracts
-from tapelab.extrema.ticks import contract_ticks, day_ticks
+from tapelab.extrema.ticks import build_day_ticks, join_contract_ticks
 from tapelab.schemas.extrema import Ticks
 from tapelab.schemas.inputs import FUTURES_PRICE_UNITS, FuturesEvents
 
@@ -40,20 +40,20 @@ def events(*rows):
 
 
 def to_ticks(*pieces):
-    days = {str(number): day_ticks(piece, "ESH4", ES).ticks for number, piece in enumerate(pieces)}
-    return contract_ticks(days, "ESH4", date.min, date.max)
+    days = {str(number): build_day_ticks(piece, "ESH4", ES).ticks for number, piece in enumerate(pieces)}
+    return join_contract_ticks(days, "ESH4", date.min, date.max)
 
 
 def ticks(prices, milliseconds=None, **fields):
     """From prices in steps, a second apart unless their times are given."""
     offsets = 1000 * np.arange(len(prices)) if milliseconds is None else np.array(milliseconds)
     start = np.datetime64(OPEN.replace(tzinfo=None), "ns") + offsets.astype("m8[ms]")
-    given = pl.DataFrame({"price": prices, "start": start, "end": start, **fields}, strict=False)
-    given = given.with_columns(day=pl.col("start").dt.date())
+    frame = pl.DataFrame({"price": prices, "start": start, "end": start, **fields}, strict=False)
+    frame = frame.with_columns(day=pl.col("start").dt.date())
     rest = {
-        name: None if name in ("bid", "ask") or "size" in name else 0 for name in Ticks.dtypes() if name not in given
+        name: None if name in ("bid", "ask") or "size" in name else 0 for name in Ticks.dtypes() if name not in frame
     }
-    return Ticks.build(given.with_columns(**rest))
+    return Ticks.build(frame.with_columns(**rest))
 
 
 def simulated_events(**options):

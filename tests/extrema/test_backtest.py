@@ -5,12 +5,12 @@ import numpy as np
 import polars as pl
 import pytest
 
-from benchmarks.extrema.peers import plain_backtest
 from tapelab.extrema.backtest import as_numbers, statistics
-from tapelab.extrema.fills import one_position, work_orders
+from tapelab.extrema.fills import one_position, simulate_orders
 from tapelab.extrema.levels import find_levels
 from tapelab.extrema.performance import deflated_sharpe, sharpe, trade_statistics
 from tapelab.extrema.rules import LevelRules
+from tests.extrema.peers import plain_backtest
 from tests.extrema.tapes import ES, OPEN, simulated_events, to_ticks
 
 
@@ -18,7 +18,7 @@ from tests.extrema.tapes import ES, OPEN, simulated_events, to_ticks
 def test_touch_fills_agree_with_a_plain_backtesting_py_strategy(seed, reversal, size):
     series = to_ticks(simulated_events(days=4, ticks_per_day=5000, seed=seed, reversal=reversal))
     approaches = find_levels(series, "", LevelRules(rebound_sizes=(size,)), 0.25).drop_nulls("approached")
-    trades = one_position(work_orders(series, approaches, ES, 3, 0, ["touch"]))
+    trades = one_position(simulate_orders(series, approaches, ES, 3, 0, ["touch"]))
     prices = series.select(time="start", price=pl.col("price") * 0.25)
     expected = plain_backtest(prices, approaches, ES, 3, 100_000)
 
@@ -38,10 +38,10 @@ def test_table_4_worked_out_by_hand():
     exits = [entry + timedelta(minutes=held) for entry, held in zip(entries, minutes, strict=True)]
     trades = pl.DataFrame({"entry_time": entries, "exit_time": exits, "profit": profits})
     rows = trade_statistics(trades, pl.Series([40.0, 50.0, 60.0]), span_hours=30, fee=4.0)
-    found = {scope: [value for own, _, value in rows if own == scope] for scope in ("winners", "losers", "all")}
-    assert found["winners"] == pytest.approx([3, 12, 180, 30, 310, 310 / 3, 1.5, 2.5, 50, 1])
-    assert found["losers"] == pytest.approx([4, 16, -20, -60, -160, -40, 0.2, 0.5, 7.5, 0])
-    assert found["all"][10:] == pytest.approx([10, 300 / 7, 10, 50, 5 * 252**0.5, 120, 1.5, 2, 2, 3])
+    actual = {scope: [value for own, _, value in rows if own == scope] for scope in ("winners", "losers", "all")}
+    assert actual["winners"] == pytest.approx([3, 12, 180, 30, 310, 310 / 3, 1.5, 2.5, 50, 1])
+    assert actual["losers"] == pytest.approx([4, 16, -20, -60, -160, -40, 0.2, 0.5, 7.5, 0])
+    assert actual["all"][10:] == pytest.approx([10, 300 / 7, 10, 50, 5 * 252**0.5, 120, 1.5, 2, 2, 3])
 
 
 def test_the_deflated_sharpe_ratio_worked_out_by_hand():

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from polars.testing import assert_frame_equal
 
-from benchmarks.extrema.peers import looped_features
-from tapelab.extrema.features import level_features
+from tapelab.extrema.features import compute_features
 from tapelab.extrema.levels import find_levels
 from tapelab.extrema.rules import FeatureRules, LevelRules
+from tests.extrema.peers import looped_features
 from tests.extrema.tapes import simulated_events, ticks, to_ticks
 
 RULES = LevelRules(window=9, min_width=8, max_width=8, rebound_sizes=(5,))
@@ -42,7 +42,7 @@ SHIFTS = {"MS0": 38 / 10, "MS1": 15 / 5, "MS2": 38 / 10 - 21 / 6, "MS3": 15 / 5 
 
 def features_of(kind, book=True, fields=FIELDS):
     series = ticks(kind * np.array(PRICES), **fields)
-    return level_features(series, find_levels(series, "", RULES, 1).filter(peak=5), WINDOWS, book)
+    return compute_features(series, find_levels(series, "", RULES, 1).filter(peak=5), WINDOWS, book)
 
 
 @pytest.mark.parametrize("kind", [1, -1])
@@ -76,7 +76,7 @@ def test_without_a_book_its_features_are_left_out():
 def test_features_equal_a_plain_loop():
     series = to_ticks(simulated_events(days=1, ticks_per_day=8000))
     levels = find_levels(series, "", LevelRules(), 0.25)
-    found = level_features(series, levels, TABLE_1, book=True).drop("contract")
-    assert found.width == 1 + 12 * 11 + 9 + 5
-    assert found.height > 20
-    assert_frame_equal(found, looped_features(series, levels, TABLE_1), check_dtypes=False, check_column_order=False)
+    actual = compute_features(series, levels, TABLE_1, book=True).drop("contract")
+    assert actual.width == 1 + 12 * 11 + 9 + 5
+    assert actual.height > 20
+    assert_frame_equal(actual, looped_features(series, levels, TABLE_1), check_dtypes=False, check_column_order=False)

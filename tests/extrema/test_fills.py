@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from tapelab.errors import InputError
-from tapelab.extrema.fills import LADDER, default_fills, one_position, work_orders
+from tapelab.extrema.fills import LADDER, default_fills, one_position, simulate_orders
 from tapelab.extrema.levels import find_levels
 from tapelab.extrema.rules import LevelRules
 from tests.extrema.tapes import ES, simulated_events, ticks, to_ticks
@@ -24,7 +24,7 @@ def fate(kind, fills, later, milliseconds=None, latency_ms=50, **fields):
         }
     series = ticks(kind * np.array([100, 97, 98, *later]), milliseconds, **fields)
     level = pl.DataFrame({"contract": "", "peak": 0, "approached": 2, "kind": kind, "rebound_size": 5})
-    order = work_orders(series, level, ES, 3, latency_ms, [fills]).row(0, named=True)
+    order = simulate_orders(series, level, ES, 3, latency_ms, [fills]).row(0, named=True)
     if order["exit"] == "none":
         return None
     assert order["direction"] == -kind
@@ -104,14 +104,14 @@ def test_an_open_position_closes_at_the_contracts_last_price(kind):
 
 def test_no_order_is_sent_when_price_has_jumped_past_the_level(kind):
     level = pl.DataFrame({"contract": "", "peak": 0, "approached": 2, "kind": kind, "rebound_size": 5})
-    orders = work_orders(ticks(kind * np.array([100, 97, 140, 90])), level, ES, 3, 50, list(LADDER))
+    orders = simulate_orders(ticks(kind * np.array([100, 97, 140, 90])), level, ES, 3, 50, list(LADDER))
     assert orders["exit"].unique().to_list() == ["none"]
 
 
 def test_real_fills_lose_on_a_random_walk_one_position_at_a_time(kind):
     series = to_ticks(simulated_events(days=20, ticks_per_day=15_000, signal=0, seed=1))
     levels = find_levels(series, "", LevelRules(rebound_sizes=(5,)), 0.25).filter(kind=kind)
-    for _, orders in work_orders(series, levels, ES, 3, 50, ["through", "queue"]).group_by("fills"):
+    for _, orders in simulate_orders(series, levels, ES, 3, 50, ["through", "queue"]).group_by("fills"):
         trades = one_position(orders)
         assert (trades["entry_time"][1:] >= trades["exit_time"][:-1]).all()
         assert trades["profit"].mean() < -2 * trades["profit"].std() / np.sqrt(trades.height)

@@ -3,13 +3,13 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from benchmarks.extrema.peers import sliding_levels
-from benchmarks.extrema.plain import LEVEL_COLUMNS
 from tapelab.extrema.levels import find_levels
 from tapelab.extrema.rules import LevelRules
 from tapelab.extrema.simulate import random_walk
 from tapelab.extrema.walk import TOUCHED
 from tapelab.readers.frames import read_frames
+from tests.extrema.peers import sliding_levels
+from tests.extrema.plain import LEVEL_COLUMNS
 from tests.extrema.tapes import ticks, to_ticks
 
 TINY = LevelRules(window=7, min_width=6, max_width=6, rebound_sizes=(5,))

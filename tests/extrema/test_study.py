@@ -12,17 +12,21 @@ from catboost import CatBoostClassifier
 from polars.testing import assert_frame_equal
 from pydantic import ValidationError
 
+from tapelab.engine.arguments import load
+from tapelab.engine.run import Run
 from tapelab.errors import InputError
-from tapelab.extrema.card import Card
+from tapelab.extrema.card import ExtremaCard
+from tapelab.extrema.model import Model
 from tapelab.extrema.params import Params, Score, Simulation
-from tapelab.extrema.resume import scope
-from tapelab.extrema.saved import load
+from tapelab.extrema.resume import choose_days_to_score, memory_name
 from tapelab.extrema.simulate import PLANTED_FEATURE, simulate
-from tapelab.extrema.ticks import day_ticks
+from tapelab.extrema.ticks import build_day_ticks
 from tapelab.flows import extrema as flow
-from tapelab.flows import extrema_stages as stages
+from tapelab.flows.extrema import models, trading
+from tapelab.flows.extrema.market import front_contracts, read_days
+from tapelab.flows.extrema.study import method
 from tapelab.results import scan_table
-from tapelab.tasks.run import Run
+from tapelab.tasks import extrema as steps
 from tests.extrema.tapes import ES, SMALL, events
 
 TABLES = ["levels", "features", "predictions", "selection", "shap", "trades", "placebos", "statistics"]
@@ -96,18 +100,40 @@ def test_the_report_has_the_papers_tables_and_figures_and_the_chart_needs_no_net
 
 def test_the_saved_model_opens_in_catboost_alone(trained):
     folder = trained[0].out / "model"
-    card = Card.from_bytes((folder / "model.json").read_bytes())
+    card = ExtremaCard.from_bytes((folder / "model.json").read_bytes())
     assert CatBoostClassifier().load_model(folder / "model.cbm").feature_names_ == card.fit.features
     assert (card.trained_on, card.data_end) == ("SIMH24", date(2024, 1, 17))
 
 
 def test_the_loaded_model_gives_the_probabilities_that_score_does(trained, market, tmp_path):
     out = trained[0].out
-    model = load({path.name: path.read_bytes() for path in (out / "model").iterdir()})
+    model = Model.load({path.name: path.read_bytes() for path in (out / "model").iterdir()})
     flow.score.fn(Score(model=out, ticks=market[0], out=tmp_path / "scores"))
     scored = table(tmp_path / "scores", "decisions").join(table(out, "features"), on=["contract", "peak"])
     assert scored.height > 10
     np.testing.assert_array_equal(model.probability(scored), scored["probability"])
+    calls = model.predict(scored)
+    assert calls.columns == ["contract", "peak", "prediction", "probability"]
+    assert set(calls["prediction"]) == {"rebound", "crossing"}
+    assert (calls["prediction"] == "rebound").to_list() == scored["take"].to_list()
+    np.testing.assert_allclose(calls["probability"], abs(~scored["take"].to_numpy() - scored["probability"].to_numpy()))
+
+
+def test_each_step_is_one_node_with_the_edges_of_its_data(trained, tmp_path):
+    params = trained[0].model_copy(update={"out": tmp_path / "run"})
+    with Run("extrema", params).going() as run:
+        method(run, params)
+    inputs = {node.title: {one.title for one in node.inputs} for node in run.graph.nodes}
+    assert len(inputs) == len(run.graph.nodes)
+    assert [title for title in inputs if not inputs[title]] == ["Read file: ticks"]
+    assert set(inputs).difference(*inputs.values()) == {"Write the run folder"}
+    assert inputs["Join contract ticks"] == {"Build day ticks", "Front contracts"}
+    assert inputs["Predict rebounds"] == {"Train catboost", "Find levels", "Compute features", "Plan splits"}
+
+
+def test_scored_days_are_kept_under_the_name_that_the_first_release_gave_them():
+    card_file = (Path(__file__).with_name("first_release") / "model/model.json").read_bytes()
+    assert memory_name(card_file, ES, ["SIMG24/2024-01-02"]) == "42c44f6eecfe949d"
 
 
 def test_a_model_saved_by_the_first_release_scores_as_it_did_then(market, tmp_path):
@@ -127,43 +153,43 @@ def test_a_second_run_does_nothing_and_an_added_day_redoes_only_what_depends_on_
         file.write(last.read_text().partition("\n")[2].replace("2024-01-17", "2024-01-18"))
     steps = flow.study.fn(params.model_copy(update={"ticks": [str(grown)]})).provenance.steps
     assert steps["readers.read_file"] == {"run": 1, "cached": 11}
-    assert steps["extrema.day_ticks"] == {"run": 1, "cached": 12}
-    for name in ("contract_ticks", "find_levels", "level_features", "work_orders", "trade_baselines"):
+    assert steps["extrema.build_day_ticks"] == {"run": 1, "cached": 12}
+    for name in ("join_contract_ticks", "find_levels", "compute_features", "simulate_orders", "trade_baselines"):
         assert steps[f"extrema.{name}"] == {"run": 1, "cached": 1}
-    assert steps["extrema.train"] == {"run": 2, "cached": 2}  # the model to save; not the one that is tested
+    assert steps["extrema.train_catboost"] == {"run": 2, "cached": 2}  # the model to save; not the one that is tested
 
 
 def test_any_prefix_gives_the_same_levels_features_and_decisions(market, tmp_path):
     def up_to(rows):
         (tmp_path / f"{rows.height}.csv").write_text(rows.write_csv())
         params = Params(ticks=tmp_path / f"{rows.height}.csv", instrument="ES", out=tmp_path / "run", **SMALL)
-        run = Run("extrema", params)
-        study = flow.prepare(run, params)
-        tests = stages.predict(study, stages.train(study, [split.training for split in study.plan.splits]))
-        predictions = {name: test.predictions for name, test in tests.items()}
-        trades = stages.trade(study, tests).each("trades")
-        tables = (study.contracts.levels, study.contracts.features, predictions, trades)
-        return run.load(study.contracts.ticks["SIMG24"]).height, *(
-            pl.concat(map(run.load, one.values())) for one in tables
-        )
+        with Run("extrema", params).going() as run:
+            calendar, contracts = front_contracts(params, read_days(run, params, ES, None)[0])
+            plan = steps.plan_splits(contracts.levels, calendar, params.min_examples, None)
+            tests = models.predict(
+                contracts, plan, models.train(params, contracts, [one.training for one in plan.splits])
+            )
+            trades, _ = trading.trade(contracts, trading.by_contract(contracts, tests))
+            tables = (contracts.levels, contracts.features, models.predictions_of(tests), trades)
+            return len(contracts.ticks["SIMG24"]), *(pl.concat(map(load, one.values())) for one in tables)
 
     rows = pl.concat(pl.read_csv(path, infer_schema=False).head(6000) for path in market[:4])
     _, levels, features, decisions, trades = up_to(rows)
     approach = decisions.join(levels, on=["peak", "rebound_size"])["approached"][20]
     # Two trades make a tick: the first cut falls inside the very tick at which a decision is made.
     for cut in (2 * approach + 1, 15_001):
-        end, *found = up_to(rows.head(cut))
+        end, *early = up_to(rows.head(cut))
         known = levels.filter(pl.col("qualified") < end).with_columns(
             pl.when(pl.col(name) < end).then(name) for name in ("approached", "touched", "ended")
         )
         changing = ["outcome", "time", "day", "end_time", "end_day"]
-        assert_frame_equal(found[0].drop(changing), known.drop(changing))
+        assert_frame_equal(early[0].drop(changing), known.drop(changing))
         approached = known.drop_nulls("approached")
-        assert_frame_equal(found[1], features.join(approached, on="peak", how="semi", maintain_order="left"))
+        assert_frame_equal(early[1], features.join(approached, on="peak", how="semi", maintain_order="left"))
         made = decisions.join(approached, on=["peak", "rebound_size"], how="semi", maintain_order="left")
         assert made.height > 20
-        assert_frame_equal(found[2].drop("outcome"), made.drop("outcome"))
-        assert_frame_equal(found[3].filter(pl.col("exit") != "end"), trades.filter(pl.col("exit_tick") < end))
+        assert_frame_equal(early[2].drop("outcome"), made.drop("outcome"))
+        assert_frame_equal(early[3].filter(pl.col("exit") != "end"), trades.filter(pl.col("exit_tick") < end))
 
 
 def test_scoring_day_by_day_equals_scoring_it_whole(trained, market, tmp_path):
@@ -224,33 +250,33 @@ def test_a_model_keeps_its_own_fee_and_product(market, tmp_path):
 
 
 def test_scoring_refuses_input_that_the_model_does_not_fit(trained, market, tmp_path):
-    given = {"model": trained[0].out, "ticks": market[0], "out": tmp_path / "scores"}
+    options = {"model": trained[0].out, "ticks": market[0], "out": tmp_path / "scores"}
     with pytest.raises(InputError, match=r"tick size of 0\.25, not 0\.01"):
-        flow.score.fn(Score(**given, instrument="CL"))
+        flow.score.fn(Score(**options, instrument="CL"))
     with pytest.raises(InputError, match="outside --start and --end"):
-        flow.score.fn(Score(**given, start=date(2024, 1, 3)))
+        flow.score.fn(Score(**options, start=date(2024, 1, 3)))
     (tmp_path / "nq.csv").write_text(market[0].read_text().replace("SIMG24", "NQH4"))
     with pytest.raises(InputError, match="holds NQ, but the instrument is ES"):
-        flow.score.fn(Score(**given | {"ticks": tmp_path / "nq.csv"}))
+        flow.score.fn(Score(**options | {"ticks": tmp_path / "nq.csv"}))
 
 
 def test_scoring_refuses_input_without_a_book_that_the_model_uses(trained):
-    card = Card.from_bytes((trained[0].out / "model/model.json").read_bytes())
-    given = {"ESH4/day": day_ticks(events({"price": 100}), "ESH4", ES).activity}
+    card = ExtremaCard.from_bytes((trained[0].out / "model/model.json").read_bytes())
+    activity = {"ESH4/day": build_day_ticks(events({"price": 100}), "ESH4", ES).activity}
     card.fit.features = ["PL1_0", "PL10_3"]
     with pytest.raises(InputError, match="uses PL10_3, which need the book"):
-        scope(given, {}, card, ES, None, None)
+        choose_days_to_score(activity, {}, card, ES, None, None)
     card.fit.features = ["oriented_max_size_long"]
     with pytest.raises(InputError, match="uses oriented_max_size_long, which need the book"):
-        scope(given, {}, card, ES, None, None)
+        choose_days_to_score(activity, {}, card, ES, None, None)
     card.fit.features = ["PL1_0", "oriented_volume_0"]
-    assert not scope(given, {}, card, ES, None, None).book
+    assert not choose_days_to_score(activity, {}, card, ES, None, None).book
 
 
 def test_one_trade_gives_a_report_with_too_little_data(tmp_path):
     (tmp_path / "one.csv").write_text("Date,Time,Price,Volume\n2024-03-04,09:00:00,5000.25,1\n")
-    given = {"ticks": tmp_path / "one.csv", "timezone": "UTC", "out": tmp_path / "run"}
-    summary = flow.study.fn(Params(**given, tick_size=0.25, point_value=50))
+    options = {"ticks": tmp_path / "one.csv", "timezone": "UTC", "out": tmp_path / "run"}
+    summary = flow.study.fn(Params(**options, tick_size=0.25, point_value=50))
     assert summary.verdict == "too-little-data"
     assert (summary.counts["trades_read"], summary.counts["ticks"], summary.counts["levels"]) == (1, 1, 0)
     assert summary.metrics["net_profit"] is None

@@ -8,7 +8,7 @@ from polars.testing import assert_frame_equal
 
 from tapelab.errors import InputError
 from tapelab.extrema.instruments import PRESETS, preset
-from tapelab.extrema.ticks import day_ticks, trading_day
+from tapelab.extrema.ticks import build_day_ticks, trading_day
 from tapelab.readers.frames import read_frames
 from tests.extrema.tapes import ES, OPEN, events, simulated_events, to_ticks
 
@@ -87,28 +87,28 @@ def test_the_evening_belongs_to_the_next_trading_day(moment, day):
 
 def test_a_price_between_two_steps_is_refused():
     with pytest.raises(InputError, match=r"100\.1 \(contract ESH4.*tick size 0\.25"):
-        day_ticks(events({"price": 100}, {"price": 100.1}), "ESH4", ES)
+        build_day_ticks(events({"price": 100}, {"price": 100.1}), "ESH4", ES)
 
 
 @pytest.mark.parametrize("symbol", PRESETS)
 def test_each_preset_counts_its_own_steps(symbol):
     steps = [-3, 7001, 7002]
     rows = events(*({"price": step * preset(symbol).tick_size} for step in steps))
-    assert day_ticks(rows, symbol, preset(symbol)).ticks["price"].to_list() == steps
+    assert build_day_ticks(rows, symbol, preset(symbol)).ticks["price"].to_list() == steps
 
 
 def test_databentos_book_and_trades_give_the_same_ticks(real_data):
-    found = {
+    actual = {
         schema: to_ticks(*read_frames("ticks", real_data / f"futures/databento/futures_{schema}_*").parts.values())
         for schema in ("mbp-1", "trades")
     }
     traded = ["price", "bid_volume", "ask_volume", "bid_trades", "ask_trades"]
-    assert_frame_equal(found["mbp-1"].select(traded), found["trades"].select(traded))
-    assert found["trades"].select("ask_trades", "bid_trades").sum().row(0) == (66, 54)
-    assert found["mbp-1"]["bid_max_size"].null_count() == found["trades"]["bid_max_size"].count() == 0
+    assert_frame_equal(actual["mbp-1"].select(traded), actual["trades"].select(traded))
+    assert actual["trades"].select("ask_trades", "bid_trades").sum().row(0) == (66, 54)
+    assert actual["mbp-1"]["bid_max_size"].null_count() == actual["trades"]["bid_max_size"].count() == 0
 
 
 def test_a_book_whose_sizes_are_all_zero_is_no_book():
-    day = day_ticks(events({"price": 100, "bid": 99.75, "ask": 100, "bid_size": 0, "ask_size": 0}), "ESH4", ES)
+    day = build_day_ticks(events({"price": 100, "bid": 99.75, "ask": 100, "bid_size": 0, "ask_size": 0}), "ESH4", ES)
     assert day.activity["with_book"].to_list() == [0]
     assert day.ticks.select("bid_size", "ask_size").row(0) == (None, None)

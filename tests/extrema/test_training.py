@@ -5,16 +5,16 @@ import numpy as np
 import polars as pl
 import pytest
 
-from benchmarks.extrema.peers import grid_search, rfecv
 from tapelab.extrema import training
 from tapelab.extrema.card import Candidate
 from tapelab.extrema.rolls import Calendar, Front
 from tapelab.extrema.rules import SEARCHES
 from tapelab.extrema.search import eliminate, feature_counts, grid, precision
-from tapelab.extrema.training import choose_threshold, train
+from tapelab.extrema.training import choose_threshold, train_catboost
 from tapelab.extrema.turns import one_to_a_process
 from tapelab.extrema.walk import plan_splits
 from tapelab.statistics.splits import forward_folds
+from tests.extrema.peers import grid_search, rfecv
 from tests.extrema.tapes import OPEN
 
 SEARCH = SEARCHES["quick"].model_copy(update={"elimination_iterations": 5, "iterations": (3, 8), "depths": (2, 3)})
@@ -33,19 +33,19 @@ def table(seed=0, rows=400, columns=23):
 def test_elimination_equals_scikit_learns_rfecv(random):
     search = SEARCH.model_copy(update={"elimination_random": random})
     x, y, folds = table()
-    found, expected = eliminate(x, y, folds, range(23, 2, -4), search, 0), rfecv(x, y, folds, 4, search, 0)
-    assert list(found.precision.values())[::-1] == pytest.approx(expected.cv_results_["mean_test_score"])
-    assert found.columns.tolist() == expected.get_support(indices=True).tolist()
-    assert 7 in found.columns
+    actual, expected = eliminate(x, y, folds, range(23, 2, -4), search, 0), rfecv(x, y, folds, 4, search, 0)
+    assert list(actual.precision.values())[::-1] == pytest.approx(expected.cv_results_["mean_test_score"])
+    assert actual.columns.tolist() == expected.get_support(indices=True).tolist()
+    assert 7 in actual.columns
 
 
 def test_the_grid_equals_scikit_learns_though_it_shares_models():
     x, y, folds = table(columns=8)
-    found, expected = grid(x, y, folds, SEARCH, 0), grid_search(x, y, folds, SEARCH, 0).cv_results_
+    actual, expected = grid(x, y, folds, SEARCH, 0), grid_search(x, y, folds, SEARCH, 0).cv_results_
     names = ["depth", "iterations", "l2_leaf_reg", "learning_rate", "has_time"]
     candidates = [Candidate(*(params[name] for name in names)) for params in expected["params"]]
-    assert [found[candidate].precision for candidate in candidates] == pytest.approx(expected["mean_test_score"])
-    assert len(found) == 16
+    assert [actual[candidate].precision for candidate in candidates] == pytest.approx(expected["mean_test_score"])
+    assert len(actual) == 16
 
 
 def test_the_papers_search_drops_one_feature_at_a_time():
@@ -74,7 +74,7 @@ def test_training_side_by_side_is_repeatable_and_writes_nothing(tmp_path, monkey
     monkeypatch.chdir(tmp_path)
     with ThreadPoolExecutor(2) as threads:
         first, second = threads.map(
-            lambda _: train(*examples_and_features(*table()[:2]), "ESH4", 5, SEARCH, 0), range(2)
+            lambda _: train_catboost(*examples_and_features(*table()[:2]), "ESH4", 5, SEARCH, 0), range(2)
         )
     assert (first.model, first.fit) == (second.model, second.fit)
     assert first.fit.features[np.argmax(first.fit.importance)] == "PL7"
@@ -84,21 +84,21 @@ def test_training_side_by_side_is_repeatable_and_writes_nothing(tmp_path, monkey
 
 
 def test_a_second_training_leaves_the_process_and_gives_the_same_model(monkeypatch):
-    given = (*examples_and_features(*table()[:2]), "ESH4", 5, SEARCH, 0)
-    alone = train(*given)
+    arguments = (*examples_and_features(*table()[:2]), "ESH4", 5, SEARCH, 0)
+    alone = train_catboost(*arguments)
     monkeypatch.setattr(training, "eliminate", lambda *_: pytest.fail("two trainings share a process"))
-    second = one_to_a_process(lambda: train(*given))()
+    second = one_to_a_process(lambda: train_catboost(*arguments))()
     assert (second.model, second.fit) == (alone.model, alone.fit)
 
 
 def test_one_class_or_constant_features_give_no_model():
     x, y, _ = table()
-    assert train(*examples_and_features(x, y & False), "ESH4", 5, SEARCH, 0).fit is None
-    assert train(*examples_and_features(np.ones_like(x), y), "ESH4", 5, SEARCH, 0).fit is None
+    assert train_catboost(*examples_and_features(x, y & False), "ESH4", 5, SEARCH, 0).fit is None
+    assert train_catboost(*examples_and_features(np.ones_like(x), y), "ESH4", 5, SEARCH, 0).fit is None
 
 
 def plan(test_from=None, **days):
-    """Each contract has the given number of days, with 30 touches on each."""
+    """Each contract has the arguments number of days, with 30 touches on each."""
     fronts, levels, first = [], {}, 0
     for contract, count in days.items():
         own = [FIRST + timedelta(first + number) for number in range(count)]

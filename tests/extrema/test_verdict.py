@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tapelab.extrema.drift import MINUTES, drift_while_held, expected_moves, price_moves
-from tapelab.extrema.fills import ladder, work_orders
+from tapelab.extrema.drift import MINUTES, drift_while_held, expected_moves, measure_price_moves
+from tapelab.extrema.fills import ladder, simulate_orders
 from tapelab.extrema.levels import find_levels
 from tapelab.extrema.placebos import NEIGHBOURS, like_approaches, shuffled_within, trade_placebos
 from tapelab.extrema.rules import LevelRules, Terms
@@ -56,7 +56,7 @@ def market():
     """The orders and approaches of a market that rises every morning and falls every afternoon."""
     series = to_ticks(simulated_events(world="clock", days=20))
     levels = find_levels(series, "ESH4", TERMS.levels, ES.tick_size).drop_nulls("approached")
-    orders = work_orders(series, levels, ES, 3, 50, ["paper", "queue"])
+    orders = simulate_orders(series, levels, ES, 3, 50, ["paper", "queue"])
     return orders, levels.with_columns(model=pl.lit("first"), headline=True)
 
 
@@ -108,7 +108,7 @@ def test_the_drift_worked_out_by_hand():
     minutes = np.array([0, 0, 1, MINUTES, MINUTES + 1, 2 * MINUTES, 2 * MINUTES + 1])
     series = ticks(np.cumsum([100, 1, 3, 3, 3, 8, -6]), 60_000 * minutes)
     days = series["day"].unique().sort().to_list()
-    drift = expected_moves(price_moves(series, days[0], ES), days) / ES.tick_value
+    drift = expected_moves(measure_price_moves(series, days[0], ES), days) / ES.tick_value
     # The first day's clock is the others' mean, (5.5, −1.5), which already adds up to its own move.
     np.testing.assert_allclose(drift[:, OPEN_MINUTE : OPEN_MINUTE + 2], [[5.5, -1.5], [6, 0], [0.5, 1.5]])
     assert np.count_nonzero(drift) == 5

@@ -8,7 +8,7 @@ import pytest
 from scipy.stats import kurtosis
 
 from benchmarks.calibration.extrema import run_to_verdict
-from tapelab.extrema.fills import filled, work_orders
+from tapelab.extrema.fills import filled, simulate_orders
 from tapelab.extrema.levels import find_levels
 from tapelab.extrema.markets import DRIFT, simulate_trades
 from tapelab.extrema.params import Simulation
@@ -81,7 +81,7 @@ def test_signed_flow_explains_at_most_15_percent_and_only_when_oriented():
 
 def test_no_rebound_pays_among_breakouts_even_where_the_flow_defends_the_level():
     series = to_ticks(simulated_events(world="breakouts", days=30))
-    orders = filled(work_orders(series, find_levels(series, "", LevelRules(), 0.25), ES, 3, 50, ["queue"]))
+    orders = filled(simulate_orders(series, find_levels(series, "", LevelRules(), 0.25), ES, 3, 50, ["queue"]))
     buying = series.select((pl.col("ask_volume") - pl.col("bid_volume")).rolling_sum(50).shift()).to_series()
     defended = orders.filter(orders["direction"] * buying.gather(orders["sent"]) > 0)
     assert defended.group_by("rebound_size").agg(pl.mean("profit"))["profit"].max() < 0

@@ -52,7 +52,8 @@ class Promise(Mapping[str, Any]):
         return self
 
     def __iter__(self) -> Iterator[Any]:
-        stored = reference(self)
+        if isinstance(stored := reference(self), list):  # within a JSON value; its items are promises too
+            return map(self.__getitem__, range(len(stored)))
         return map(self.__getitem__, stored.by_name) if isinstance(stored, Fields) else iter(self._partitions())
 
     def __len__(self) -> int:

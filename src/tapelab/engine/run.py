@@ -79,6 +79,7 @@ class Run:
 
     def remember(self, tables: Mapping[str, pl.DataFrame]) -> None:
         """Keep small tables for later runs of the study, in place of any of the same names."""
+        self.graph.wait()  # a run whose steps fail keeps nothing
         journal = Journal(self.store, f"carried/{self.study}")
         kept, refs = journal.latest_files(), {name: reference(table) for name, table in tables.items()}
         if new := {name: ref for name, ref in refs.items() if name not in kept or kept[name].digest != ref.digest}:

@@ -1,4 +1,8 @@
-"""backtesting.py's statistics and chart, for fills that were decided elsewhere. Only this module imports it (AGPL)."""
+"""backtesting.py's statistics and chart, for fills that were decided elsewhere. Only this module imports it (AGPL).
+
+Its public `Backtest.run` makes its own fills, a bar at a time. So this calls the private functions behind it, and
+pyproject.toml holds its version exactly.
+"""
 
 import tempfile
 import threading
@@ -18,7 +22,8 @@ from numpy.typing import NDArray
 
 from tapelab.extrema.instruments import Instrument
 from tapelab.extrema.rules import Terms
-from tapelab.schemas.extrema import Bars, Statistics
+from tapelab.schemas.extrema import Bars, Statistics, Ticks, Trades
+from tapelab.schemas.table import DataFrame
 
 with warnings.catch_warnings(action="ignore", category=UserWarning):  # in Jupyter it warns of how it would show charts
     from backtesting import _stats
@@ -30,17 +35,17 @@ _GLOBALS = threading.Lock()  # guards Bokeh's current document, and the function
 
 
 class Backtested(NamedTuple):
-    statistics: pl.DataFrame
-    bars: pl.DataFrame
+    statistics: DataFrame[Statistics]
+    bars: DataFrame[Bars]
 
 
-def backtest(
-    ticks: pl.DataFrame, trades: pl.DataFrame, contract: str, test_from: date, terms: Terms, capital: float
+def backtest_contract(
+    ticks: DataFrame[Ticks], trades: DataFrame[Trades], contract: str, test_from: date, terms: Terms, capital: float
 ) -> Backtested:
     """One contract's statistics under each fill model, over its tested ticks, and the chart's candles."""
     instrument = terms.instrument
     first = min(ticks["day"].search_sorted(test_from), ticks.height - 1)
-    trades = trades.with_columns(pl.col("entry_tick", "exit_tick") - first)
+    trades = Trades.typed(trades.with_columns(pl.col("entry_tick", "exit_tick") - first))
     prices = ticks[first:].select(time="start", price=pl.col("price") * instrument.tick_size)
     rows = [
         {"source": "backtesting.py", "fills": fills, "scope": contract, "statistic": name, "value": value}
@@ -61,7 +66,9 @@ def statistics(prices: pl.DataFrame, trades: pl.DataFrame, instrument: Instrumen
         return _compute(bars, equity, trades, entries, exits, instrument)
 
 
-def chart(bars: Mapping[str, pl.DataFrame], trades: Mapping[str, pl.DataFrame], terms: Terms, capital: float) -> bytes:
+def draw_chart(
+    bars: Mapping[str, DataFrame[Bars]], trades: Mapping[str, DataFrame[Trades]], terms: Terms, capital: float
+) -> bytes:
     """A page that needs no network, with all tested contracts one after another."""
     parts, carried = [], 0.0
     for part in bars.values():
@@ -99,7 +106,7 @@ def distinct_times(times: pl.Series) -> pd.DatetimeIndex:
 
 
 def _profit_curve(price: NDArray[np.float64], trades: pl.DataFrame, instrument: Instrument) -> NDArray[np.float64]:
-    """Dollars at each tick, the open position at its last price. Half the fee is paid on entry."""
+    """Dollars at each tick, of shape (ticks,): cash[t] + held[t] × price[t]. Half the fee is paid on entry."""
     cash, held = np.zeros(len(price)), np.zeros(len(price))
     for end, sign in (("entry", 1), ("exit", -1)):
         bought = sign * instrument.point_value * trades["direction"].to_numpy()
@@ -149,7 +156,7 @@ def as_numbers(results: pd.Series) -> dict[str, float | None]:
     return numbers
 
 
-def _bars(prices: pl.DataFrame) -> pl.DataFrame:
+def _bars(prices: pl.DataFrame) -> DataFrame[Bars]:
     price = pl.col("price")
     return Bars.build(
         prices.group_by(bar=pl.int_range(pl.len()) // -(-prices.height // BARS), maintain_order=True).agg(

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from tapelab.extrema.card import Candidate
 
-Matrix = NDArray[np.float32]
-Labels = NDArray[np.bool_]
+Matrix = NDArray[np.float32]  # (approaches, features)
+Labels = NDArray[np.bool_]  # (approaches,), true for a rebound
 # One thread a model: the flow trains several side by side, which suits tables this small better.
 THREADS = 1
 
@@ -46,8 +46,8 @@ def quantised(x: Matrix, y: Labels, borders: int, names: Sequence[str] | None = 
     return pool
 
 
-def varying(x: Matrix) -> Labels:
-    """The columns that a tree can split. To CatBoost a missing value is the lowest of all."""
+def varying(x: Matrix) -> NDArray[np.bool_]:
+    """Which columns a tree can split, of shape (features,). To CatBoost a missing value is the lowest of all."""
     filled = np.nan_to_num(x, nan=-np.inf, neginf=-np.inf)
     return (filled != filled[:1]).any(axis=0)
 

@@ -21,7 +21,7 @@ class Candidate(NamedTuple):
     has_time: bool = True
 
 
-class Fit(BaseModel):
+class ReboundFit(BaseModel):
     """One rebound size's model. Its precision and profit are those of the folds within the training data."""
 
     rebound_size: int
@@ -34,10 +34,10 @@ class Fit(BaseModel):
     examples: int
 
 
-class Card(ModelCard):
+class ExtremaCard(ModelCard):
     trained_on: str
     data_end: date
-    fit: Fit
+    fit: ReboundFit
     instrument: Instrument
     preset: str | None  # these two as given, so that another product's ticks are refused
     root: str | None
@@ -48,10 +48,10 @@ class Card(ModelCard):
     latency_ms: float
 
 
-def headline(fits: Iterable[Fit]) -> Fit:
+def headline(fits: Iterable[ReboundFit]) -> ReboundFit:
     """The rebound size that earned most in the training folds."""
     return max(fits, key=lambda fit: (fit.profit, fit.rebound_size))
 
 
-def write_card(card: Card) -> bytes:
-    return card.to_bytes()
+def read_card(card_file: bytes) -> ExtremaCard:
+    return ExtremaCard.from_bytes(card_file)

@@ -8,30 +8,31 @@ import polars as pl
 from catboost import CatBoostClassifier
 
 from tapelab.extrema.boosting import classifier, from_bytes, matrix, quantised, rebound_probability
-from tapelab.extrema.card import Fit, headline
+from tapelab.extrema.card import ReboundFit, headline
 from tapelab.extrema.features import KEY
 from tapelab.extrema.training import labelled
 from tapelab.extrema.turns import one_to_a_process
 from tapelab.progress import track
-from tapelab.schemas.extrema import Predictions, Shuffled
+from tapelab.schemas.extrema import Examples, Features, Levels, Predictions, Shuffled
+from tapelab.schemas.table import DataFrame
 
 
-def decide(model: CatBoostClassifier, fit: Fit, levels: pl.DataFrame, features: pl.DataFrame) -> pl.DataFrame:
+def decide(model: CatBoostClassifier, fit: ReboundFit, levels: pl.DataFrame, features: pl.DataFrame) -> pl.DataFrame:
     """The approaches among `levels` at the model's rebound size, each with its decision."""
     approaches = levels.filter(rebound_size=fit.rebound_size).drop_nulls("approached").sort("approached", "peak")
     probability = rebound_probability(model, matrix(with_features(approaches, features), fit.features))
     return approaches.with_columns(probability=probability, threshold=fit.threshold, take=probability > fit.threshold)
 
 
-def predict(
+def predict_rebounds(
     models: Mapping[int, bytes],
-    fits: Sequence[Fit],
+    fits: Sequence[ReboundFit],
     name: str,
-    levels: pl.DataFrame,
-    features: pl.DataFrame,
+    levels: DataFrame[Levels],
+    features: DataFrame[Features],
     first: date,
     last: date,
-) -> pl.DataFrame:
+) -> DataFrame[Predictions]:
     tested = levels.filter(pl.col("day").is_between(first, last))
     decided = pl.concat(decide(from_bytes(models[fit.rebound_size]), fit, tested, features) for fit in fits)
     return Predictions.build(
@@ -40,16 +41,16 @@ def predict(
 
 
 @one_to_a_process
-def shuffled_labels(
-    examples: pl.DataFrame,
-    training_features: pl.DataFrame,
-    fit: Fit,
-    predictions: pl.DataFrame,
-    features: pl.DataFrame,
+def train_on_shuffled_labels(
+    examples: DataFrame[Examples],
+    training_features: DataFrame[Features],
+    fit: ReboundFit,
+    predictions: DataFrame[Predictions],
+    features: DataFrame[Features],
     borders: int,
     shuffles: int,
     seed: int,
-) -> pl.DataFrame:
+) -> DataFrame[Shuffled]:
     """Each shuffled model takes as many approaches as the real one: those that it rates highest."""
     _, x, y = labelled(examples, training_features, fit.rebound_size, fit.features)
     approaches = predictions.filter("headline")

@@ -15,12 +15,13 @@ from tapelab.extrema.instruments import Instrument
 from tapelab.extrema.rules import Terms
 from tapelab.extrema.strategies import HOLD, LESS_DRIFT, by_day
 from tapelab.extrema.ticks import trading_clock
-from tapelab.schemas.extrema import Moves, Profits
+from tapelab.schemas.extrema import Moves, Profits, Ticks, Trades
+from tapelab.schemas.table import DataFrame
 
 MINUTES = 24 * 60
 
 
-def price_moves(ticks: pl.DataFrame, test_from: date, instrument: Instrument) -> pl.DataFrame:
+def measure_price_moves(ticks: DataFrame[Ticks], test_from: date, instrument: Instrument) -> DataFrame[Moves]:
     """One contract's change of price in each tested minute that has a tick."""
     clock = trading_clock(pl.col("start"), instrument)
     changes = ticks.select(
@@ -32,9 +33,12 @@ def price_moves(ticks: pl.DataFrame, test_from: date, instrument: Instrument) ->
     return Moves.build(tested.group_by("day", "minute", maintain_order=True).agg(pl.sum("dollars")))
 
 
-def drift_profits(
-    moves: Mapping[str, pl.DataFrame], trades: Mapping[str, pl.DataFrame], days: Mapping[str, list[date]], terms: Terms
-) -> pl.DataFrame:
+def measure_drift(
+    moves: Mapping[str, DataFrame[Moves]],
+    trades: Mapping[str, DataFrame[Trades]],
+    days: Mapping[str, list[date]],
+    terms: Terms,
+) -> DataFrame[Profits]:
     """The daily profits of holding one contract, and of the model less the drift. All three are by tested contract."""
     if not moves:
         return Profits.build([])

@@ -1,16 +1,18 @@
 """SHAP values of the headline model on its test approaches."""
 
-import polars as pl
 import shap
 
 from tapelab.extrema.boosting import from_bytes, matrix
-from tapelab.extrema.card import Fit
+from tapelab.extrema.card import ReboundFit
 from tapelab.extrema.decisions import with_features
 from tapelab.extrema.features import KEY
-from tapelab.schemas.extrema import Shap
+from tapelab.schemas.extrema import Features, Predictions, Shap
+from tapelab.schemas.table import DataFrame
 
 
-def explain(model: bytes, fit: Fit, predictions: pl.DataFrame, features: pl.DataFrame) -> pl.DataFrame:
+def explain_predictions(
+    model: bytes, fit: ReboundFit, predictions: DataFrame[Predictions], features: DataFrame[Features]
+) -> DataFrame[Shap]:
     approaches = with_features(predictions.filter("headline"), features)
     if approaches.is_empty():
         return Shap.build([])

@@ -10,6 +10,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tapelab.extrema.rules import FeatureRules
+from tapelab.schemas.extrema import Features, Levels, Ticks
+from tapelab.schemas.table import DataFrame
 
 Floats = NDArray[np.float64]
 Sums = dict[str, Floats]  # by the field of the ticks
@@ -19,9 +21,11 @@ BOOK_FEATURES = ("PL5", "PL6", "PL10", "MS4", "oriented_max_size")
 KEY = ["contract", "peak"]
 
 
-def level_features(ticks: pl.DataFrame, levels: pl.DataFrame, rules: FeatureRules, book: bool) -> pl.DataFrame:
+def compute_features(
+    ticks: DataFrame[Ticks], levels: DataFrame[Levels], rules: FeatureRules, book: bool
+) -> DataFrame[Features]:
     """A row for each approached level, from ticks that were complete at the approach."""
-    levels = levels.drop_nulls("approached").unique("peak").sort("approached", "peak")
+    levels = Levels.typed(levels.drop_nulls("approached").unique("peak").sort("approached", "peak"))
     fields = {name: ticks[name].fill_null(0).to_numpy() for name in FIELDS}
     kind, prominence = levels["kind"].to_numpy(), levels["prominence"].to_numpy()
     shape = {
@@ -35,11 +39,12 @@ def level_features(ticks: pl.DataFrame, levels: pl.DataFrame, rules: FeatureRule
     features = _price_level(by_offset) | shape | _market_shift(long, short)
     if rules.oriented:
         features |= _oriented(kind, by_offset, long, short)
-    return levels.select(KEY).with_columns(
+    table = levels.select(KEY).with_columns(
         pl.Series(name, values.astype(np.float32), nan_to_null=True)
         for name, values in features.items()
         if book or not needs_book(name)
     )
+    return Features.typed(table)
 
 
 def needs_book(feature: str) -> bool:
@@ -47,7 +52,10 @@ def needs_book(feature: str) -> bool:
 
 
 def _sums_by_offset(price: NDArray[np.int64], fields: dict[str, NDArray], levels: pl.DataFrame, offsets: int) -> Sums:
-    """Each field summed over the ticks between a peak's bases: a row a level, a column an offset from its price."""
+    """Each field summed over the ticks between a peak's bases, of shape (levels, offsets + 1).
+
+    Cell [l, k] is Σ field[t] over left[l] ≤ t ≤ right[l] with |price[t] − price[peak[l]]| = k.
+    """
     first = np.ceil(levels["left"].to_numpy()).astype(np.int64)
     lengths = np.floor(levels["right"].to_numpy()).astype(np.int64) - first + 1
     row = np.repeat(np.arange(levels.height), lengths)
@@ -81,7 +89,10 @@ def _price_level(sums: Sums) -> dict[str, Floats]:
 def _sums_by_window(
     fields: dict[str, NDArray], approached: NDArray[np.int64], rules: FeatureRules
 ) -> tuple[Sums, Sums]:
-    """The long and the short window. Both end before the approach's tick, of which only one trade has happened."""
+    """Each field's sum over the long and the short window, Σ field[t] for a − window ≤ t < a, of shape (levels,).
+
+    Both end before the approach's tick a, of which only one trade has happened.
+    """
     long, short = {}, {}
     for name, values in fields.items():
         running = np.cumulative_sum(values, dtype=np.float64, include_initial=True)

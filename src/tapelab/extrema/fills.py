@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 from tapelab.errors import InputError
 from tapelab.extrema.instruments import Instrument
 from tapelab.extrema.levels import in_points
-from tapelab.extrema.rules import RealFills
-from tapelab.schemas.extrema import EXITS, Orders
+from tapelab.extrema.rolls import Calendar
+from tapelab.extrema.rules import LevelRules, RealFills, Terms
+from tapelab.schemas.extrema import EXITS, Levels, Orders, Ticks
+from tapelab.schemas.table import DataFrame
 
 Ints = NDArray[np.int64]
 TOUCH, THROUGH, QUEUE = range(3)  # what fills a limit order
@@ -43,7 +45,7 @@ LADDER = {
 
 
 class Tape(NamedTuple):
-    """The ticks as the kernels read them. The last three have a row for the bid and one for the ask."""
+    """The ticks as the kernels read them. Two have shape (ticks,); the last three have (2, ticks), bid then ask."""
 
     price: Ints
     start: Ints
@@ -63,14 +65,22 @@ def default_fills(book: bool, asked: RealFills | None = None) -> RealFills:
     return asked or ("queue" if book else "through")
 
 
-def work_orders(
-    ticks: pl.DataFrame,
-    levels: pl.DataFrame,
+def set_trading_terms(
+    calendar: Calendar, instrument: Instrument, levels: LevelRules, latency_ms: float, fills: RealFills | None
+) -> Terms:
+    """The fills that can be modelled depend on whether the front contracts have the book's sizes."""
+    headline, every = default_fills(calendar.book, fills), ladder(calendar.book)
+    return Terms(instrument=instrument, levels=levels, latency_ms=latency_ms, fills=headline, ladder=every)
+
+
+def simulate_orders(
+    ticks: DataFrame[Ticks],
+    levels: DataFrame[Levels],
     instrument: Instrument,
     stop: int,
     latency_ms: float,
     fills: Sequence[str],
-) -> pl.DataFrame:
+) -> DataFrame[Orders]:
     """Each order on its own. Keeping to one position is left to `one_position`, which needs no ticks."""
     tape = _tape(ticks)
     approaches = levels.drop_nulls("approached").sort("rebound_size", "approached", "peak")
@@ -119,7 +129,7 @@ def _tape(ticks: pl.DataFrame) -> Tape:
     )
 
 
-def _priced(orders: pl.DataFrame, days: pl.Series, instrument: Instrument) -> pl.DataFrame:
+def _priced(orders: pl.DataFrame, days: pl.Series, instrument: Instrument) -> DataFrame[Orders]:
     traded = pl.col("exit") != NONE
     steps = pl.col("kind") * (pl.col("entry_price") - pl.col("exit_price"))
     orders = orders.with_columns(
@@ -135,7 +145,7 @@ def _priced(orders: pl.DataFrame, days: pl.Series, instrument: Instrument) -> pl
 
 @njit(cache=True, nogil=True)
 def _work_all(tape: Tape, plans: Ints, stop: int, latency: int, assumed: Assumptions) -> Ints:
-    """The `FATE` of each order. At a peak (kind 1) it sells, and at a trough it buys."""
+    """The `FATE` of each order, of shape (orders, 8). At a peak (kind 1) it sells, and at a trough it buys."""
     fates = np.zeros((len(plans), 8), np.int64)
     last = len(tape.price) - 1
     for row in range(len(plans)):

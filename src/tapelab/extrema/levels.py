@@ -1,6 +1,7 @@
 """Price levels, found from the past alone, and what became of each.
 
-The kernels see peaks only: troughs are the peaks of the negated price.
+The kernels see peaks only: troughs are the peaks of the negated price. Their `x` is that price in steps. It has shape
+(ticks,), as do the links from each tick to the next or last one that is higher or lower.
 """
 
 import numpy as np
@@ -9,7 +10,8 @@ from numba import njit
 from numpy.typing import NDArray
 
 from tapelab.extrema.rules import LevelRules
-from tapelab.schemas.extrema import OUTCOMES, Levels
+from tapelab.schemas.extrema import OUTCOMES, Levels, Ticks
+from tapelab.schemas.table import DataFrame
 
 Ints = NDArray[np.int64]
 LIVE, PASSED, UNFILLED, REBOUND, CROSSING = range(len(OUTCOMES))
@@ -17,20 +19,20 @@ NEVER = -1
 LIFE = ["candidate", "rebound_size", "approached", "touched", "ended", "outcome"]
 
 
-def find_levels(ticks: pl.DataFrame, contract: str, rules: LevelRules, tick_size: float) -> pl.DataFrame:
+def find_levels(ticks: DataFrame[Ticks], contract: str, rules: LevelRules, tick_size: float) -> DataFrame[Levels]:
     price = ticks["price"].to_numpy()
-    found = pl.concat([_levels_of_kind(kind * price, rules).with_columns(kind=kind) for kind in (1, -1)])
-    found = found.with_columns(pl.col("approached", "touched", "ended").replace(NEVER, None))
-    found = found.sort("rebound_size", "qualified", "peak")
+    levels = pl.concat([_levels_of_kind(kind * price, rules).with_columns(kind=kind) for kind in (1, -1)])
+    levels = levels.with_columns(pl.col("approached", "touched", "ended").replace(NEVER, None))
+    levels = levels.sort("rebound_size", "qualified", "peak")
     return Levels.build(
-        found.with_columns(
+        levels.with_columns(
             contract=pl.lit(contract),
-            price=in_points(ticks["price"].gather(found["peak"]), tick_size),
-            outcome=pl.Series(OUTCOMES).gather(found["outcome"]),
-            time=ticks["start"].gather(found["approached"]),
-            day=ticks["day"].gather(found["approached"]),
-            end_time=ticks["start"].gather(found["ended"]),
-            end_day=ticks["day"].gather(found["ended"]),
+            price=in_points(ticks["price"].gather(levels["peak"]), tick_size),
+            outcome=pl.Series(OUTCOMES).gather(levels["outcome"]),
+            time=ticks["start"].gather(levels["approached"]),
+            day=ticks["day"].gather(levels["approached"]),
+            end_time=ticks["start"].gather(levels["ended"]),
+            end_day=ticks["day"].gather(levels["ended"]),
         )
     )
 
@@ -63,13 +65,13 @@ def _levels_of_kind(x: Ints, rules: LevelRules) -> pl.DataFrame:
 @njit(cache=True, nogil=True)
 def _next_higher(x: Ints) -> Ints:
     """For each tick the next one at a higher price, or len(x)."""
-    found = np.empty(len(x), np.int64)
+    higher = np.empty(len(x), np.int64)
     for tick in range(len(x) - 1, -1, -1):
         later = tick + 1
         while later < len(x) and x[later] <= x[tick]:
-            later = found[later]
-        found[tick] = later
-    return found
+            later = higher[later]
+        higher[tick] = later
+    return higher
 
 
 @njit(cache=True, nogil=True)
@@ -89,7 +91,7 @@ def _qualify(
     makes a new low or the left side's lowest point leaves the window, so only those ticks are visited. The links to
     later ticks just skip the others: no price after the tick of qualifying is read.
     """
-    found = np.empty((len(x) // 2, 5))
+    shapes = np.empty((len(x) // 2, 5))  # (peaks, 5)
     count = 0
     lows = np.empty(window, np.int64)  # the left side's record lows, from the peak outwards
     for peak in range(1, len(x) - 1):
@@ -113,13 +115,13 @@ def _qualify(
             left, right = _crossing(x, peak, base, last_lower, -1), _crossing(x, peak, base, next_lower, 1)
             if min_width <= right - left <= max_width:
                 for column, value in enumerate((float(peak), float(tick), left, right, float(x[peak] - base))):
-                    found[count, column] = value
+                    shapes[count, column] = value
                 count += 1
                 break
             if right - left < min_width and base == x[lows[kept - 1]]:
                 break  # the left side sets the base from here on, and it can only rise
             tick = min(next_lower[right_low], lows[kept - 1] + window)
-    return found[:count]
+    return shapes[:count]
 
 
 @njit(cache=True, nogil=True)
@@ -134,7 +136,7 @@ def _crossing(x: Ints, peak: int, base: int, lower: Ints, step: int) -> float:
 @njit(cache=True, nogil=True)
 def _follow(x: Ints, next_higher: Ints, peaks: Ints, qualified: Ints, approach: int, stop: int, sizes: Ints) -> Ints:
     """The `LIFE` of each candidate that becomes a level. Candidates come by price, then time."""
-    lives = np.empty((len(peaks) * len(sizes), 6), np.int64)
+    lives = np.empty((len(peaks) * len(sizes), 6), np.int64)  # (levels, len(LIFE))
     count = 0
     for size in sizes:
         live_until = 0

@@ -30,8 +30,8 @@ def group(kind: type[S], source: BaseModel) -> S:
 
 
 def _overridden(base: S, source: BaseModel) -> S:
-    given = {name: getattr(source, name, None) for name in type(base).model_fields}
-    return base.model_copy(update={name: value for name, value in given.items() if value is not None})
+    overrides = {name: getattr(source, name, None) for name in type(base).model_fields}
+    return base.model_copy(update={name: value for name, value in overrides.items() if value is not None})
 
 
 class Market(Settings):

@@ -10,20 +10,22 @@ from scipy.special import ndtr, ndtri
 
 from tapelab.extrema.rules import Terms
 from tapelab.extrema.strategies import MODEL, daily_profit
-from tapelab.schemas.extrema import Statistics
+from tapelab.schemas.extrema import Profits, Statistics, Trades
+from tapelab.schemas.table import DataFrame
 
 TRADING_DAYS = 252
 HOUR = 3600
 
 
 def pool_statistics(
-    trades: Mapping[str, pl.DataFrame],
-    profits: Mapping[str, pl.DataFrame],
-    by_contract: Mapping[str, pl.DataFrame],
+    trades: Mapping[str, DataFrame[Trades]],
+    profits: Mapping[str, DataFrame[Profits]],
+    by_contract: Mapping[str, DataFrame[Statistics]],
     terms: Terms,
-) -> pl.DataFrame:
+) -> DataFrame[Statistics]:
     """The paper's Table 4 under each fill model, then backtesting.py's statistics of each contract."""
-    made, daily, backtests = (pl.concat(parts.values()) for parts in (trades, profits, by_contract))
+    made, daily = Trades.concat(trades.values()), Profits.concat(profits.values())
+    backtests = Statistics.concat(by_contract.values())
     hours = float(backtests.filter(fills=terms.fills, statistic="Duration [hours]")["value"].sum())
     rows = [
         {"source": "paper", "fills": fills, "scope": scope, "statistic": statistic, "value": value}
@@ -32,10 +34,11 @@ def pool_statistics(
             made.filter(fills=fills), daily_profit(daily, MODEL, fills)["profit"], hours, terms.instrument.fee
         )
     ]
-    return pl.concat([Statistics.build(rows), backtests])
+    return Statistics.concat([Statistics.build(rows), backtests])
 
 
 def sharpe(daily: ArrayLike) -> float | None:
+    """The yearly ratio, √252 × mean / standard deviation, of daily profits of shape (days,)."""
     profit = np.asarray(daily, dtype=float)
     if len(profit) < 2 or np.ptp(profit) == 0:
         return None
@@ -46,7 +49,8 @@ def deflated_sharpe(daily: ArrayLike, tried: Sequence[float]) -> float | None:
     """The confidence that the true Sharpe ratio is above zero, given that it is the best of those `tried`.
 
     Bailey and López de Prado's deflated Sharpe ratio: it allows for skew and kurtosis, and must beat the
-    highest ratio expected of as many worthless strategies.
+    highest ratio expected of as many worthless strategies. With r the daily ratio over T days and r₀ that
+    highest one, it is Φ((r − r₀) √(T − 1) / √(1 − skew × r + (kurtosis − 1) / 4 × r²)).
     """
     profit = np.asarray(daily, dtype=float)
     yearly = sharpe(profit)

@@ -9,14 +9,15 @@ from numpy.typing import NDArray
 from tapelab.extrema.fills import FILLED_ORDER, sendable
 from tapelab.extrema.rules import Terms
 from tapelab.extrema.ticks import trading_clock
-from tapelab.schemas.extrema import Placebos
+from tapelab.schemas.extrema import Orders, Placebos, Predictions
+from tapelab.schemas.table import DataFrame
 
 NEIGHBOURS = 10  # approaches in a group, among which a placebo deals out the model's decisions again
 
 
 def trade_placebos(
-    orders: pl.DataFrame, predictions: Mapping[str, pl.DataFrame], terms: Terms, placebos: int, seed: int
-) -> pl.DataFrame:
+    orders: DataFrame[Orders], predictions: Mapping[str, DataFrame[Predictions]], terms: Terms, placebos: int, seed: int
+) -> DataFrame[Placebos]:
     """Each placebo's totals on one contract, with the headline's orders and fills and one position at a time."""
     decided = pl.concat(predictions.values()).filter("headline")
     approaches = decided.join(orders.filter(fills=terms.fills), on=["peak", "rebound_size"], validate="1:1")
@@ -32,10 +33,10 @@ def trade_placebos(
     return Placebos.build(rows)
 
 
-def pool_placebos(by_contract: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
+def pool_placebos(by_contract: Mapping[str, DataFrame[Placebos]]) -> DataFrame[Placebos]:
     """Each placebo's totals over all tested contracts."""
-    placebos = pl.concat([Placebos.build([]), *by_contract.values()])
-    return placebos.group_by("placebo", maintain_order=True).agg(pl.sum("trades"), pl.sum("profit").round(6))
+    placebos = Placebos.concat(by_contract.values()).group_by("placebo", maintain_order=True)
+    return Placebos.typed(placebos.agg(pl.sum("trades"), pl.sum("profit").round(6)))
 
 
 def like_approaches(approaches: pl.DataFrame, terms: Terms) -> NDArray[np.uint32]:

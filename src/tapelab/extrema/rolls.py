@@ -11,6 +11,8 @@ from pydantic import BaseModel
 from tapelab.errors import InputError
 from tapelab.extrema.instruments import PRESETS
 from tapelab.extrema.rules import RollRules, Weekday
+from tapelab.schemas.extrema import Activity
+from tapelab.schemas.table import DataFrame
 
 MONTH_CODES = "FGHJKMNQUVXZ"
 CONTRACT_NAME = re.compile(rf"(?P<root>\w+?) ?(?P<month>[{MONTH_CODES}])(?P<year>\d\d?|(19|20)\d\d)(\W.*)?")
@@ -94,7 +96,7 @@ def activity_rows(activity: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
 
 
 def front_contracts(
-    activity: Mapping[str, pl.DataFrame], rules: RollRules, start: date | None = None, end: date | None = None
+    activity: Mapping[str, DataFrame[Activity]], rules: RollRules, start: date | None = None, end: date | None = None
 ) -> Calendar:
     """The front contracts from `start` to `end`. A contract that has been left is never taken up again."""
     rows = activity_rows(activity)

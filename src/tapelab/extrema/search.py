@@ -23,13 +23,16 @@ class Elimination(NamedTuple):
     columns: Columns  # of the best number
 
 
-class Trial(NamedTuple):
+class GridTrial(NamedTuple):
     precision: float
     probability: NDArray[np.float64]  # of the folds' test rows, in their order
 
 
 def precision(rebound: Labels, predicted: Labels, min_share: float) -> float:
-    """Too few predicted rebounds count as if misses made up the floor, so that one lucky guess cannot win."""
+    """Hits / max(predicted rebounds, min_share × touches), from two arrays of shape (touches,).
+
+    Too few predicted rebounds count as if misses made up the floor, so that one lucky guess cannot win.
+    """
     return float((rebound & predicted).sum() / max(predicted.sum(), min_share * len(rebound)))
 
 
@@ -72,7 +75,7 @@ def eliminate(
     return Elimination(by_count, np.sort(columns[-best:]))
 
 
-def grid(x: Matrix, y: Labels, folds: Sequence[Fold], search: Search, seed: int) -> dict[Candidate, Trial]:
+def grid(x: Matrix, y: Labels, folds: Sequence[Fold], search: Search, seed: int) -> dict[Candidate, GridTrial]:
     """Every candidate, simplest first.
 
     A shorter run is the first trees of the longest. `has_time` orders the rows for categorical features and ordered
@@ -82,7 +85,7 @@ def grid(x: Matrix, y: Labels, folds: Sequence[Fold], search: Search, seed: int)
         (quantised(x[fold.train], y[fold.train], search.borders), Pool(x[fold.test], thread_count=THREADS))
         for fold in folds
     ]
-    trials: dict[Candidate, Trial] = {}
+    trials: dict[Candidate, GridTrial] = {}
     for depth, l2, rate in track(list(product(search.depths, search.l2, search.learning_rates)), "grid"):
         longest = Candidate(depth, max(search.iterations), l2, rate)
         models = [(classifier(longest, seed).fit(train), test) for train, test in pools]
@@ -91,7 +94,7 @@ def grid(x: Matrix, y: Labels, folds: Sequence[Fold], search: Search, seed: int)
             scores = [
                 precision(y[fold.test], p > 0.5, search.min_share) for fold, p in zip(folds, chances, strict=True)
             ]
-            trial = Trial(float(np.mean(scores)), np.concatenate(chances))
+            trial = GridTrial(float(np.mean(scores)), np.concatenate(chances))
             trials |= {Candidate(depth, iterations, l2, rate, has_time): trial for has_time in search.has_time}
     return dict(sorted(trials.items(), key=lambda item: item[0][:4]))
 

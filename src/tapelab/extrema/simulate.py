@@ -22,6 +22,7 @@ from tapelab.extrema.params import Simulation
 from tapelab.extrema.rolls import MONTH_CODES
 from tapelab.extrema.rules import LevelRules
 from tapelab.progress import track
+from tapelab.schemas.extrema import Ticks
 from tapelab.schemas.inputs import FUTURES_PRICE_UNITS, FuturesEvents
 
 Ints = NDArray[np.int64]
@@ -70,7 +71,7 @@ def _rebounding(start: Times, price: Ints) -> NDArray[np.float64]:
     ticks = pl.DataFrame({"start": start, "price": price}).with_columns(day=pl.col("start").dt.date())
     largest = LevelRules(rebound_sizes=LevelRules().rebound_sizes[-1:])
     marked = np.zeros(len(price))
-    rebounds = find_levels(ticks, "", largest, TICK_SIZE).filter(outcome="rebound")
+    rebounds = find_levels(Ticks.typed(ticks), "", largest, TICK_SIZE).filter(outcome="rebound")
     for peak, left, right in rebounds.select("peak", pl.col("left", "right").cast(pl.Int64)).iter_rows():
         marked[left:right][price[left:right] == price[peak]] = 1
     return marked

@@ -9,7 +9,8 @@ import polars as pl
 
 from tapelab.extrema.fills import filled, one_position
 from tapelab.extrema.rules import Terms
-from tapelab.schemas.extrema import Profits
+from tapelab.schemas.extrema import Orders, Predictions, Profits, Shuffled, Trades
+from tapelab.schemas.table import DataFrame
 
 MODEL = "model"
 EVERY = "every approach"
@@ -20,11 +21,13 @@ LESS_DRIFT = "model less drift"
 
 
 class Traded(NamedTuple):
-    trades: pl.DataFrame  # the headline model's, under each of the three fill models
-    profits: pl.DataFrame
+    trades: DataFrame[Trades]  # the headline model's, under each of the three fill models
+    profits: DataFrame[Profits]
 
 
-def trade(orders: pl.DataFrame, predictions: Mapping[str, pl.DataFrame], days: Sequence[date], terms: Terms) -> Traded:
+def trade_predictions(
+    orders: DataFrame[Orders], predictions: Mapping[str, DataFrame[Predictions]], days: Sequence[date], terms: Terms
+) -> Traded:
     """The model on the contract's test `days`: the headline under every assumption, then each rebound size."""
     by_fills, taken = _by_fills(orders, terms), pl.concat(predictions.values()).filter("take")
     trades = {fills: take(own, taken.filter("headline")) for fills, own in by_fills.items()}
@@ -33,18 +36,18 @@ def trade(orders: pl.DataFrame, predictions: Mapping[str, pl.DataFrame], days: S
         for size in terms.rebound_sizes
         for fills in ("paper", terms.fills)
     ]
-    return Traded(pl.concat(trades[fills] for fills in terms.fill_models), Profits.build(pl.concat(profits)))
+    return Traded(Trades.concat(trades[fills] for fills in terms.fill_models), Profits.build(pl.concat(profits)))
 
 
 def trade_baselines(
-    orders: pl.DataFrame,
-    predictions: Mapping[str, pl.DataFrame],
-    shuffled: Mapping[str, pl.DataFrame],
+    orders: DataFrame[Orders],
+    predictions: Mapping[str, DataFrame[Predictions]],
+    shuffled: Mapping[str, DataFrame[Shuffled]],
     days: Sequence[date],
     all_days: Sequence[date],
     terms: Terms,
     shuffles: int,
-) -> pl.DataFrame:
+) -> DataFrame[Profits]:
     """`days` are the tested ones among the contract's `all_days`, if it has any."""
     by_fills, largest = _by_fills(orders, terms), terms.rebound_sizes[-1]
     profits = [

@@ -11,7 +11,8 @@ from tapelab.errors import InputError
 from tapelab.extrema.instruments import Sessions
 from tapelab.extrema.mixing import require_one_contract
 from tapelab.schemas.extrema import Activity, DayTicks, Ticks
-from tapelab.schemas.inputs import FUTURES_PRICE_UNITS
+from tapelab.schemas.inputs import FUTURES_PRICE_UNITS, FuturesEvents
+from tapelab.schemas.table import DataFrame
 
 SIDES = {"bid": -1, "ask": 1}
 # How a field of several rows becomes one, by the end of its name. Other fields come from the first row.
@@ -25,18 +26,18 @@ MERGES = {
 }
 
 
-class Day(NamedTuple):
-    ticks: pl.DataFrame
-    activity: pl.DataFrame
+class TicksOfDay(NamedTuple):
+    ticks: DataFrame[DayTicks]
+    activity: DataFrame[Activity]
 
 
-def day_ticks(events: pl.DataFrame, contract: str, sessions: Sessions) -> Day:
+def build_day_ticks(events: DataFrame[FuturesEvents], contract: str, sessions: Sessions) -> TicksOfDay:
     """One partition's ticks. It needs no other partition, so an added day costs only itself."""
     step = round(sessions.tick_size * FUTURES_PRICE_UNITS)
     _require_whole_steps(events, contract, step)
     # Some exports write a size of 0 where they have none. As an empty queue it would fill every order on touch.
-    events = events.with_columns(pl.when(pl.col(name) > 0).then(name) for name in ("bid_size", "ask_size"))
-    rows = _as_ticks(events, sessions, step)
+    sized = events.with_columns(pl.when(pl.col(name) > 0).then(name) for name in ("bid_size", "ask_size"))
+    rows = _as_ticks(sized, sessions, step)
     activity = (
         rows.with_columns(size=events["size"])
         .filter("traded")
@@ -51,10 +52,12 @@ def day_ticks(events: pl.DataFrame, contract: str, sessions: Sessions) -> Day:
     )
     # A run also ends at a trading day's first trade, so that a roll can cut there.
     opens = pl.col("traded") & (_differs(pl.col("price")) | _differs(pl.when("traded").then("day").forward_fill()))
-    return Day(DayTicks.build(_merge(rows, opens)), Activity.build(activity))
+    return TicksOfDay(DayTicks.build(_merge(rows, opens)), Activity.build(activity))
 
 
-def contract_ticks(days: Mapping[str, pl.DataFrame], contract: str, first: date, last: date) -> pl.DataFrame:
+def join_contract_ticks(
+    days: Mapping[str, DataFrame[DayTicks]], contract: str, first: date, last: date
+) -> DataFrame[Ticks]:
     """Join `days`, which are in time order, from trading day `first` to `last`, and apply the tick rule."""
     rows = pl.concat([part.filter(pl.col("day").is_between(first, last)) for part in days.values()], rechunk=True)
     rows = rows.with_columns(
@@ -74,6 +77,15 @@ def contract_ticks(days: Mapping[str, pl.DataFrame], contract: str, first: date,
             pl.max_horizontal(f"{side}_largest_trade", largest),
         )
     return Ticks.build(ticks)
+
+
+def utc_days_to_read(start: date | None, end: date | None) -> dict[str, date | None]:
+    """The readers cut by UTC day, and a trading day opens the evening before. The roll needs the day before that."""
+
+    def moved(day: date | None, days: int) -> date | None:
+        return day + timedelta(days) if day and date.min.year < day.year < date.max.year else day
+
+    return {"start": moved(start, -7), "end": moved(end, 1)}
 
 
 def trading_day(time: pl.Expr, sessions: Sessions) -> pl.Expr:

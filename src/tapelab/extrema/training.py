@@ -8,31 +8,37 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tapelab.extrema.boosting import Labels, Matrix, classifier, matrix, quantised, to_bytes, varying
-from tapelab.extrema.card import Fit
+from tapelab.extrema.card import ReboundFit
 from tapelab.extrema.features import KEY
 from tapelab.extrema.rules import Search
 from tapelab.extrema.search import eliminate, feature_counts, grid, learnable, ranker
 from tapelab.extrema.turns import one_to_a_process
-from tapelab.schemas.extrema import Selection
+from tapelab.schemas.extrema import Examples, Features, Selection
+from tapelab.schemas.table import DataFrame
 from tapelab.statistics.splits import forward_folds
 
 
-class Trained(NamedTuple):
+class TrainedTrees(NamedTuple):
     model: bytes
-    fit: Fit | None  # None: no fold has both rebounds and crossings to learn from
-    selection: pl.DataFrame
+    fit: ReboundFit | None  # None: no fold has both rebounds and crossings to learn from
+    selection: DataFrame[Selection]
 
 
 @one_to_a_process
-def train(
-    examples: pl.DataFrame, features: pl.DataFrame, name: str, rebound_size: int, search: Search, seed: int
-) -> Trained:
+def train_catboost(
+    examples: DataFrame[Examples],
+    features: DataFrame[Features],
+    name: str,
+    rebound_size: int,
+    search: Search,
+    seed: int,
+) -> TrainedTrees:
     names = features.drop(KEY).columns
     rows, x, y = labelled(examples, features, rebound_size, names)
     starts, ends = (rows[column].to_physical().to_numpy() for column in ("time", "known"))
     folds = learnable(x, y, forward_folds(starts, ends, folds=search.folds))
     if not folds:
-        return Trained(b"", None, Selection.build([]))
+        return TrainedTrees(b"", None, Selection.build([]))
 
     usable = np.flatnonzero(varying(x))
     elimination = eliminate(x[:, usable], y, folds, feature_counts(len(usable), search), search, seed)
@@ -40,14 +46,14 @@ def train(
     x, names = x[:, columns], [names[column] for column in columns]
     folds = learnable(x, y, folds)
     if not folds:
-        return Trained(b"", None, Selection.build([]))
+        return TrainedTrees(b"", None, Selection.build([]))
 
     trials = grid(x, y, folds, search, seed)
     best = max(trials, key=lambda candidate: trials[candidate].precision)
     profits = rows["profit"].to_numpy()[np.concatenate([fold.test for fold in folds])]
     threshold, profit = choose_threshold(trials[best].probability, profits, search)
     model = classifier(best, seed).fit(quantised(x, y, search.borders, names))
-    fit = Fit(
+    fit = ReboundFit(
         rebound_size=rebound_size,
         features=names,
         importance=np.nan_to_num(model.feature_importances_).tolist(),
@@ -62,7 +68,7 @@ def train(
         for count, score in elimination.precision.items()
     ] + [("grid", len(names), *candidate, trial.precision, candidate == best) for candidate, trial in trials.items()]
     selection = [dict(zip(Selection.dtypes(), (name, rebound_size, *row), strict=True)) for row in tried]
-    return Trained(to_bytes(model), fit, Selection.build(selection))
+    return TrainedTrees(to_bytes(model), fit, Selection.build(selection))
 
 
 def labelled(
@@ -75,7 +81,10 @@ def labelled(
 def choose_threshold(
     probability: NDArray[np.float64], profit: NDArray[np.float64], search: Search
 ) -> tuple[float, float]:
-    """The threshold that earns most while it keeps to the floor on predicted rebounds, and what it earns."""
+    """The threshold that earns most while it keeps to the floor on predicted rebounds, and what it earns.
+
+    Both arrays have shape (touches,), and a threshold earns Σ profit[i] over the touches with probability[i] above it.
+    """
     kept = [one for one in search.thresholds if (probability > one).mean() >= search.min_share]
     earned = {one: float(profit[probability > one].sum()) for one in sorted(kept or [min(search.thresholds)])}
     return max(earned.items(), key=lambda item: item[1])

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from tapelab.extrema.strategies import LESS_DRIFT, MODEL, daily_profit
 from tapelab.extrema.walk import TOUCHED
+from tapelab.schemas.extrema import Placebos, Predictions, Profits
+from tapelab.schemas.table import DataFrame
 from tapelab.statistics.bootstrap import FEWEST_PERIODS, estimate
 from tapelab.statistics.findings import Check, Claim, Verdict, decide, shortfall
 
@@ -25,10 +27,10 @@ class Earnings(NamedTuple):
     touches: int
 
 
-def conclude(
-    profits: Mapping[str, pl.DataFrame],
-    placebos: pl.DataFrame,
-    predictions: Mapping[str, pl.DataFrame],
+def judge_study(
+    profits: Mapping[str, DataFrame[Profits]],
+    placebos: DataFrame[Placebos],
+    predictions: Mapping[str, DataFrame[Predictions]],
     fills: str,
     seed: int,
 ) -> Verdict:

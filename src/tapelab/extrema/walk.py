@@ -6,11 +6,12 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import polars as pl
-from pydantic import BaseModel
+from pydantic import BaseModel, computed_field
 
 from tapelab.extrema.features import KEY
 from tapelab.extrema.rolls import Calendar, Front
-from tapelab.schemas.extrema import Examples
+from tapelab.schemas.extrema import Examples, Features, Levels, Orders
+from tapelab.schemas.table import DataFrame
 
 TOUCHED = pl.col("outcome").is_in(["rebound", "crossing"])  # and settled
 
@@ -19,34 +20,36 @@ class Training(BaseModel):
     contracts: list[str]
     before: date | None = None  # only what was settled before this trading day
 
+    @computed_field  # type: ignore[prop-decorator]
     @property
     def name(self) -> str:
         return " + ".join(self.contracts) + (f" before {self.before}" if self.before else "")
 
 
-class Split(BaseModel):
+class ContractSplit(BaseModel):
     training: Training
     contract: str
     days: list[date]  # of the test
 
 
-class Plan(BaseModel):
-    splits: list[Split]
+class SplitPlan(BaseModel):
+    splits: list[ContractSplit]
     final: Training | None  # the model that is saved
 
+    @computed_field  # type: ignore[prop-decorator]
     @property
     def trainings(self) -> list[Training]:
         return [split.training for split in self.splits] + ([self.final] if self.final else [])
 
 
 class TrainingSet(NamedTuple):
-    examples: pl.DataFrame
-    features: pl.DataFrame
+    examples: DataFrame[Examples]
+    features: DataFrame[Features]
 
 
 def plan_splits(
-    levels: Mapping[str, pl.DataFrame], calendar: Calendar, min_examples: int, test_from: date | None
-) -> Plan:
+    levels: Mapping[str, DataFrame[Levels]], calendar: Calendar, min_examples: int, test_from: date | None
+) -> SplitPlan:
     """Train on each contract and test on the next. A contract with none before it to train on is walked forward."""
     fronts = calendar.fronts
     settled = [_settled_days(levels[front.contract]) for front in fronts]
@@ -57,20 +60,22 @@ def plan_splits(
             continue
         if number and len(settled[number - 1]) >= min_examples:
             training = Training(contracts=[fronts[number - 1].contract])
-            splits.append(Split(training=training, contract=front.contract, days=days))
+            splits.append(ContractSplit(training=training, contract=front.contract, days=days))
         elif number or len(fronts) == 1 or days != front.days:
             blocks = _walk_forward(front, max(front.days.index(days[0]), 1))
             splits += [block for block in blocks if (settled[number] < block.days[0]).sum() >= min_examples]
     # A last contract that has only begun would make a poor model alone.
     latest = 2 if len(fronts) > 1 and len(settled[-1]) < max(len(settled[-2]) / 2, min_examples) else 1
     enough = sum(map(len, settled[-latest:])) >= min_examples
-    return Plan(splits=splits, final=Training(contracts=[one.contract for one in fronts[-latest:]]) if enough else None)
+    return SplitPlan(
+        splits=splits, final=Training(contracts=[one.contract for one in fronts[-latest:]]) if enough else None
+    )
 
 
-def training_set(
-    levels: Mapping[str, pl.DataFrame],
-    features: Mapping[str, pl.DataFrame],
-    orders: Mapping[str, pl.DataFrame],
+def gather_training_set(
+    levels: Mapping[str, DataFrame[Levels]],
+    features: Mapping[str, DataFrame[Features]],
+    orders: Mapping[str, DataFrame[Orders]],
     fills: str,
     before: date | None,
 ) -> TrainingSet:
@@ -84,18 +89,18 @@ def training_set(
         .sort("rebound_size", "time", *KEY)
     )
     used = pl.concat(features.values()).join(examples, on=KEY, how="semi", maintain_order="left")
-    return TrainingSet(Examples.build(examples), used)
+    return TrainingSet(Examples.build(examples), Features.typed(used))
 
 
 def _settled_days(levels: pl.DataFrame) -> pl.Series:
     return levels.filter(TOUCHED, pl.col("rebound_size") == pl.col("rebound_size").max())["end_day"]
 
 
-def _walk_forward(front: Front, first: int) -> list[Split]:
+def _walk_forward(front: Front, first: int) -> list[ContractSplit]:
     """Each block is as long as all the days before it, so its bounds do not move when the input grows."""
     cuts = [first << doublings for doublings in range(len(front.days).bit_length() + 1)]
     return [
-        Split(training=Training(contracts=[front.contract], before=days[0]), contract=front.contract, days=days)
+        ContractSplit(training=Training(contracts=[front.contract], before=days[0]), contract=front.contract, days=days)
         for start, stop in pairwise(cuts)
         if (days := front.days[start:stop])
     ]

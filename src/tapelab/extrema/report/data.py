@@ -86,11 +86,11 @@ def _sample(ticks: pl.DataFrame, levels: pl.DataFrame, terms: Terms) -> Figure:
     figure, axes = new_figure(height=3.4)
     axes.plot(range(first, last), shown["price"] * tick_size, color=GREY, linewidth=0.6, label="Price")
     for kind, name, marker, colour in ((1, "Peak", "v", COLOURS[1]), (-1, "Trough", "^", COLOURS[0])):
-        found = levels.filter(kind=kind)
-        base = found["price"] - kind * found["prominence"] * tick_size
-        axes.plot(found["peak"], found["price"], marker, color=colour, markersize=7, linestyle="", label=name)
-        axes.hlines(base, found["left"], found["right"], color=colour, label=f"{name}’s width")
-        axes.vlines(found["peak"], base, found["price"], color=colour, linestyle=":", linewidth=1)
+        of_kind = levels.filter(kind=kind)
+        base = of_kind["price"] - kind * of_kind["prominence"] * tick_size
+        axes.plot(of_kind["peak"], of_kind["price"], marker, color=colour, markersize=7, linestyle="", label=name)
+        axes.hlines(base, of_kind["left"], of_kind["right"], color=colour, label=f"{name}’s width")
+        axes.vlines(of_kind["peak"], base, of_kind["price"], color=colour, linestyle=":", linewidth=1)
     axes.set(xlabel="Tick", ylabel="Price (points)")
     legend_above(figure)
     return Figure.of(figure, f"Ticks from {shown['day'][0]}, with the levels, their widths and prominences (Figure 4).")

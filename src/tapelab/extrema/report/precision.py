@@ -7,7 +7,7 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from tapelab.extrema.card import Fit, headline
+from tapelab.extrema.card import ReboundFit, headline
 from tapelab.extrema.report.panels import panel_for_each
 from tapelab.extrema.rules import Terms
 from tapelab.report.charts import legend_above, name_ticks
@@ -21,7 +21,7 @@ FEWEST_DRAWN = 5  # predicted rebounds behind a point of the threshold curve
 FEATURES_NAMED = 5
 
 
-def model_section(fits: Mapping[str, Sequence[Fit]], touches: pl.DataFrame, terms: Terms) -> Section:
+def model_section(fits: Mapping[str, Sequence[ReboundFit]], touches: pl.DataFrame, terms: Terms) -> Section:
     """`touches` are the out-of-sample predictions that ended in a rebound or a crossing."""
     text = (
         "Each model’s features, parameters and threshold come from forward folds within its training data, and so does "
@@ -50,7 +50,7 @@ def model_section(fits: Mapping[str, Sequence[Fit]], touches: pl.DataFrame, term
     return Section(title="Models and precision", text=text, items=items)
 
 
-def _row(name: str, fit: Fit, is_headline: bool) -> dict[str, object]:
+def _row(name: str, fit: ReboundFit, is_headline: bool) -> dict[str, object]:
     strongest = [feature for _, feature in sorted(zip(fit.importance, fit.features, strict=True), reverse=True)]
     return {
         "trained_on": name,
@@ -93,10 +93,10 @@ def _by_test(touches: pl.DataFrame, terms: Terms) -> Figure:
     names = tests["contract"].to_list() if whole else [f"from {day}" for day in tests["day"]]
     figure, panels = panel_for_each(terms.rebound_sizes, "Test contract" if whole else "Test block", "Precision")
     for size, axes in panels.items():
-        found = touches.filter(rebound_size=size).group_by("model").agg(precision=PRECISION, base=REBOUND.mean())
-        found = tests.join(found, on="model", how="left", maintain_order="left")
-        axes.plot(found["precision"].to_numpy(), "o-", color=COLOURS[0], label="Precision")
-        axes.plot(found["base"].to_numpy(), "s-.", color=COLOURS[2], fillstyle="none", label="Base rate")
+        by_test = touches.filter(rebound_size=size).group_by("model").agg(precision=PRECISION, base=REBOUND.mean())
+        by_test = tests.join(by_test, on="model", how="left", maintain_order="left")
+        axes.plot(by_test["precision"].to_numpy(), "o-", color=COLOURS[0], label="Precision")
+        axes.plot(by_test["base"].to_numpy(), "s-.", color=COLOURS[2], fillstyle="none", label="Base rate")
         _reference_lines(axes, size, terms)
         name_ticks(axes, names, most=8)
     legend_above(figure)

@@ -2,18 +2,24 @@
 
 import polars as pl
 
-from tapelab.extrema.card import Card
+from tapelab.extrema.card import ExtremaCard
 from tapelab.extrema.report.money import dollars
 from tapelab.extrema.resume import Scope
 from tapelab.report.model import Comparison, Figure, Report, Section, Table
 from tapelab.report.style import GREY, new_figure, styled
+from tapelab.schemas.extrema import Decisions, Trades
+from tapelab.schemas.table import DataFrame
 
 LATEST = 100  # rows shown; the tables hold all
 
 
 @styled
-def score_report(
-    card: Card, scope: Scope, decisions: pl.DataFrame, trades: pl.DataFrame, open_position: pl.DataFrame
+def write_score_report(
+    card: ExtremaCard,
+    scope: Scope,
+    decisions: DataFrame[Decisions],
+    trades: DataFrame[Trades],
+    open_position: DataFrame[Trades],
 ) -> Report:
     items: list[Figure | Table] = [_profit_curve(trades)] if trades.height > 1 else []
     for rows, caption in (
@@ -39,7 +45,7 @@ def score_report(
     totals = {
         "Approaches taken": f"{decisions['take'].sum():,} of {decisions.height:,}",
         "Closed trades": f"{trades.height:,}",
-        f"Net profit, {scope.fills} fills": dollars(float(trades["profit"].sum())),
+        f"Net profit, {scope.terms.fills} fills": dollars(float(trades["profit"].sum())),
         "Open position": _readable(open_position)["direction"][0] if open_position.height else "none",
     }
     return Report(
@@ -58,12 +64,12 @@ def score_report(
     )
 
 
-def _notes(card: Card, scope: Scope) -> list[str]:
+def _notes(card: ExtremaCard, scope: Scope) -> list[str]:
     notes = [
         f"The model was trained on {card.trained_on}. It takes an approach when a rebound of {card.fit.rebound_size} "
-        f"ticks has a probability above {card.fit.threshold:g}. Trades have {scope.fills} fills."
+        f"ticks has a probability above {card.fit.threshold:g}. Trades have {scope.terms.fills} fills."
     ]
-    if scope.fills != card.fills:
+    if scope.terms.fills != card.fills:
         notes.append(f"The model was tested under {card.fills} fills, for which this input lacks the book’s sizes.")
     if scope.resumed:
         notes.append(
@@ -85,7 +91,7 @@ def _notes(card: Card, scope: Scope) -> list[str]:
     return notes
 
 
-def _prices(card: Card, *columns: str) -> dict[str, str]:
+def _prices(card: ExtremaCard, *columns: str) -> dict[str, str]:
     decimals = f"{card.instrument.tick_size:.9f}".rstrip("0").partition(".")[2]
     return dict.fromkeys(columns, f",.{len(decimals)}f")
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from tapelab.extrema.card import Fit
+from tapelab.extrema.card import ReboundFit
 from tapelab.extrema.performance import sharpe
 from tapelab.extrema.report.assumptions import assumptions_section
 from tapelab.extrema.report.contributions import shap_section
@@ -19,34 +19,39 @@ from tapelab.extrema.strategies import EVERY, HOLD, MODEL, daily_profit
 from tapelab.extrema.walk import TOUCHED
 from tapelab.report.model import MISSING, Comparison, Report, Table, cell
 from tapelab.report.style import styled
-from tapelab.schemas.extrema import Predictions, Trades
+from tapelab.schemas.extrema import Levels, Placebos, Predictions, Profits, Shap, Statistics, Ticks, Trades
+from tapelab.schemas.table import DataFrame
 from tapelab.statistics.findings import Verdict
 
 TITLE = "Will price rebound from a recent extreme, and does trading that pay?"
+ENOUGH_TO_EXPLAIN = 1000  # predictions, over all rebound sizes
 
 
 @styled
-def study_report(
+def write_report(
     verdict: Verdict,
     calendar: Calendar,
     ticks: Mapping[str, int],
-    sample: pl.DataFrame,
-    levels: Mapping[str, pl.DataFrame],
-    fits: Mapping[str, Sequence[Fit]],
-    predictions: Mapping[str, pl.DataFrame],
-    shap: pl.DataFrame | None,
-    profits: Mapping[str, pl.DataFrame],
-    placebos: pl.DataFrame,
-    trades: Mapping[str, pl.DataFrame],
-    statistics: pl.DataFrame,
+    sample: DataFrame[Ticks],
+    levels: Mapping[str, DataFrame[Levels]],
+    fits: Mapping[str, Sequence[ReboundFit]],
+    predictions: Mapping[str, DataFrame[Predictions]],
+    shap: Mapping[str, DataFrame[Shap]],
+    profits: Mapping[str, DataFrame[Profits]],
+    placebos: DataFrame[Placebos],
+    trades: Mapping[str, DataFrame[Trades]],
+    statistics: DataFrame[Statistics],
     terms: Terms,
     seed: int,
 ) -> Report:
     """`ticks` counts each contract's; `sample` holds those of the first."""
     counted = count_levels(levels, terms.rebound_sizes)
-    touches = pl.concat([Predictions.build([]), *(part.filter(TOUCHED) for part in predictions.values())])
+    touches = Predictions.concat(part.filter(TOUCHED) for part in predictions.values())
     daily = pl.concat(profits.values())
-    made = pl.concat([Trades.build([]), *(part.filter(fills=terms.fills) for part in trades.values())])
+    made = Trades.concat(part.filter(fills=terms.fills) for part in trades.values())
+    # The paper explains its last model, but one with only a few test approaches would show little.
+    last = max(reversed(list(shap)), key=lambda name: min(predictions[name].height, ENOUGH_TO_EXPLAIN), default=None)
+    explained = shap[last] if last else Shap.build([])
     sections = [
         *([controls_section(daily, placebos, made, terms, seed)] if placebos.height else []),
         assumptions_section(daily, terms),
@@ -54,7 +59,7 @@ def study_report(
         *([backtest_section(daily, statistics, terms)] if predictions else []),
         data_section(calendar, ticks, counted, sample, levels[calendar.fronts[0].contract], terms),
         model_section(fits, touches, terms),
-        *([shap_section(shap, touches, seed)] if shap is not None and shap.height else []),
+        *([shap_section(explained, touches, seed)] if explained.height else []),
     ]
     model, headline = daily_profit(daily, MODEL, terms.fills), touches.filter("headline")
     metrics = {

@@ -11,13 +11,13 @@ from sklearn.feature_selection import RFECV
 from sklearn.metrics import make_scorer
 from sklearn.model_selection import GridSearchCV
 
-from benchmarks.extrema import plain
 from tapelab.extrema.backtest import distinct_times
 from tapelab.extrema.boosting import classifier
 from tapelab.extrema.instruments import Instrument
 from tapelab.extrema.rules import FeatureRules, LevelRules, Search
 from tapelab.extrema.search import precision, ranker, ranking_model
 from tapelab.statistics.splits import Fold
+from tests.extrema import plain
 
 
 def sliding_levels(price: np.ndarray, rules: LevelRules) -> pl.DataFrame:

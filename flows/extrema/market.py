@@ -1,0 +1,65 @@
+"""From files of trades to each front contract's ticks, price levels, features and orders."""
+
+from collections.abc import Iterable, Mapping
+from datetime import date
+from typing import NamedTuple
+
+from tapelab.engine.arguments import load
+from tapelab.engine.run import Run
+from tapelab.extrema.instruments import Instrument, Sessions
+from tapelab.extrema.params import Params, Score, group
+from tapelab.extrema.rolls import Calendar, Front, contract_of, one_product
+from tapelab.extrema.rules import FeatureRules, LevelRules, RollRules, Terms
+from tapelab.extrema.ticks import TicksOfDay, utc_days_to_read
+from tapelab.flows.reading import read
+from tapelab.schemas.extrema import DayTicks, Features, Levels, Orders, Ticks
+from tapelab.schemas.inputs import FuturesEvents, RowCounts
+from tapelab.schemas.table import DataFrame
+from tapelab.tasks import extrema as steps
+
+
+class Contracts(NamedTuple):
+    """The terms of trading, and the rest by the contract's name, in time order."""
+
+    terms: Terms
+    fronts: dict[str, Front]
+    ticks: dict[str, DataFrame[Ticks]]
+    levels: dict[str, DataFrame[Levels]]
+    features: dict[str, DataFrame[Features]]
+    orders: dict[str, DataFrame[Orders]]
+
+
+def read_days(
+    run: Run, params: Params | Score, instrument: Instrument, start: date | None
+) -> tuple[dict[str, TicksOfDay], list[DataFrame[RowCounts]]]:
+    wider = params.model_copy(update=utc_days_to_read(start, params.end))
+    events, sessions = read(run, FuturesEvents, params.ticks, wider), group(Sessions, instrument)
+    parts = one_product(events.parts, params.root, params.instrument)
+    days = {part: steps.build_day_ticks(events.parts[part], contract_of(part), sessions) for part in parts}
+    return days, events.rows_read
+
+
+def front_contracts(params: Params, days: dict[str, TicksOfDay]) -> tuple[Calendar, Contracts]:
+    rolls, levels = group(RollRules, params), group(LevelRules, params)
+    calendar = steps.front_contracts({part: days[part].activity for part in days}, rolls, params.start, params.end)
+    terms = steps.set_trading_terms(calendar, params.product(), levels, params.latency_ms, params.fills)
+    ticks = {part: day.ticks for part, day in days.items()}
+    return calendar, study_levels(ticks, calendar.fronts, terms, group(FeatureRules, params), calendar.book)
+
+
+def study_levels(
+    days: Mapping[str, DataFrame[DayTicks]], in_order: Iterable[Front], terms: Terms, rules: FeatureRules, book: bool
+) -> Contracts:
+    fronts = {load(front.contract): front for front in in_order}
+    ticks = {
+        name: steps.join_contract_ticks({part: days[part] for part in load(one.parts)}, name, one.days[0], one.days[-1])
+        for name, one in fronts.items()
+    }
+    instrument, stop, latency_ms = terms.instrument, terms.levels.stop, terms.latency_ms
+    levels = {name: steps.find_levels(ticks[name], name, terms.levels, instrument.tick_size) for name in fronts}
+    features = {name: steps.compute_features(ticks[name], levels[name], rules, book) for name in fronts}
+    orders = {
+        name: steps.simulate_orders(ticks[name], levels[name], instrument, stop, latency_ms, terms.ladder)
+        for name in fronts
+    }
+    return Contracts(terms, fronts, ticks, levels, features, orders)
