@@ -98,7 +98,7 @@ def test_one_class_or_constant_features_give_no_model():
 
 
 def plan(test_from=None, **days):
-    """Each contract has the arguments number of days, with 30 touches on each."""
+    """Each contract has the given number of days, with 30 touches on each."""
     fronts, levels, first = [], {}, 0
     for contract, count in days.items():
         own = [FIRST + timedelta(first + number) for number in range(count)]
