@@ -9,6 +9,7 @@ from scipy.special import expit
 
 from tapelab.chain.questions import QUESTIONS, Answers, answers, frequency_log_odds, trend_chances
 from tapelab.chain.regressors import REGRESSORS, centres_and_scales, columns_read, regressors, standardise
+from tapelab.imports import importing
 
 # A regressor gets a weight once its t statistic passes the penalty, so one penalty suits any number of days.
 PENALTIES = (3.0, 2.0, 1.4, 1.0)
@@ -92,7 +93,8 @@ def _weights(standard: np.ndarray, answered: Answers, penalties: Sequence[float]
     if not ((event == 1).any() and (event == 0).any() and target.any()):
         return np.zeros((len(penalties), standard.shape[1]))
     alphas = np.array(penalties) / np.sqrt(len(target)) / L1_SHARE
-    from sklearn.linear_model import enet_path  # only to fit, since a flow imports this module for a model's card
+    with importing():  # only to fit, since a flow imports this module for a model's card
+        from sklearn.linear_model import enet_path
 
     weights = enet_path(standard, target, l1_ratio=L1_SHARE, alphas=alphas, max_iter=10_000)[1].T
     unexplained = (target - weights @ standard.T).var(axis=1, keepdims=True)

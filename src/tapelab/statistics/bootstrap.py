@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel
 from scipy.special import stdtr, stdtrit
 
-from tapelab.imports import resolve
+from tapelab.imports import importing
 
 RESAMPLES = 2000
 FEWEST_PERIODS = 5
@@ -75,5 +75,8 @@ def estimate(
 @lru_cache(maxsize=8)
 def _times_drawn(periods: int, block: int, seed: int) -> NDArray[np.float64]:
     """How often each resample (a row) holds each period."""
-    resampler = resolve("arch.bootstrap").CircularBlockBootstrap(block, np.arange(periods), seed=seed)
+    with importing():
+        from arch.bootstrap import CircularBlockBootstrap
+
+    resampler = CircularBlockBootstrap(block, np.arange(periods), seed=seed)
     return np.array([np.bincount(resampler.update_indices(), minlength=periods) for _ in range(RESAMPLES)], float)
