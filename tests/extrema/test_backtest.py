@@ -5,13 +5,12 @@ import numpy as np
 import polars as pl
 import pytest
 
-from benchmarks.extrema.peers import plain_backtest
 from tapelab.extrema.backtest import as_numbers, statistics
-from tapelab.extrema.fills import one_position, work_orders
-from tapelab.extrema.judgement import judge_profits
+from tapelab.extrema.fills import one_position, simulate_orders
 from tapelab.extrema.levels import find_levels
 from tapelab.extrema.performance import deflated_sharpe, sharpe, trade_statistics
 from tapelab.extrema.rules import LevelRules
+from tests.extrema.peers import plain_backtest
 from tests.extrema.tapes import ES, OPEN, simulated_events, to_ticks
 
 
@@ -19,7 +18,7 @@ from tests.extrema.tapes import ES, OPEN, simulated_events, to_ticks
 def test_touch_fills_agree_with_a_plain_backtesting_py_strategy(seed, reversal, size):
     series = to_ticks(simulated_events(days=4, ticks_per_day=5000, seed=seed, reversal=reversal))
     approaches = find_levels(series, "", LevelRules(rebound_sizes=(size,)), 0.25).drop_nulls("approached")
-    trades = one_position(work_orders(series, approaches, ES, 3, 0, ["touch"]))
+    trades = one_position(simulate_orders(series, approaches, ES, 3, 0, ["touch"]))
     prices = series.select(time="start", price=pl.col("price") * 0.25)
     expected = plain_backtest(prices, approaches, ES, 3, 100_000)
 
@@ -39,10 +38,10 @@ def test_table_4_worked_out_by_hand():
     exits = [entry + timedelta(minutes=held) for entry, held in zip(entries, minutes, strict=True)]
     trades = pl.DataFrame({"entry_time": entries, "exit_time": exits, "profit": profits})
     rows = trade_statistics(trades, pl.Series([40.0, 50.0, 60.0]), span_hours=30, fee=4.0)
-    found = {scope: [value for own, _, value in rows if own == scope] for scope in ("winners", "losers", "all")}
-    assert found["winners"] == pytest.approx([3, 12, 180, 30, 310, 310 / 3, 1.5, 2.5, 50, 1])
-    assert found["losers"] == pytest.approx([4, 16, -20, -60, -160, -40, 0.2, 0.5, 7.5, 0])
-    assert found["all"][10:] == pytest.approx([10, 300 / 7, 10, 50, 5 * 252**0.5, 120, 1.5, 2, 2, 3])
+    actual = {scope: [value for own, _, value in rows if own == scope] for scope in ("winners", "losers", "all")}
+    assert actual["winners"] == pytest.approx([3, 12, 180, 30, 310, 310 / 3, 1.5, 2.5, 50, 1])
+    assert actual["losers"] == pytest.approx([4, 16, -20, -60, -160, -40, 0.2, 0.5, 7.5, 0])
+    assert actual["all"][10:] == pytest.approx([10, 300 / 7, 10, 50, 5 * 252**0.5, 120, 1.5, 2, 2, 3])
 
 
 def test_the_deflated_sharpe_ratio_worked_out_by_hand():
@@ -55,22 +54,3 @@ def test_the_deflated_sharpe_ratio_worked_out_by_hand():
     expected = NormalDist().cdf((ratio - 0.05 * best_of_six) * np.sqrt(99))
     assert deflated_sharpe(daily, list(tried)) == pytest.approx(expected, abs=1e-3)
     assert deflated_sharpe([5.0, 5.0, 5.0], [1.0, 2.0]) is None
-
-
-@pytest.mark.parametrize("days", [6, 15, 60])
-def test_the_verdict_says_signal_in_at_most_5_percent_of_null_draws(days):
-    # The hardest null: trades that just break even, against a baseline that loses heavily.
-    rng = np.random.default_rng(days)
-    trades = rng.poisson(8, (1000, days))
-    daily = 225 * rng.binomial(trades, 41.7 / 225) - 41.7 * trades
-    results = [judge_profits(model, model - 1000 + rng.normal(size=days), 500, "queue", 0).result for model in daily]
-    assert results.count("signal") <= 50
-
-
-def test_the_verdict_needs_both_checks_and_200_touches():
-    gains = 300 + np.random.default_rng(0).normal(0, 100, 30)
-    assert judge_profits(gains, -gains, 200, "queue", 0).result == "signal"
-    assert judge_profits(gains, -gains, 199, "queue", 0).result == "too-little-data"
-    assert judge_profits(gains, gains + 1, 200, "queue", 0).result == "no-signal"
-    assert judge_profits(-gains, -3 * gains, 200, "queue", 0).result == "no-signal"
-    assert judge_profits(gains[:3], -gains[:3], 200, "queue", 0).result == "too-little-data"

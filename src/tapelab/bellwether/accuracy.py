@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import polars as pl
+from pydantic import BaseModel
 
 from tapelab.bellwether.intervals import PERIOD, estimate_mean
 from tapelab.bellwether.learning.architecture import Fit
 from tapelab.bellwether.stock_days import by_day
-from tapelab.schemas.bellwether_learning import Accuracy, Calls, WindowSizes
+from tapelab.schemas.bellwether_learning import Accuracy, Calls, Shifts, WindowSizes
+from tapelab.schemas.table import DataFrame
 from tapelab.statistics import bootstrap
 
 BASELINES = {
@@ -26,14 +28,21 @@ _GROUPS = ["split", "year", "symbol", "predictor"]
 SUREST = 0.99  # log loss takes no forecast as surer, so that one stub quote cannot sink a baseline
 
 
-class Measured(NamedTuple):
-    accuracy: pl.DataFrame
-    leads: dict[str, bootstrap.Estimate]
-    test_days: int
+class Leads(BaseModel):
+    """Each baseline's log loss minus the network's, on the test windows that follow all training."""
+
+    by_baseline: dict[str, bootstrap.Estimate]
+    windows: int
+    days: int
 
 
-def measure_accuracy(calls: Mapping[str, pl.DataFrame], seed: int) -> Measured:
-    """A lead is the baseline's log loss minus the network's. One that forecasts as its simpler form does has none."""
+class MeasuredAccuracy(NamedTuple):
+    accuracy: DataFrame[Accuracy]
+    leads: Leads
+
+
+def measure_accuracy(calls: Mapping[str, DataFrame[Calls]], seed: int) -> MeasuredAccuracy:
+    """A baseline has no lead of its own when it forecasts every window as its simpler form does."""
     confusion, periods = _confusion(Calls.build([])), [_lead_by_period(Calls.build([]))]
     for names in by_day(calls):
         day = pl.concat(calls[name] for name in names).drop_nulls("up")
@@ -42,7 +51,8 @@ def measure_accuracy(calls: Mapping[str, pl.DataFrame], seed: int) -> Measured:
     lead = pl.concat(periods)
     distinct = [name for name in BASELINES if name not in SIMPLER or not lead[name].equals(lead[SIMPLER[name]])]
     leads = {name: estimate_mean(lead, name, seed) for name in distinct}
-    return Measured(_scores(confusion), leads, lead["end"].dt.date().n_unique())
+    windows, days = int(lead["windows"].sum()), lead["end"].dt.date().n_unique()
+    return MeasuredAccuracy(Accuracy.typed(_scores(confusion)), Leads(by_baseline=leads, windows=windows, days=days))
 
 
 def log_loss(predictor: str) -> pl.Expr:
@@ -60,7 +70,7 @@ def _lead_by_period(calls: pl.DataFrame) -> pl.DataFrame:
 def _confusion(calls: pl.DataFrame) -> pl.DataFrame:
     verdict = calls.filter("after_training").with_columns(split=pl.lit("verdict"))
     held_out = pl.concat([calls.filter(pl.col("split") != "train"), verdict])
-    index = ["split", pl.col("end").dt.year().cast(pl.String).alias("year"), "symbol", "up"]
+    index = pl.col("split"), pl.col("end").dt.year().cast(pl.String).alias("year"), pl.col("symbol", "up")
     long = pl.concat(
         held_out.select(*index, predictor=pl.lit(name), call=name, loss=log_loss(name)) for name in PREDICTORS
     )
@@ -88,7 +98,7 @@ def _scores(confusion: pl.DataFrame) -> pl.DataFrame:
     return Accuracy.build(scores.sort(*order, splits, pl.col("predictor").cast(pl.Enum(PREDICTORS))))
 
 
-def measure_deletion(shifts: Mapping[str, pl.DataFrame], seed: int) -> bootstrap.Estimate:
+def measure_deletion(shifts: Mapping[str, DataFrame[Shifts]], seed: int) -> bootstrap.Estimate:
     """How much more masking the top-scored trades moves the probability than masking others at like positions."""
     excess = (pl.col("top").cast(pl.Float64) - pl.col("matched")).sum()
     days = (pl.concat(shifts[name] for name in names) for names in by_day(shifts))
@@ -96,6 +106,6 @@ def measure_deletion(shifts: Mapping[str, pl.DataFrame], seed: int) -> bootstrap
     return estimate_mean(periods, "excess", seed)
 
 
-def compare_window_sizes(fits: Mapping[int, Fit], chosen: int) -> pl.DataFrame:
+def compare_window_sizes(fits: Mapping[int, Fit], chosen: int) -> DataFrame[WindowSizes]:
     rows = [vars(fits[size]) | {"window_size": size, "chosen": size == chosen} for size in sorted(fits)]
     return WindowSizes.build(rows)

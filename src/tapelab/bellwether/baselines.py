@@ -9,10 +9,12 @@ from sklearn.linear_model import LogisticRegression
 
 from tapelab.bellwether.attributes import Label
 from tapelab.bellwether.calls import RECENT_PRICES, regressors
-from tapelab.bellwether.card import Baselines, Card, Logistic, Rules
+from tapelab.bellwether.card import Baselines, BellwetherCard, Logistic, Rules
 from tapelab.bellwether.spans import Span
 from tapelab.bellwether.stock_days import day_of, symbol_of
 from tapelab.bellwether.trees import OUTLIERS, fit_trees
+from tapelab.schemas.bellwether_learning import Labels, Spans
+from tapelab.schemas.table import DataFrame
 
 POOLED_WINDOWS = 500_000  # at most; ample for a few weights, and it bounds memory
 MAGNIFIED = 1_000  # inputs so much larger leave all but no penalty, and separable windows still give finite weights
@@ -20,16 +22,16 @@ SYMBOL_WINDOWS = 100  # a symbol with fewer takes the pooled rules
 PRICE_WINDOWS = 1_000  # and with fewer than these, the pooled weights for recent prices
 
 
-def describe_model(
-    labels: Mapping[str, pl.DataFrame],
-    spans: pl.DataFrame,
+def write_card(
+    labels: Mapping[str, DataFrame[Labels]],
+    spans: DataFrame[Spans],
     window_size: int,
     label: Label,
     quotes: bool,
     etfs: list[str],
-) -> Card:
+) -> BellwetherCard:
     baselines = fit_baselines(labels, spans, window_size)
-    return Card(window_size=window_size, label=label, quotes=quotes, etfs=etfs, baselines=baselines)
+    return BellwetherCard(window_size=window_size, label=label, quotes=quotes, etfs=etfs, baselines=baselines)
 
 
 def fit_baselines(labels: Mapping[str, pl.DataFrame], spans: pl.DataFrame, window_size: int) -> Baselines:
@@ -37,10 +39,7 @@ def fit_baselines(labels: Mapping[str, pl.DataFrame], spans: pl.DataFrame, windo
     stride = -(-int(spans["windows"].sum()) // POOLED_WINDOWS)
     pooled, by_symbol = [], {}
     for symbol, own in groupby(sorted(map(Span._make, spans.iter_rows())), lambda span: symbol_of(span.stock_day)):
-        windows = pl.concat(
-            span.of(labels[span.stock_day].filter(window_size=window_size)).with_columns(split=pl.lit(span.split))
-            for span in own
-        )
+        windows = pl.concat(span.of(labels[span.stock_day].filter(window_size=window_size)) for span in own)
         pooled.append(windows.gather_every(stride).with_columns(symbol=pl.lit(symbol)).rechunk())
         if windows.height >= SYMBOL_WINDOWS:
             by_symbol[symbol] = _rules(windows, with_prices=windows.height >= PRICE_WINDOWS)

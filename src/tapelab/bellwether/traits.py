@@ -1,5 +1,6 @@
 """The traits that can mark a kind of trade (venue, size, sale conditions and gap), and each trait's levels."""
 
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 import numba
@@ -33,17 +34,23 @@ def trait_levels(tape: pl.DataFrame) -> dict[Trait, np.ndarray]:
         "venue": _VENUE_LEVELS[tape["venue"].to_numpy()],
         "size": size_classes(read_only(tape["size"])).astype(np.uint8),
         "conditions": np.minimum(tape["conditions"].to_numpy(), LEVELS["conditions"].index("Other")),
-        "gap": np.sum([gap >= edge for edge in GAP_EDGES_NS], axis=0, dtype=np.uint8),
+        "gap": count_reached(gap, GAP_EDGES_NS),
     }
 
 
-def condition_masks(conditions: pl.Series) -> np.ndarray:
-    """TAQ's letters as a bit for each of CONDITIONS. A letter of no such kind, as `@`, sets none."""
-    masks = {
-        letters: sum(1 << bit for bit, kind in enumerate(CONDITIONS.values()) if set(kind) & set(letters))
-        for letters in conditions.unique()
-    }
-    return conditions.replace_strict(masks, default=0, return_dtype=pl.UInt8).to_numpy()
+def count_reached(values: np.ndarray, edges: Iterable[float]) -> np.ndarray:
+    """How many of a few edges each value equals or exceeds."""
+    counts = np.zeros(len(values), np.uint8)
+    for edge in edges:
+        counts += values >= edge
+    return counts
+
+
+def condition_masks(conditions: pl.Series, kinds: Sequence[str]) -> np.ndarray:
+    """Bit n is set where a trade's conditions have any of the letters of the n-th kind."""
+    distinct = conditions.unique()
+    masks = [sum(1 << bit for bit, kind in enumerate(kinds) if set(kind) & set(letters)) for letters in distinct]
+    return np.array(masks, np.uint8).take(conditions.cast(pl.Enum(distinct)).to_physical().to_numpy())
 
 
 def condition_flags(masks: np.ndarray) -> dict[str, np.ndarray]:

@@ -8,7 +8,9 @@ from scipy.stats import binomtest
 from tapelab.chain.evidence import Evidence, Lead
 from tapelab.chain.features import FAMILIES
 from tapelab.chain.spans import LEAST_TRAINING_DAYS
-from tapelab.statistics.findings import Check, Claim, Verdict, decide, shortfall
+from tapelab.schemas.chain import Indicators, PairedPredictions, Placebos
+from tapelab.schemas.table import DataFrame
+from tapelab.statistics.findings import Check, Claim, Finding, Verdict, decide, shortfall
 
 LEAST_TEST_DAYS = 120
 DETECTABLE_T = 2.8  # the normal law's 97.5% point plus its 80% point
@@ -33,17 +35,17 @@ class Judged(NamedTuple):
 
 
 def judge_study(
-    train: pl.DataFrame,
-    test: pl.DataFrame,
-    predictions: pl.DataFrame,
+    train: DataFrame[Indicators],
+    test: DataFrame[Indicators],
+    predictions: DataFrame[PairedPredictions],
     evidence: Evidence | None,
-    placebos: pl.DataFrame,
+    placebos: DataFrame[Placebos],
 ) -> Judged:
     """`evidence` is None if there is no full model. The two findings differ in kind, so each has its own 5%."""
     absent = [family for family, features in FAMILIES.items() if not any(train[name].count() for name in features)]
     remarks = [f"The input gives no {' or '.join(absent)} indicator."] if absent and len(train) else []
     lacking = _shortfall(train, test)
-    findings = {}
+    findings: dict[str, Finding] = {}
     for question, wording in WORDING.items():
         lead = evidence.leads[question] if evidence else None
         claim = Claim(

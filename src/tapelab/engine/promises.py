@@ -52,7 +52,8 @@ class Promise(Mapping[str, Any]):
         return self
 
     def __iter__(self) -> Iterator[Any]:
-        stored = reference(self)
+        if isinstance(stored := reference(self), list):  # within a JSON value; its items are promises too
+            return map(self.__getitem__, range(len(stored)))
         return map(self.__getitem__, stored.by_name) if isinstance(stored, Fields) else iter(self._partitions())
 
     def __len__(self) -> int:
@@ -68,6 +69,9 @@ class Promise(Mapping[str, Any]):
     def __eq__(self, other: object) -> bool:
         raise TypeError("a step's result cannot be compared until the flow has load()ed it")
 
+    def _asdict(self) -> dict[str, "Promise"]:
+        return {field: self[field] for field in reference(self).by_name}
+
     def get(self, name: str, default: Any = None) -> Any:
         return self[name] if name in self else default  # noqa: SIM401
 
@@ -81,6 +85,8 @@ def reference(promise: Any) -> Any:
     """Wait for a promised result, and return what the store has of it: a `Ref`, its partitions or its `Fields`."""
     stored = promise._producer.outputs()
     for name in promise._path:
+        if isinstance(stored, Ref) and stored.rows is not None and name == "height":
+            return stored.rows
         if isinstance(stored, Ref):  # a field within a JSON value
             stored = promise._producer.store.load(stored)
         stored = (stored.by_name if isinstance(stored, Fields) else stored)[name]

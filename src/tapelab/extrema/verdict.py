@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from tapelab.extrema.strategies import LESS_DRIFT, MODEL, daily_profit
 from tapelab.extrema.walk import TOUCHED
+from tapelab.schemas.extrema import Placebos, Predictions, Profits
+from tapelab.schemas.table import DataFrame
 from tapelab.statistics.bootstrap import FEWEST_PERIODS, estimate
 from tapelab.statistics.findings import Check, Claim, Verdict, decide, shortfall
 
@@ -25,10 +27,10 @@ class Earnings(NamedTuple):
     touches: int
 
 
-def conclude(
-    profits: Mapping[str, pl.DataFrame],
-    placebos: pl.DataFrame,
-    predictions: Mapping[str, pl.DataFrame],
+def judge_study(
+    profits: Mapping[str, DataFrame[Profits]],
+    placebos: DataFrame[Placebos],
+    predictions: Mapping[str, DataFrame[Predictions]],
     fills: str,
     seed: int,
 ) -> Verdict:
@@ -68,12 +70,12 @@ def _pays(choice: str, earned: Earnings, fills: str, seed: int) -> Claim:
         checks=[
             Check.above_zero("the model’s trades make money", profit, f"Dollars a day: {profit.text(DOLLARS)}"),
             Check.beats_placebos(
-                "they earn more than as many approaches taken at random, on the same side and at the same time of day",
+                "the trades beat as many approaches taken at random, on the same side and at the same time of day",
                 round(float(earned.daily.sum()), 2),  # to the cent, as the placebos are, so that equal trades tie
                 earned.placebos.round(2).tolist(),
             ),
             Check.above_zero(
-                "they still make money without the market’s drift, by the day and by the clock",
+                "the trades still make money without the market’s drift, by the day and by the clock",
                 less_drift,
                 f"Dollars a day: {less_drift.text(DOLLARS)}",
             ),

@@ -2,27 +2,29 @@ from dataclasses import replace
 from datetime import date
 from functools import partial
 
+import numpy as np
 import pytest
 import torch
 from captum.attr import InputXGradient, IntegratedGradients, Saliency
 
-from benchmarks.bellwether.plain_network import dense_channels, plain_grid, random_windows
 from tapelab.bellwether import card as study
-from tapelab.bellwether import saved
+from tapelab.bellwether.attributes import INPUTS
 from tapelab.bellwether.card import Baselines, Logistic, Rules
 from tapelab.bellwether.learning import hardware
-from tapelab.bellwether.learning.architecture import PAPER, PER_TRADE
+from tapelab.bellwether.learning.architecture import PAPER, PER_TRADE, WEIGHTED_FLOW
 from tapelab.bellwether.learning.attribution import INTEGRATION_STEPS
 from tapelab.bellwether.learning.channels import Compact, Encoder, fit_scaling
 from tapelab.bellwether.learning.deletion import deletion_shifts
 from tapelab.bellwether.learning.fitting import train, untrain
 from tapelab.bellwether.learning.frames import compact
 from tapelab.bellwether.learning.influence import Scorer
-from tapelab.bellwether.learning.model_file import Card, dump_model, load_model, read_card
+from tapelab.bellwether.learning.model_file import NetworkCard, dump_model, load_model, read_card
 from tapelab.bellwether.learning.settings import SearchSettings
 from tapelab.bellwether.learning.stems import SplitStem
+from tapelab.bellwether.model import Model
 from tapelab.errors import InputError
 from tests.bellwether.learning import toy
+from tests.bellwether.plain_network import dense_channels, plain_grid, random_windows
 
 CAPTUM = {
     "gradient": lambda probability: Saliency(probability).attribute,
@@ -37,6 +39,7 @@ NETWORKS = {
     "odd side, odd kernel": (replace(toy.SMALL_GRID, kernels=(3, 2)), 25),
     "even side, odd kernel": (replace(toy.SMALL_GRID, kernels=(5, 2)), 36),
     "sequence": (replace(PER_TRADE, filters=(7,), kernels=(3,)), 289),
+    "flow": (WEIGHTED_FLOW, 289),
 }
 
 pytestmark = pytest.mark.filterwarnings("ignore:Using padding='same'")
@@ -45,8 +48,10 @@ pytestmark = pytest.mark.filterwarnings("ignore:Using padding='same'")
 def model_and_windows(name, count):
     architecture, size = NETWORKS[name]
     windows = random_windows(count, size)[0]
+    if architecture.extra_inputs:
+        windows.values[..., INPUTS.index("side")] = windows.values[..., 0].sign()
     scaling = fit_scaling([Compact(windows.values, windows.venue % 19)])  # two venues are new to the network
-    card = Card(architecture, size, scaling)
+    card = NetworkCard(architecture, size, scaling)
     return dump_model(card, toy.with_biases(card.build(0))), windows
 
 
@@ -106,6 +111,33 @@ def test_a_masked_trade_is_one_with_all_channels_zero(name):
     torch.testing.assert_close(Scorer(model).predict(windows, masked), expected, atol=1e-4, rtol=0)
 
 
+@pytest.mark.parametrize("name", ["paper", "odd side, even kernel"])
+def test_a_grids_push_is_its_mean_gradient_times_the_trades_centred_channels(name, monkeypatch):
+    monkeypatch.setattr(hardware, "pull_back_dtype", lambda device: torch.float32)
+    model, windows = model_and_windows(name, 3)
+    card, network = load_model(model)
+    dense = dense_channels(card, windows).requires_grad_()
+    (gradient,) = torch.autograd.grad(plain_grid(card, network).eval()(dense).sum(), dense)
+    expected = 1000 * (gradient.mean(2, keepdim=True) * (dense - dense.mean(2, keepdim=True))).sum(1)
+    scorer = Scorer(model, torch.device("cpu"))
+    attributed = scorer.influence_with_pushes(windows, "gradient")
+    assert relative_error(attributed.pushes, expected) < 1e-3
+    assert torch.equal(attributed.scores, scorer.influence(windows, "gradient").scores)
+
+
+@pytest.mark.parametrize("architecture", [WEIGHTED_FLOW, PER_TRADE], ids=["flow", "sequence"])
+def test_copies_of_a_trade_push_alike_wherever_they_stand_though_their_influence_differs(architecture):
+    windows = compact(toy.stock_day(4, seed=0, size=289), 289)
+    card, places = NetworkCard(architecture, 289, fit_scaling([windows])), [0, 150, 280, 288]
+    for part in windows:
+        part[:, places] = part[:, :1].clone()
+    scorer = Scorer(dump_model(card, toy.with_biases(card.build(0))))
+    _, scores, pushes = scorer.influence_with_pushes(windows, "gradient")
+    torch.testing.assert_close(pushes[:, places], pushes[:, :1].expand(-1, 4), rtol=1e-3, atol=1e-3)
+    assert (scores[:, 288] > 3 * scores[:, 0]).all()
+    assert pushes.std() > 0.1
+
+
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
     given = {"architecture": PER_TRADE, "settings": SearchSettings(), "workspace": tmp_path_factory.mktemp("train")}
@@ -152,7 +184,11 @@ def test_windows_of_another_size_are_refused(model):
 def test_a_saved_model_predicts_as_the_network_that_was_saved(model):
     rules = Rules(majority=True, logistic=Logistic(intercept=0, weights={}), price_logistic=None)
     baselines = Baselines(pooled=rules, by_symbol={}, fitted_until=date(2018, 1, 2))
-    card = study.Card(window_size=toy.SIZE, label="mean", quotes=True, etfs=[], baselines=baselines)
-    loaded, day = saved.load({study.CARD_FILE: card.to_bytes(), study.NETWORK_FILE: model}), toy.stock_day(200, seed=9)
+    card = study.BellwetherCard(window_size=toy.SIZE, label="mean", quotes=True, etfs=[], baselines=baselines)
+    loaded, day = Model.load({study.CARD_FILE: card.to_bytes(), study.NETWORK_FILE: model}), toy.stock_day(200, seed=9)
     assert loaded.card == card
     assert ((loaded.probability(day) > 0.5) == day["up"].gather_every(toy.SIZE).to_numpy()).mean() > 0.85
+    calls = loaded.predict(day)
+    rise = np.where(calls["prediction"] == "up", calls["probability"], 1 - calls["probability"])
+    assert rise == pytest.approx(loaded.probability(day), abs=1e-6)
+    assert (calls["window"].to_list(), calls["probability"].min() >= 0.5) == (list(range(200)), True)

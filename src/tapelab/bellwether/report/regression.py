@@ -7,6 +7,8 @@ from tapelab.bellwether.regression.terms import SAMPLES
 from tapelab.bellwether.report.tables import TITLES, printed_table
 from tapelab.report.model import Figure, Link, Section, Table
 from tapelab.report.style import COLOURS, GREY, new_figure, styled
+from tapelab.schemas.bellwether import Coefficients
+from tapelab.schemas.table import DataFrame
 
 PLOTS = {
     "trades’ attributes and sizes (the paper’s Figure 6)": ["attribute", "size"],
@@ -19,7 +21,7 @@ YEARLY = ("size_by_year", "gap_by_year")  # with one year they repeat the model 
 
 
 @styled
-def regression_section(coefficients: pl.DataFrame, influence_split: str) -> Section:
+def regression_section(coefficients: DataFrame[Coefficients], influence_split: str) -> Section:
     full = coefficients.filter(pl.col("dropped").is_null(), model="full")
     one_year = "year" not in coefficients["group"]
     items: list[Figure | Table | Link] = [
@@ -36,7 +38,8 @@ def regression_section(coefficients: pl.DataFrame, influence_split: str) -> Sect
         "day runs from 0 at 09:30 to 1 at 16:00; the gap is log(1 + nanoseconds since the previous trade); price is in "
         "dollars and size in shares. The references are a size of exactly 100, the first year and NYSE (the paper’s "
         "Tables 4 and 6). A term that is empty, or collinear with those above it, is dropped and says so. "
-        "Where a reference has no trade, the size or venue marked collinear is the reference instead.\n\n"
+        "Where a reference has no trade, the size or venue marked collinear is the reference instead. The last "
+        "model adds the sale conditions, of which the odd lot is collinear where it marks just the sizes under 100.\n\n"
         "In brackets is the larger of the errors clustered by window and by stock-day. Stars mark p below 0.05, 0.01 "
         "and 0.001, with one degree of freedom fewer than the stock-days that hold the term. Beside each estimate is "
         "its range over networks trained from different seeds, which the errors do not cover."
