@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from tapelab.bellwether.impact.markouts import pool_markouts, sum_markouts
     from tapelab.bellwether.impact.trait_tests import compare_impact
     from tapelab.bellwether.monitoring import track_influence
+    from tapelab.bellwether.plausibility import check_sample
     from tapelab.bellwether.regression.ols import regress_influence
     from tapelab.bellwether.regression.robustness import check_robustness
     from tapelab.bellwether.regression.stability import compare_networks

@@ -25,8 +25,8 @@ class DrawnSample(NamedTuple):
 
 
 def draw_sample(run: Run, params: Params | Score, etfs: list[str], sizes: list[int], label: Label) -> DrawnSample:
-    trades, quotes = read(run, EquityTrades, params.trades, params), read(run, EquityQuotes, params.quotes, params)
-    master = read(run, Securities, params.master, params)
+    trades, master = read(run, EquityTrades, params.trades, params), read(run, Securities, params.master, params)
+    quotes = read(run, EquityQuotes, params.quotes, params, master.parts.get("all"))
     rows, quoted = {name: part.height for name, part in trades.parts.items()}, list(quotes.parts) or None
     chosen = steps.choose_stock_days(rows, quoted, master.parts.get("all"), etfs)
     is_etf = dict(load(chosen).filter(outcome="kept").select("stock_day", "etf").iter_rows())
@@ -34,7 +34,11 @@ def draw_sample(run: Run, params: Params | Score, etfs: list[str], sizes: list[i
         name: steps.sample_day(trades.parts[name], quotes.parts.get(name), params.min_trades, etf, sizes, label)
         for name, etf in is_etf.items()
     }
-    outcomes = steps.count_sample(chosen, {name: day.tally for name, day in days.items()})
+    tallies = {name: day.tally for name, day in days.items()}
+    outcomes = steps.count_sample(chosen, tallies)
+    checks = steps.check_sample(outcomes, tallies)
+    load(checks)  # nothing is trained on a sample that is refused
+    run.input_checks.append(checks)
     tapes = {name: day.tape for name, day in days.items() if len(day.tape)}
     symbols = sorted({symbol_of(name) for name, etf in is_etf.items() if etf})
     rows_read = trades.rows_read + quotes.rows_read + master.rows_read

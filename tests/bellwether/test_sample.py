@@ -106,7 +106,9 @@ def test_quotes_of_one_venue_are_marked(quotes, one_venue):
 
 def test_the_master_file_and_the_quotes_choose_the_stock_days():
     kinds = {"A": "common", "FUND": "etf", "WARRANT": "other", "ZTEST": "common", "SILENT": "common"}
-    master = Securities.build([{"symbol": name, "kind": kind, "test": name == "ZTEST"} for name, kind in kinds.items()])
+    master = Securities.build(
+        [{"symbol": name, "kind": kind, "test": name == "ZTEST", "round_lot": 100} for name, kind in kinds.items()]
+    )
     rows = {f"{symbol}/{date(2018, 1, 2)}": 5 for symbol in [*kinds, "NEW"]}
     days = choose_stock_days(rows, [name for name in rows if "SILENT" not in name], master, [])
     assert [row[1:3] for row in days.rows()] == [

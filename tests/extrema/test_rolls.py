@@ -105,3 +105,8 @@ def test_the_calendar_keeps_to_active_months_and_leaves_before_first_notice():
     assert days == {"GCJ4": list(range(11, 24)), "GCM4": list(range(24, 31))}
     with pytest.raises(InputError, match=r"hardly trade, first in PLJ4.*--roll volume"):
         fronts(activity(PLJ4=[1] * 9, PLN4=[900] * 9), roll="calendar")
+
+
+def test_a_roll_that_would_leave_out_nearly_everything_is_refused():
+    with pytest.raises(InputError, match="hardly trades beside GCM4"):
+        fronts(activity(GCK4=[2], GCM4=[900]))

@@ -112,3 +112,9 @@ def test_a_book_whose_sizes_are_all_zero_is_no_book():
     day = build_day_ticks(events({"price": 100, "bid": 99.75, "ask": 100, "bid_size": 0, "ask_size": 0}), "ESH4", ES)
     assert day.activity["with_book"].to_list() == [0]
     assert day.ticks.select("bid_size", "ask_size").row(0) == (None, None)
+
+
+def test_prices_in_cents_are_refused_for_their_grid():
+    rows = events(*({"price": 480_000 + 25 * (number % 7)} for number in range(300)))
+    with pytest.raises(InputError, match="multiples of 100 ticks"):
+        to_ticks(rows)

@@ -81,7 +81,13 @@ def test_a_second_run_replaces_its_own_files_and_keeps_the_users(tmp_path):
     finish(tmp_path, tables=["old"])
     (tmp_path / "tables/notes.txt").write_text("mine")
     finish(tmp_path, tables=["new"])
-    assert {path.stem for path in (tmp_path / "tables").iterdir()} == {"new", "notes", "parts", "rows_read"}
+    assert {path.stem for path in (tmp_path / "tables").iterdir()} == {
+        "new",
+        "notes",
+        "parts",
+        "rows_read",
+        "input_checks",
+    }
 
 
 @pytest.mark.parametrize("name", ["notes.txt", "summary.json"])

@@ -13,8 +13,9 @@ from tapelab.bellwether.arrays import read_only
 from tapelab.bellwether.attributes import CONDITIONS, NBBO, VENUE_QUOTE, WINDOW_SIZES, Label
 from tapelab.bellwether.labels import label_windows
 from tapelab.bellwether.matching import match_quotes, venue_codes
+from tapelab.bellwether.plausibility import count_quote_faults
 from tapelab.bellwether.sides import midpoints, trade_sides
-from tapelab.bellwether.stock_days import Tally
+from tapelab.bellwether.stock_days import QuoteFaults, Tally
 from tapelab.bellwether.traits import condition_masks
 from tapelab.bellwether.windows import SESSION_NS, since_open
 from tapelab.schemas.bellwether import Tape
@@ -53,7 +54,10 @@ def sample_day(
     tape = _tape(
         kept if count == trades.height >= min_trades else kept.filter(keep & (count >= min_trades)), quotes, etf
     )
-    tally = Tally({reason: outcomes[reason] for reason in sorted(outcomes) if outcomes[reason]}, _one_venue(quotes))
+    faults = QuoteFaults() if quotes is None else count_quote_faults(tape)
+    tally = Tally(
+        {reason: outcomes[reason] for reason in sorted(outcomes) if outcomes[reason]}, _one_venue(quotes), faults
+    )
     return SampledDay(Tape.typed(tape), Labels.typed(label_windows(tape, window_sizes, label)), tally)
 
 

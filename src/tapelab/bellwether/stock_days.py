@@ -7,15 +7,27 @@ from itertools import groupby
 
 import polars as pl
 
+from tapelab.readers.symbols import spelt, symbol_key
 from tapelab.schemas.bellwether import Sample, StockDays
 from tapelab.schemas.inputs import Securities
 from tapelab.schemas.table import DataFrame
 
 
 @dataclass(frozen=True)
+class QuoteFaults:
+    """Of the `trades` that were matched to quotes, those with no NBBO, with a crossed one, and far outside theirs."""
+
+    trades: int = 0
+    unquoted: int = 0
+    crossed: int = 0
+    far: int = 0
+
+
+@dataclass(frozen=True)
 class Tally:
     outcomes: dict[str, int]  # a stock-day's trades: `kept`, and by the reason for leaving them out
     one_venue: bool  # all of its quotes are one venue's own, so their best is no NBBO
+    quote_faults: QuoteFaults
 
 
 def symbol_of(stock_day: str) -> str:
@@ -44,11 +56,13 @@ def choose_stock_days(
         {"stock_day": names, "symbol": map(symbol_of, names), "trades": map(trades.get, names)},
         schema={"stock_day": pl.String, "symbol": pl.String, "trades": pl.Int64},
     )
+    days = days.with_columns(key=_keys(days["symbol"]))  # vendors spell a share class in different ways
     if master is None:
-        listed = pl.col("symbol").str.to_uppercase().is_in([symbol.upper() for symbol in etfs])
+        listed = pl.col("key").is_in([symbol_key(spelt(symbol)) for symbol in etfs])
         days = days.with_columns(kind=pl.when(listed).then(pl.lit("etf")).otherwise(pl.lit("common")), test=False)
     else:
-        days = days.join(master, "symbol", "left", validate="m:1", maintain_order="left")
+        known = master.select("kind", "test", key=_keys(master["symbol"])).unique("key", keep="last")
+        days = days.join(known, "key", "left", validate="m:1", maintain_order="left")
     reasons = {
         "not in the master file": pl.col("kind").is_null(),
         "a test symbol": pl.col("test"),
@@ -58,6 +72,10 @@ def choose_stock_days(
     }
     outcome = pl.coalesce(pl.when(applies).then(pl.lit(reason)) for reason, applies in reasons.items())
     return StockDays.build(days.with_columns(etf=pl.col("kind").eq_missing("etf"), outcome=outcome))
+
+
+def _keys(symbols: pl.Series) -> pl.Series:
+    return pl.Series([symbol_key(symbol) for symbol in symbols], dtype=pl.String)
 
 
 def count_sample(stock_days: DataFrame[StockDays], tallies: Mapping[str, Tally]) -> DataFrame[Sample]:

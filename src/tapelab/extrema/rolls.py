@@ -142,6 +142,7 @@ def front_contracts(
     )
     if contracts.is_empty():
         raise InputError("--ticks has no trades of the front contract between --start and --end.")
+    _require_active(rows.filter(chosen), is_front)
     reasons = {"outside --start and --end": ~chosen, "not the front contract": chosen & ~is_front}
     return Calendar(
         fronts=[Front(**row) for row in contracts.iter_rows(named=True)],
@@ -149,6 +150,18 @@ def front_contracts(
         trades_read=int(rows["trades"].sum()),
         left_out={reason: int(rows.filter(which)["trades"].sum()) for reason, which in reasons.items()},
     )
+
+
+def _require_active(rows: pl.DataFrame, is_front: pl.Expr) -> None:
+    """A front contract need not have most of its product's volume, but it has a fair part of the busiest one's."""
+    daily = rows.group_by("day", "contract").agg(pl.sum("volume"))
+    busiest = daily.sort("volume", "contract").group_by("day").last()
+    if float(daily.filter(is_front)["volume"].sum()) < THIN_SHARE * float(busiest["volume"].sum()):
+        leader = busiest.sort("volume", "contract")["contract"][-1]
+        raise InputError(
+            f"The roll would leave out nearly all of --ticks, since its front contract hardly trades beside {leader}. "
+            "Give the days before too, so that the roll can follow the volume, or name the contract with --symbols."
+        )
 
 
 def _front_by_day(rows: pl.DataFrame, rules: RollRules) -> dict[date, str | None]:

@@ -14,6 +14,7 @@ from tapelab.schemas.extrema import Activity, DayTicks, Ticks
 from tapelab.schemas.inputs import FUTURES_PRICE_UNITS, FuturesEvents
 from tapelab.schemas.table import DataFrame
 
+GRID_CHANGES = 200  # so many changes of price show its grid
 SIDES = {"bid": -1, "ask": 1}
 # How a field of several rows becomes one, by the end of its name. Other fields come from the first row.
 MERGES = {
@@ -64,6 +65,7 @@ def join_contract_ticks(
         pl.col("price").forward_fill(), end=pl.when(pl.col("price").is_not_null()).then("end").forward_fill()
     )
     ticks = _merge(rows.drop_nulls("price"), _differs(pl.col("price")))
+    _require_no_coarser_grid(ticks, contract)
     require_one_contract(ticks, contract)
     # An unchanged price keeps the last sign, so the rule has one answer for a whole tick. The first is a buy.
     ruled = pl.col("price").diff().sign().fill_null(1)
@@ -136,6 +138,16 @@ def _require_whole_steps(events: pl.DataFrame, contract: str, step: int) -> None
         raise InputError(
             f"--ticks has a trade at {price:.10g} (contract {contract}, {odd['time'][0]:%Y-%m-%d %H:%M:%S} UTC), which "
             f"is no multiple of the tick size {tick_size:.10g}. Check --instrument or --tick-size."
+        )
+
+
+def _require_no_coarser_grid(ticks: pl.DataFrame, contract: str) -> None:
+    """With too fine a tick size, or prices in cents, every move would be worth that many times more."""
+    changes = np.diff(ticks["price"].to_numpy())
+    if len(changes) >= GRID_CHANGES and (steps := int(np.gcd.reduce(changes))) > 1:
+        raise InputError(
+            f"--ticks moves only by multiples of {steps:,} ticks (contract {contract}), so the tick size is too small "
+            "or the prices are in other units. Check --instrument, or give --tick-size and --point-value in its units."
         )
 
 
