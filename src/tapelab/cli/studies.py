@@ -35,8 +35,6 @@ def demo(study: StudyName | None = None, /, *, out: Path = Path("out/demo")) -> 
 
 
 def _run_flow(study: Study, flow: Literal["study", "score"], params: FlowParams) -> None:
-    from tapelab.deployments.server import run_tracked
-
     # What can be refused at once is refused before a server starts.
     sources.find(params.input_paths())
     folders.require_writable(params.out, params.result_of(study.name))
@@ -44,6 +42,8 @@ def _run_flow(study: Study, flow: Literal["study", "score"], params: FlowParams)
         from tapelab.results import read_model
 
         read_model(params.model, study.name)
+    from tapelab.deployments.server import run_tracked
+
     with live_line(study.name):
         summary = run_tracked(lambda: study.flow(flow), params)
     whose = "its model's verdict is " if flow == "score" else ""
