@@ -30,7 +30,7 @@ def refuse_summaries(trades: pl.DataFrame) -> None:
     if moments[1] % MINUTE == 0 and (moments % MINUTE == 0).all() and np.diff(moments).all():
         raise InputError("it holds bars, since it has one row on each whole minute. Export it with one trade a row")
     changes = np.diff(sizes[:1000])
-    if np.count_nonzero(changes > 0) > max(LEAST_ROWS - 20, 50 * np.count_nonzero(changes < 0)):
+    if np.count_nonzero(changes > 0) > 100 + 50 * np.count_nonzero(changes < 0):
         raise InputError(
             "its sizes only grow, so they are the day's volume so far. Name each trade's own with --columns.size NAME"
         )

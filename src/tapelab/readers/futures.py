@@ -5,7 +5,7 @@ import polars as pl
 from tapelab.errors import InputError
 from tapelab.readers import clocks, databento
 from tapelab.readers.bars import refuse_bars
-from tapelab.readers.rows import Rows
+from tapelab.readers.rows import Rows, for_distinct
 from tapelab.schemas.inputs import FUTURES_PRICE_UNITS
 
 MONTH_CODES = "FGHJKMNQUVXZ"
@@ -32,7 +32,7 @@ LAST, VOLUME, BUY, SELL = 8, 16, 32, 64
 
 def events(rows: Rows) -> pl.DataFrame:
     contracts, moments, table = _datamine(rows) if rows.layout.spans else _tabular(rows)
-    rows.leave_out(contracts.str.contains(SPREAD), "spread")
+    rows.leave_out(for_distinct(contracts, lambda names: names.str.contains(SPREAD)), "spread")
     contracts = rows.chosen(contracts)
     trade = table["price"].is_not_null()
     rows.unreadable(trade & table["size"].is_null(), "size")
@@ -125,7 +125,7 @@ def _sides(rows: Rows, size: pl.Series) -> pl.Series:
     if "side" not in rows and rows.context.spelling.signed:
         return size.sign().fill_null(0)
     known = SIDES | dict(rows.layout.sides) | {k.strip().upper(): AGGRESSORS[v] for k, v in rows.options.sides.items()}
-    sides = rows.code("side", lambda codes: codes.replace_strict(known, default=None, return_dtype=pl.Int8))
+    sides = rows.code("side", lambda codes: pl.Series([known.get(code) for code in codes.to_list()], dtype=pl.Int8))
     if unknown := rows.unexplained(sides.is_null(), "side"):
         flags = " ".join(f"--sides.{code} buy|sell|unknown" for code in unknown[:3])
         raise InputError(f"its side column holds {', '.join(unknown[:3])}. Say who the aggressor is with {flags}")
