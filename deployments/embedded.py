@@ -94,9 +94,11 @@ def _migrate(home: Path) -> None:
     """Migrating takes seconds, so it is done once for each version of Prefect, and by one process at a time."""
     from prefect.server.database import provide_database_interface
 
-    migrated, version = home / "prefect.db.version", metadata.version("prefect")
+    database, migrated, version = home / "prefect.db", home / "prefect.db.version", metadata.version("prefect")
     with FileLock(home / "migration.lock"):
-        if not (migrated.exists() and migrated.read_text() == version and (home / "prefect.db").stat().st_size):
+        if not (
+            migrated.exists() and migrated.read_text() == version and database.exists() and database.stat().st_size
+        ):
             asyncio.run(provide_database_interface().create_db())
             migrated.write_text(version)
 

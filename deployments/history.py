@@ -9,7 +9,7 @@ from tapelab.progress import log
 from tapelab.store.files import Store
 
 DATABASE = "prefect.db"
-ADDRESS_FILE = "serving"  # while `tapelab serve` is up, it holds the API's address and the reports'
+REPORTS_FILE = "reports-address"  # `tapelab serve` keeps it while it is up
 
 
 def open_history(root: str | None = None) -> Path:
@@ -20,11 +20,12 @@ def open_history(root: str | None = None) -> Path:
     home.mkdir(parents=True, exist_ok=True)
     try:
         with closing(sqlite3.connect(home / DATABASE)) as database:
-            database.execute("SELECT count(*) FROM sqlite_master")
+            damaged = database.execute("PRAGMA quick_check(1)").fetchone() != ("ok",)
     except sqlite3.DatabaseError as error:
-        if error.sqlite_errorname in ("SQLITE_CORRUPT", "SQLITE_NOTADB"):
-            aside = f"damaged-{time.strftime('%Y%m%d-%H%M%S')}-"
-            for file in home.glob(f"{DATABASE}*"):
-                file.rename(file.with_name(aside + file.name))
-            log.warning("%s is damaged, so it is now %s, and a new history begins", home / DATABASE, aside + DATABASE)
+        damaged = error.sqlite_errorname in ("SQLITE_CORRUPT", "SQLITE_NOTADB")
+    if damaged:
+        aside = f"damaged-{time.strftime('%Y%m%d-%H%M%S')}-"
+        for file in list(home.glob(f"{DATABASE}*")):
+            file.rename(file.with_name(aside + file.name))
+        log.warning("%s is damaged, so it is now %s, and a new history begins", home / DATABASE, aside + DATABASE)
     return home

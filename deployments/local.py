@@ -39,6 +39,7 @@ def serve(port: int) -> None:
         "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": f"http://{HOST}:{port},http://localhost:{port}",
         "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
         "TAPELAB_HOME": store.root,
+        "TAPELAB_ONE_MACHINE": "1",
         "TAPELAB_REPORTS_URL": f"http://{HOST}:{port + 1}",
     }
     for one in (port, port + 1):
@@ -65,8 +66,8 @@ def serve(port: int) -> None:
         reports = running.enter_context(report_server(store, HOST, port + 1))
         threading.Thread(target=reports.serve_forever, daemon=True).start()
         running.callback(reports.shutdown)
-        (home / history.ADDRESS_FILE).write_text(f"{api} {environment['TAPELAB_REPORTS_URL']}")
-        running.callback((home / history.ADDRESS_FILE).unlink, missing_ok=True)
+        (home / history.REPORTS_FILE).write_text(environment["TAPELAB_REPORTS_URL"])
+        running.callback((home / history.REPORTS_FILE).unlink, missing_ok=True)
         print(
             f"The Prefect UI is at http://{HOST}:{port}\nFor other terminals: export PREFECT_API_URL={api}", flush=True
         )

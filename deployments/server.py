@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import httpx
@@ -17,7 +16,7 @@ _embedded: embedded.Embedded | None = None  # one for the process
 
 
 def run_tracked(import_flow: Callable[[], Any], params: FlowParams) -> Any:
-    """Run a flow on the configured server, else on that of a `tapelab serve` that is up, else on an embedded one.
+    """Run a flow on the configured server, or else on an embedded one, which does not depend on `tapelab serve`.
 
     The flow is imported only once the embedded server is on its way, since both take seconds.
     """
@@ -31,9 +30,9 @@ def run_tracked(import_flow: Callable[[], Any], params: FlowParams) -> Any:
         home = history.open_history()
     except InputError:  # TAPELAB_HOME cannot be written, which a run with a store of its own does not need
         home = history.open_history(params.store)
-    if address := _served_at(home):
-        with settings.temporary_settings({settings.PREFECT_API_URL: address}):
-            return import_flow()(params)
+    with suppress(FileNotFoundError):
+        if answers(reports := (home / history.REPORTS_FILE).read_text()):
+            os.environ.setdefault("TAPELAB_REPORTS_URL", reports)
     global _embedded
     server = _embedded = _embedded or embedded.start(home)
     flow = import_flow().with_options(on_running=[lambda flow, flow_run, state: server.watch(flow_run.id)])
@@ -46,20 +45,11 @@ def run_tracked(import_flow: Callable[[], Any], params: FlowParams) -> Any:
         return flow(params)
 
 
-def answers(api: str) -> bool:
+def answers(address: str) -> bool:
     try:
-        return httpx.get(f"{api}/health", trust_env=False).is_success
-    except httpx.TransportError:
+        return httpx.get(f"{address}/health", trust_env=False).is_success
+    except (httpx.TransportError, httpx.InvalidURL):
         return False
-
-
-def _served_at(home: Path) -> str | None:
-    with suppress(FileNotFoundError, ValueError):
-        api, reports = (home / history.ADDRESS_FILE).read_text().split()
-        if answers(api):
-            os.environ.setdefault("TAPELAB_REPORTS_URL", reports)
-            return api
-    return None
 
 
 def require_reachable() -> None:

@@ -20,7 +20,7 @@ P = TypeVar("P", bound=FlowParams)
 def study_flow(study: str, gpu: bool = False) -> Callable[[Callable[[Run, P], Summary]], Flow[[P], Summary]]:
     """The flow takes only the parameters. `flow.fn(params)` runs it, with the cache, and needs no Prefect server.
 
-    With `gpu`, a deployed run starts its child on the `gpu` pool at once, so that it is ready when the files are read.
+    With `gpu`, a deployed run sends its GPU steps to the `gpu` pool.
     """
 
     def decorate(method: Callable[[Run, P], Summary]) -> Flow[[P], Summary]:

@@ -127,9 +127,8 @@ def test_the_graph_is_connected_by_its_data_and_a_rerun_shows_the_same_nodes_as_
 
 def test_a_deployed_runs_gpu_steps_all_go_to_one_child_on_the_gpu_pool(desk):
     out = desk.home / "deployed"
-    run = desk.api.start(
-        "bellwether/study", desk.inputs["bellwether"] | OPTIONS["bellwether"] | {"seed": 1, "out": str(out)}
-    )
+    parameters = desk.inputs["bellwether"] | OPTIONS["bellwether"] | {"seed": 1, "out": str(out)}
+    run = desk.api.start("bellwether/study", parameters)
     state = desk.api.ended(run)
     assert state["type"] == "COMPLETED", state["message"]
     (child,) = desk.api.children(run)
@@ -145,3 +144,6 @@ def test_a_deployed_runs_gpu_steps_all_go_to_one_child_on_the_gpu_pool(desk):
     assert not on_gpu & steps_logged_by(run)
     assert networkx.is_weakly_connected(desk.graph(run))
     assert read_summary(out).provenance.steps["bellwether.search"] == {"run": 1, "cached": 0}
+
+    rerun = desk.api.start("bellwether/study", parameters)
+    assert (desk.api.ended(rerun)["type"], desk.api.children(rerun)) == ("COMPLETED", [])

@@ -4,11 +4,13 @@ import sys
 import threading
 
 import pytest
+from botocore.exceptions import EndpointConnectionError
 
 from tapelab.engine import batches
 from tapelab.engine.arguments import WORKSPACE, load
 from tapelab.engine.graph import labelled
 from tests.engine.toy import forget_code, method, new_run, on_gpu, steps, study
+from tests.operations.processes import until
 
 
 def test_consecutive_calls_are_one_node_whose_inputs_are_its_datas_makers():
@@ -91,8 +93,41 @@ def test_a_stopped_batch_starts_no_further_call(store_home):
 
 
 def test_s3s_connection_errors_and_timeouts_are_retried_and_then_named(monkeypatch):
-    monkeypatch.setattr(batches, "RETRY_SECONDS", [0, 0])
+    monkeypatch.setattr("tapelab.retries.RETRY_SECONDS", [0, 0])
     with new_run():
         assert load(steps.lose_the_connection(2)) == 3
     with pytest.raises(OSError, match="the connection failed 3 times: Read timeout"), new_run():
         steps.lose_the_connection(99)
+
+
+def test_a_remote_store_retries_a_read_that_the_flow_itself_makes(monkeypatch, tmp_path):
+    monkeypatch.setattr("tapelab.retries.RETRY_SECONDS", [0, 0])
+    monkeypatch.setenv("TAPELAB_HOME", f"memory://{tmp_path.name}")
+    with new_run() as run:
+        part = steps.counted(4)
+        assert len(part) == 1
+        path = type(run.store._root)
+        read, faults = path.read_bytes, [EndpointConnectionError(endpoint_url="http://127.0.0.1")]
+
+        def read_at_the_second_try(self):
+            if faults:
+                raise faults.pop()
+            return read(self)
+
+        monkeypatch.setattr(path, "read_bytes", read_at_the_second_try)
+        assert (load(part)["rows"].item(), faults) == (4, [])
+
+
+def test_ctrl_c_does_not_wait_for_a_long_step():
+    def interrupt():
+        with new_run() as run:
+            steps.meet_left()
+            run.graph.start_open_node()
+            until(lambda: getattr(sys.modules.get("toy.work"), "meeting", None), 60, 0.01)
+            until(lambda: sys.modules["toy.work"].meeting.n_waiting, 60, 0.01)
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        interrupt()
+    assert sys.modules["toy.work"].meeting.n_waiting == 1
+    sys.modules["toy.work"].meeting.abort()

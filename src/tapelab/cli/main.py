@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from tapelab.cli.terminal import log_to_terminal
 from tapelab.errors import InputError, explain
 
+INTERRUPTED = 130  # the status after Ctrl-C
 COMMANDS = {
     "demo": ("studies:demo", "Run the studies on simulated data. Start here."),
     "run": ("studies:run", "Run a study on your files."),
@@ -64,6 +65,11 @@ def _fail(message: str, status: int) -> int:
 def script() -> int:
     """Prefect's own console would repeat every line, and print a traceback for bad input."""
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
-    status = main()
+    try:
+        status = main()
+    except SystemExit as ended:
+        if ended.code == INTERRUPTED:  # Python would wait for the threads of any steps that are still at work
+            os._exit(INTERRUPTED)
+        raise
     gc.freeze()  # or Python would spend half a second on collecting, only to exit
     return status

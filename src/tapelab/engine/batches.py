@@ -6,20 +6,18 @@ import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from contextvars import copy_context
 from dataclasses import dataclass, replace
 from functools import partial
 from threading import Event
 from typing import Any, NamedTuple, get_type_hints
 
-import tenacity
-
 from tapelab.engine import artifacts, keys
 from tapelab.engine.arguments import WORKSPACE, decode
 from tapelab.engine.outputs import Writer, look_up
 from tapelab.engine.step import Step
-from tapelab.errors import CacheLostError, InputError, is_transient
+from tapelab.errors import CacheLostError, InputError
 from tapelab.imports import resolve
 from tapelab.progress import log, track
 from tapelab.sources import SourceFile
@@ -29,7 +27,7 @@ from tapelab.store.refs import Output
 CORES = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 BATCHES_A_CORE = 4
 LARGEST_BATCH = 500
-RETRY_SECONDS = [5.0, 30.0]
+POLL_SECONDS = 0.2
 
 Call = dict[str, Any]  # encoded arguments, by name or by position
 
@@ -91,22 +89,28 @@ class Executor:
 
     def __init__(self, store: Store, verify: bool = False) -> None:
         self.store, self.verify, self.stop = store, verify, Event()
+        self.on_work: Callable[[], object] = lambda: None  # called whenever a step is not wholly cached
         self._threads = ThreadPoolExecutor(CORES)
 
-    def close(self) -> None:
-        """Wait for the partitions in hand, and start no more."""
+    def close(self, wait: bool = True) -> None:
+        """Start no more partitions. Those in hand are finished and cached, whether or not this waits for them."""
         self.stop.set()
-        self._threads.shutdown()
+        self._threads.shutdown(wait, cancel_futures=True)
+
+    def look_up(self, step: Step, calls: list[Call], device: str) -> tuple[list[str], dict[str, Output]]:
+        """Each call's folder in the store, and the outputs that are there, by folder."""
+        code = keys.code_digest(step.module, step.function)
+        folders = [f"cache/{step.name}/{keys.key(code, device, call)}" for call in calls]
+        stored = self.store.for_each(partial(look_up, self.store, verify=self.verify), folders)
+        return folders, {folder: output for folder, output in zip(folders, stored, strict=True) if output is not None}
 
     def perform(self, step: Step, calls: list[Call]) -> Outcome:
-        code, device = keys.code_digest(step.module, step.function), keys.device_kind() if step.gpu else ""
-        folders = [f"cache/{step.name}/{keys.key(code, device, call)}" for call in calls]
-        looked_up = self.store.for_each(partial(look_up, self.store, verify=self.verify), folders)
-        outputs = {folder: output for folder, output in zip(folders, looked_up, strict=True) if output is not None}
+        folders, outputs = self.look_up(step, calls, keys.device_kind() if step.gpu else "")
         misses = {folder: call for folder, call in zip(folders, calls, strict=True) if folder not in outputs}
         if misses:
             log.info("%s%s", step.name, f": {len(misses):,} to do, {len(outputs):,} cached" if calls[1:] else "")
-            self._execute(Batch(step, code, self.store.root, misses))
+            self.on_work()
+            self._execute(Batch(step, keys.code_digest(step.module, step.function), self.store.root, misses))
             outputs |= zip(misses, self.store.for_each(self._committed, misses), strict=True)
         return Outcome([outputs[folder] for folder in folders], len(misses))
 
@@ -121,9 +125,12 @@ class Executor:
             else:
                 futures += [self._threads.submit(copy_context().run, one.execute, self.stop) for one in batch.split()]
             for future in artifacts.with_progress_bar(futures, batch.step.name):
+                while not future.done():
+                    if self.stop.is_set():
+                        raise StoppedError
+                    with suppress(TimeoutError):
+                        future.exception(POLL_SECONDS)
                 future.result()
-                if self.stop.is_set() and not all(one.done() for one in futures):
-                    raise StoppedError
 
     def _committed(self, folder: str) -> Output:
         for pause in (0, 0.1, 2):  # another run may be writing the same manifest
@@ -136,19 +143,3 @@ class Executor:
 def require_same_code(step: Step, code: str) -> None:
     if keys.code_digest(step.module, step.function) != code:
         raise InputError(f"a worker has other code or libraries for {step.name} than its run; install the same on all")
-
-
-def retrying(work: Callable[..., Any], *arguments: Any) -> Any:
-    """A lost connection may come back. Bad input, a bug or a full disk would only fail again."""
-
-    def give_up(attempts: tenacity.RetryCallState) -> None:
-        error = attempts.outcome.exception() if attempts.outcome else None
-        raise OSError(f"the connection failed {attempts.attempt_number} times: {error}") from error
-
-    return tenacity.Retrying(
-        retry=tenacity.retry_if_exception(is_transient),
-        wait=tenacity.wait_chain(*map(tenacity.wait_fixed, RETRY_SECONDS)),
-        stop=tenacity.stop_after_attempt(len(RETRY_SECONDS) + 1),
-        before_sleep=lambda attempts: log.warning("a connection failed; trying again in %g s", attempts.upcoming_sleep),
-        retry_error_callback=give_up,
-    )(work, *arguments)

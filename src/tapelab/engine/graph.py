@@ -14,9 +14,10 @@ from typing import Any
 
 from tapelab.engine import arguments
 from tapelab.engine.artifacts import in_flow_run
-from tapelab.engine.batches import Call, Executor, Outcome, StoppedError, retrying
+from tapelab.engine.batches import Call, Executor, Outcome, StoppedError
 from tapelab.engine.promises import Promise, reference
 from tapelab.engine.step import Step, current_graph
+from tapelab.retries import retrying
 from tapelab.store.files import Store
 
 
@@ -85,17 +86,21 @@ class Graph:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Steps that are called meanwhile join this graph. The first of them to fail gives the run its error."""
+        """Steps that are called meanwhile join this graph. The first of them to fail gives the run its error.
+
+        Ctrl-C and a cancellation do not wait for the partitions in hand.
+        """
         token = current_graph.set(self)
         try:
             yield
             self.wait()
         except Exception as error:
-            errors = (node.outcome.exception() for node in self._stop())
+            self._stop(wait_for_partitions=True)
+            errors = (node.outcome.exception() for node in self.nodes)
             raise next((one for one in errors if one and not isinstance(one, StoppedError)), error)  # noqa: B904
         finally:
             current_graph.reset(token)
-            self._stop()
+            self._stop(wait_for_partitions=False)
 
     def call(self, step: Step, values: dict[str, Any]) -> Promise:
         call, inputs = _snapshot(values)
@@ -139,11 +144,10 @@ class Graph:
         self.open_node.inputs |= inputs
         return Promise(self.open_node, len(self.open_node.calls) - 1)
 
-    def _stop(self) -> list[Node]:
+    def _stop(self, wait_for_partitions: bool) -> None:
         self.executor.stop.set()
         wait([node.outcome for node in self.nodes])
-        self.executor.close()
-        return self.nodes
+        self.executor.close(wait_for_partitions)
 
 
 @contextmanager

@@ -12,13 +12,14 @@ import polars as pl
 
 from tapelab import folders, sources
 from tapelab.engine import artifacts, keys
-from tapelab.engine.batches import CORES, retrying
+from tapelab.engine.batches import CORES
 from tapelab.engine.graph import Graph
 from tapelab.engine.promises import Promise, Stored, reference
 from tapelab.engine.run_folder import RunFolder
 from tapelab.params import FlowParams
 from tapelab.report.model import Report
 from tapelab.results import Provenance, Summary, read_model
+from tapelab.retries import retrying
 from tapelab.schemas.inputs import RowCounts
 from tapelab.schemas.records import Outcomes, Predictions, Record
 from tapelab.schemas.table import DataFrame, Table
@@ -38,7 +39,7 @@ class Run:
     def __init__(self, study: str, params: FlowParams, verify: bool = False) -> None:
         self.study, self.params, self.store = study, params, Store(params.store)
         folders.require_writable(params.out, params.result_of(study))
-        retrying(self.store.open)
+        self.store.open()
         self.graph = Graph(self.store, verify)
         self._files: dict[str, SourceFile] = {}
         self._model: Summary | None = None

@@ -21,7 +21,8 @@ import polars as pl
 from pydantic import TypeAdapter, ValidationError
 from upath import UPath
 
-from tapelab.errors import CacheLostError, InputError, is_transient
+from tapelab.errors import CacheLostError, InputError
+from tapelab.retries import retrying
 from tapelab.sources import SourceFile, describe, locate, stamp_of
 from tapelab.store.refs import Ref
 
@@ -51,8 +52,6 @@ class Store:
         try:
             self.write("cache/.writable", b"")
         except OSError as error:
-            if is_transient(error):
-                raise
             raise InputError(f"the store {self.root} cannot be written: {error.strerror or error}") from error
 
     def put(self, folder: str, suffix: str, data: bytes, rows: int | None = None) -> Ref:
@@ -67,7 +66,7 @@ class Store:
 
     def holds(self, ref: Ref) -> bool:
         try:
-            return (self._root / ref.path).stat().st_size == ref.size
+            return self._request((self._root / ref.path).stat).st_size == ref.size
         except FileNotFoundError:
             return False
 
@@ -129,7 +128,7 @@ class Store:
 
     def names(self, folder: str, pattern: str) -> list[str]:
         self._root.fs.invalidate_cache()
-        return sorted(f"{folder}/{path.name}" for path in (self._root / folder).glob(pattern))
+        return self._request(lambda: sorted(f"{folder}/{path.name}" for path in (self._root / folder).glob(pattern)))
 
     def sizes(self, folder: str) -> dict[str, int]:
         """The bytes of every file below `folder`, by its path within the store."""
@@ -137,10 +136,10 @@ class Store:
         return {name.removeprefix(self._root.path).lstrip("/"): about["size"] for name, about in found.items()}
 
     def remove(self, path: str) -> None:
-        self._root.fs.rm((self._root / path).path, recursive=True)
+        self._request(lambda: self._root.fs.rm((self._root / path).path, recursive=True))
 
     def read_path(self, path: str) -> bytes:
-        return (self._root / path).read_bytes()
+        return self._request((self._root / path).read_bytes)
 
     @property
     def runs_folder(self) -> Path:
@@ -186,4 +185,7 @@ class Store:
         target = self._root / path
         if not self._root.protocol:
             target.parent.mkdir(parents=True, exist_ok=True)
-        target.write_bytes(data)
+        self._request(lambda: target.write_bytes(data))
+
+    def _request(self, send: Callable[[], T]) -> T:
+        return retrying(send) if self._root.protocol else send()

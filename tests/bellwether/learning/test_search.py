@@ -111,12 +111,13 @@ def test_faults_that_are_no_trials_own_stop_the_search_and_change_nothing(undist
     faults[1, 2] = OSError(errno.ENOSPC, "No space left on device")
     faults[3, 0] = CacheLostError()
     faults[3, 1] = ConnectionError()
+    faults[4, 1] = RuntimeError("a bug")
     faults[4, 2] = InputError()
     for fault in list(faults.values()):
         with pytest.raises(type(fault)):
             run_search(tmp_path)
     assert same(run_search(tmp_path), undisturbed)
-    assert len(epochs) == undisturbed.trials["epochs"].sum() + 5
+    assert len(epochs) == undisturbed.trials["epochs"].sum() + 6
 
 
 def test_a_worker_that_was_taken_for_dead_carries_on(undisturbed, epochs, faults, tmp_path):

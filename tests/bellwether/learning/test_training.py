@@ -8,6 +8,7 @@ import torch
 
 from tapelab.bellwether.learning import hardware, learner
 from tapelab.bellwether.learning.architecture import PER_TRADE, WEIGHTED_FLOW
+from tapelab.bellwether.learning.checkpoint import History, read_checkpoint, write_checkpoint
 from tapelab.bellwether.learning.fitting import sharded, train
 from tapelab.bellwether.learning.learner import Schedule
 from tapelab.bellwether.learning.model_file import read_card
@@ -190,3 +191,13 @@ def test_training_needs_both_splits(tmp_path):
 def test_a_compiled_training_learns(sample, tmp_path, monkeypatch):
     monkeypatch.setattr(learner, "WINDOWS_TO_COMPILE", 0)
     assert train_network(PER_TRADE, sample, SCHEDULE, 0, tmp_path).fit.validation_accuracy > 0.85
+
+
+def test_a_checkpoint_with_a_flipped_bit_is_not_resumed_from(tmp_path):
+    path, history = tmp_path / "checkpoint", History(losses=[0.5], accuracies=[0.6])
+    write_checkpoint(path, history, {"best": {"weight": torch.ones(100)}})
+    assert read_checkpoint(path)[0] == history
+    data = bytearray(path.read_bytes())
+    data[-100] ^= 1
+    path.write_bytes(data)
+    assert read_checkpoint(path) == (History(), {})

@@ -1,13 +1,16 @@
-"""A training's state after an epoch, as a safetensors file."""
+"""A training's state after an epoch, as a safetensors file that is followed by its SHA-256."""
 
+import hashlib
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import safetensors.torch
-from safetensors import SafetensorError
 from torch import Tensor
 
+from tapelab.bellwether.learning.model_file import metadata_of
+
+DIGEST_BYTES = 32
 Tensors = dict[str, Tensor]
 
 
@@ -28,18 +31,19 @@ class History:
 def write_checkpoint(path: Path, history: History, groups: dict[str, Tensors]) -> None:
     flat = {f"{group}/{name}": one.cpu().contiguous() for group, some in groups.items() for name, one in some.items()}
     partial = path.with_suffix(".partial")
-    partial.write_bytes(safetensors.torch.save(flat, {"history": json.dumps(asdict(history))}))
+    data = safetensors.torch.save(flat, {"history": json.dumps(asdict(history))})
+    partial.write_bytes(data + hashlib.sha256(data).digest())
     partial.replace(path)
 
 
 def read_checkpoint(path: Path) -> tuple[History, dict[str, Tensors]]:
     """What was written. A missing or damaged file gives an empty history, so the training starts from its seed."""
-    groups: dict[str, Tensors] = {}
-    try:
-        with safetensors.safe_open(path, "pt") as file:
-            for key in file.keys():  # noqa: SIM118 (the file is no dict)
-                group, name = key.split("/")
-                groups.setdefault(group, {})[name] = file.get_tensor(key).clone()
-            return History(**json.loads(file.metadata()["history"])), groups
-    except (FileNotFoundError, SafetensorError):
+    sealed = path.read_bytes() if path.exists() else b""
+    data = sealed[:-DIGEST_BYTES]
+    if hashlib.sha256(data).digest() != sealed[-DIGEST_BYTES:]:
         return History(), {}
+    groups: dict[str, Tensors] = {}
+    for key, tensor in safetensors.torch.load(data).items():
+        group, name = key.split("/")
+        groups.setdefault(group, {})[name] = tensor.clone()
+    return History(**json.loads(metadata_of(data)["history"])), groups

@@ -39,11 +39,14 @@ def dump_model(card: NetworkCard, network: Network) -> bytes:
     return safetensors.torch.save(weights, {"card": json.dumps({"version": VERSION, **asdict(card)})})
 
 
+def metadata_of(file: bytes) -> dict[str, str]:
+    """safetensors reads metadata only from a path. Its format is the header's length in 8 bytes, and then JSON."""
+    return json.loads(file[8 : 8 + int.from_bytes(file[:8], "little")])["__metadata__"]
+
+
 def read_card(model: bytes) -> NetworkCard:
     try:
-        # safetensors reads metadata only from a path. Its format: the header's length in 8 bytes, then JSON.
-        header = json.loads(model[8 : 8 + int.from_bytes(model[:8], "little")])
-        fields = json.loads(header["__metadata__"]["card"], object_hook=_with_tuples)
+        fields = json.loads(metadata_of(model)["card"], object_hook=_with_tuples)
         require_known_format(fields["version"], VERSION, "the network")
         card = NetworkCard(Architecture(**fields["architecture"]), fields["window_size"], Scaling(**fields["scaling"]))
     except (ValueError, KeyError, TypeError) as error:

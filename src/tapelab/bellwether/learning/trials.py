@@ -8,6 +8,7 @@ its attempts inherit. So a search that was interrupted ends as an undisturbed on
 import gc
 import hashlib
 import math
+import re
 import shutil
 import time
 from collections.abc import Callable
@@ -17,9 +18,8 @@ from functools import partial
 from pathlib import Path
 
 import optuna
-import torch
 from optuna.artifacts import upload_artifact
-from optuna.exceptions import OptunaError, UpdateFinishedTrialError
+from optuna.exceptions import UpdateFinishedTrialError
 from optuna.trial import FrozenTrial, TrialState
 
 from tapelab.bellwether.learning.architecture import PAPER, PER_TRADE, WEIGHTED_FLOW, Architecture, Family
@@ -29,9 +29,9 @@ from tapelab.bellwether.learning.shards import ShardedSample
 from tapelab.bellwether.learning.space import RepeatableTpe, derived_seed, number_of, parameters_of, suggest
 from tapelab.bellwether.learning.training import train_network
 from tapelab.bellwether.learning.trial_storage import TrialStorage, open_storage
-from tapelab.errors import InputError, is_transient
 from tapelab.progress import log
 
+OUT_OF_MEMORY = re.compile("out of memory|can't allocate memory")  # as PyTorch says it of a GPU, and of a CPU
 FIRST_PRUNED_EPOCH = 2  # counted from 0
 POLL_SECONDS = 0.5
 
@@ -199,7 +199,5 @@ class SearchWorker:
 
 
 def _is_trials_own(error: Exception) -> bool:
-    """Bad input, or trouble with a file, the database or the GPU itself, would fail any other network too."""
-    if isinstance(error, torch.AcceleratorError):
-        return "out of memory" in str(error)
-    return not (isinstance(error, InputError | OSError | OptunaError) or is_transient(error))
+    """A network can be too large, or diverge. Anything else is a fault that must not be cached as a weaker search."""
+    return isinstance(error, FloatingPointError | MemoryError) or bool(OUT_OF_MEMORY.search(str(error)))
