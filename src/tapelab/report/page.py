@@ -26,11 +26,16 @@ def render(report: Report, summary: Summary, row_counts: pl.DataFrame) -> str:
 
 def _evidence(finding: Finding) -> str:
     """A finding's effect, interval and p-value, as one line."""
-    p = f"p = {finding.p:.2g}, allowing for every finding of its kind."
+    adjusted = finding.p not in [check.p for check in finding.checks]
+    p = f"p = {finding.p:.2g}{', adjusted for the other findings that were tried' * adjusted}."
     if finding.effect is None:
         return p
-    interval = "" if finding.low is None else f" (95% interval {cell(finding.low)} to {cell(finding.high)})"
-    return f"Effect: {cell(finding.effect)} {finding.unit}{interval}; {p}"
+    effect, low, high = (_three_figures(value) for value in (finding.effect, finding.low, finding.high))
+    return f"Effect: {effect} {finding.unit}{f' (95% interval {low} to {high})' * (finding.low is not None)}; {p}"
+
+
+def _three_figures(value: float | None) -> str:
+    return cell(value and float(f"{value:.3g}"))
 
 
 def _rows_read(row_counts: pl.DataFrame) -> Table:
