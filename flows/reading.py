@@ -8,8 +8,9 @@ from tapelab.engine.graph import labelled
 from tapelab.engine.run import Run, Schema
 from tapelab.params import FlowParams
 from tapelab.readers import combine
+from tapelab.readers.combine import Account
 from tapelab.readers.summaries import Contents, FileCounts
-from tapelab.schemas.inputs import KIND_OF, RowCounts, Securities
+from tapelab.schemas.inputs import KIND_OF, Securities
 from tapelab.schemas.table import DataFrame
 from tapelab.tasks import reading as steps
 
@@ -19,7 +20,7 @@ CUT_TO_DATES = ("trades", "quotes", "ticks")  # chain needs earlier days as warm
 @dataclass(frozen=True)
 class Input(Generic[Schema]):
     parts: dict[str, DataFrame[Schema]]  # sorted by name; none is empty
-    rows_read: list[DataFrame[RowCounts]]
+    accounts: list[Account]
     whole_days: frozenset[str] = frozenset()  # the partitions that a fetch knows to be complete
 
 
@@ -53,7 +54,6 @@ def read(
             for name, labels in plan.shared().items()
         }
         account = steps.count_rows(kind, files, listed, counts, [one.repeats for one in merged.values()], start, end)
-    run.input_checks.append(account.checks)
     parts: dict[str, Any] = {name: readings[labels[0]].parts[name] for name, labels in plan.sources.items()}
     parts |= {name: one.table for name, one in merged.items()}
-    return Input(parts, [account.rows], combine.whole_days(files.values()))
+    return Input(parts, [account], combine.whole_days(files.values()))

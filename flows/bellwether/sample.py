@@ -8,6 +8,7 @@ from tapelab.bellwether.stock_days import symbol_of
 from tapelab.engine.arguments import load
 from tapelab.engine.run import Run
 from tapelab.flows.reading import read
+from tapelab.readers.combine import Account
 from tapelab.schemas.bellwether import Sample, Tape
 from tapelab.schemas.bellwether_learning import Labels
 from tapelab.schemas.inputs import EquityQuotes, EquityTrades, RowCounts, Securities
@@ -21,7 +22,7 @@ class DrawnSample(NamedTuple):
     quotes: dict[str, DataFrame[EquityQuotes]]
     etfs: list[str]
     outcomes: DataFrame[Sample]
-    rows_read: list[DataFrame[RowCounts]]
+    accounts: list[Account]
 
 
 def draw_sample(run: Run, params: Params | Score, etfs: list[str], sizes: list[int], label: Label) -> DrawnSample:
@@ -38,8 +39,7 @@ def draw_sample(run: Run, params: Params | Score, etfs: list[str], sizes: list[i
     outcomes = steps.count_sample(chosen, tallies)
     checks = steps.check_sample(outcomes, tallies)
     load(checks)  # nothing is trained on a sample that is refused
-    run.input_checks.append(checks)
     tapes = {name: day.tape for name, day in days.items() if len(day.tape)}
     symbols = sorted({symbol_of(name) for name, etf in is_etf.items() if etf})
-    rows_read = trades.rows_read + quotes.rows_read + master.rows_read
-    return DrawnSample(tapes, {name: days[name].labels for name in tapes}, quotes.parts, symbols, outcomes, rows_read)
+    accounts = trades.accounts + quotes.accounts + master.accounts + [Account(run.empty(RowCounts), checks)]
+    return DrawnSample(tapes, {name: days[name].labels for name in tapes}, quotes.parts, symbols, outcomes, accounts)

@@ -40,4 +40,4 @@ def score(run: Run, params: Score) -> Summary:
     report = steps.write_score_report(sample.outcomes, stored_card, accuracy, int(spans["windows"].sum()), sections)
     record = run.record(steps.calls_to_record(calls))  # the calls on unseen days
     tables = {**tables, "sample": sample.outcomes, "accuracy": accuracy, "record": record}
-    return run.finish(report, tables, sample.rows_read)
+    return run.finish(report, tables, sample.accounts)

@@ -37,7 +37,7 @@ def method(run: Run, params: Params, diagnose: bool = True) -> Summary:
     tables = {**tables, "sample": outcomes, "spans": spans}
     if network is None:
         report = steps.write_report(steps.judge_untrained(outcomes, labelled), outcomes, spans, labelled, quoted, [])
-        return run.finish(report, tables, sample.rows_read)
+        return run.finish(report, tables, sample.accounts)
 
     winner, card = network.winner, network.card
     scored = influence.score(params, sample, load(spans), int(size), card, winner.model, winner.paper_model)
@@ -50,7 +50,7 @@ def method(run: Run, params: Params, diagnose: bool = True) -> Summary:
     model = {NETWORK_FILE: winner.model, CARD_FILE: card}
     if not scored.spans_in(params.influence_split):
         report = steps.write_report(verdict, outcomes, spans, labelled, quoted, sections, card, winner.fit, accuracy)
-        return run.finish(report, tables, sample.rows_read, model)
+        return run.finish(report, tables, sample.accounts, model)
 
     described = influence.describe(params, scored, params.influence_split)  # Tables 7 and 8
     coefficients, robustness = influence.regress(params, scored, described.positions)  # Tables 9 to 14, section 3
@@ -73,4 +73,4 @@ def method(run: Run, params: Params, diagnose: bool = True) -> Summary:
         described.summary, coefficients, deletion, agreement, earnings,
     )  # fmt: skip
     tables = {**tables, "coefficients": coefficients}
-    return run.finish(report, tables, sample.rows_read, model, steps.export_tables(coefficients))
+    return run.finish(report, tables, sample.accounts, model, steps.export_tables(coefficients))

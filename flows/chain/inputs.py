@@ -8,7 +8,8 @@ from tapelab.chain.spans import Span, closed_candles
 from tapelab.engine.arguments import load
 from tapelab.engine.run import Run
 from tapelab.flows.reading import read
-from tapelab.schemas.inputs import Prices, RowCounts, Social, Transactions
+from tapelab.readers.combine import Account
+from tapelab.schemas.inputs import Prices, Social, Transactions
 from tapelab.schemas.table import DataFrame
 
 
@@ -18,7 +19,7 @@ class Inputs(NamedTuple):
     transactions: dict[date, DataFrame[Transactions]]
     candles: Span
     fetched: set[date]  # the days that a fetch knows to be whole
-    rows_read: list[DataFrame[RowCounts]]
+    accounts: list[Account]
 
 
 def read_inputs(run: Run, params: Params | Score) -> Inputs:
@@ -32,5 +33,5 @@ def read_inputs(run: Run, params: Params | Score) -> Inputs:
         transactions={date.fromisoformat(day): part for day, part in chain.parts.items()},
         candles=closed_candles(min(dates), max(dates)),
         fetched=set(map(date.fromisoformat, chain.whole_days)),
-        rows_read=prices.rows_read + chain.rows_read + social.rows_read,
+        accounts=prices.accounts + chain.accounts + social.accounts,
     )

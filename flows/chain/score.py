@@ -28,4 +28,4 @@ def score(run: Run, params: Score) -> Summary:
     forecasts, predictions, outcomes = steps.forecast(indicators, saved, wanted, counted)
     report = steps.write_forecast_report(forecasts, indicators, card)
     record = run.record(predictions, outcomes)
-    return run.finish(report, {"forecasts": forecasts, "indicators": indicators, "record": record}, inputs.rows_read)
+    return run.finish(report, {"forecasts": forecasts, "indicators": indicators, "record": record}, inputs.accounts)

@@ -45,4 +45,4 @@ def method(run: Run, params: Params, controls: bool = True) -> Summary:
     counts = {day: len(transactions) for day, transactions in inputs.transactions.items()}
     report = steps.write_report(shown, fitted.choices, fitted.contests, evidence, counts, days, verdict, metrics)
     saved = models.files_to_save(fitted, train, inputs.prices, days)
-    return run.finish(report, tables | {"candidates": fitted.candidates}, inputs.rows_read, saved)
+    return run.finish(report, tables | {"candidates": fitted.candidates}, inputs.accounts, saved)

@@ -12,8 +12,9 @@ from tapelab.extrema.rolls import Calendar, Front, contract_of, one_product
 from tapelab.extrema.rules import FeatureRules, LevelRules, RollRules, Terms
 from tapelab.extrema.ticks import TicksOfDay, utc_days_to_read
 from tapelab.flows.reading import read
+from tapelab.readers.combine import Account
 from tapelab.schemas.extrema import DayTicks, Features, Levels, Orders, Ticks
-from tapelab.schemas.inputs import FuturesEvents, RowCounts
+from tapelab.schemas.inputs import FuturesEvents
 from tapelab.schemas.table import DataFrame
 from tapelab.tasks import extrema as steps
 
@@ -31,12 +32,12 @@ class Contracts(NamedTuple):
 
 def read_days(
     run: Run, params: Params | Score, instrument: Instrument, start: date | None
-) -> tuple[dict[str, TicksOfDay], list[DataFrame[RowCounts]]]:
+) -> tuple[dict[str, TicksOfDay], list[Account]]:
     wider = params.model_copy(update=utc_days_to_read(start, params.end))
     events, sessions = read(run, FuturesEvents, params.ticks, wider), group(Sessions, instrument)
     parts = one_product(events.parts, params.root, params.instrument)
     days = {part: steps.build_day_ticks(events.parts[part], contract_of(part), sessions) for part in parts}
-    return days, events.rows_read
+    return days, events.accounts
 
 
 def front_contracts(params: Params, days: dict[str, TicksOfDay]) -> tuple[Calendar, Contracts]:

@@ -18,7 +18,7 @@ def score(run: Run, params: Score) -> Summary:
     saved = run.saved_model(params.model)
     card = steps.read_card(saved[CARD_FILE])
     params, instrument = with_the_models_product(params, load(card, ExtremaCard))
-    days, rows_read = market.read_days(run, params, instrument, start=None)
+    days, accounts = market.read_days(run, params, instrument, start=None)
     pieces = {piece_name(part, load(day.activity)): day for part, day in days.items() if len(day.activity)}
     ticks = {name: one.ticks for name, one in pieces.items()}
     activity = {name: one.activity for name, one in pieces.items()}
@@ -38,4 +38,4 @@ def score(run: Run, params: Score) -> Summary:
         run.remember(kept | {f"{memory}/activity/{name}": activity[name] for name in pieces})
     record = run.record(scored.predictions)
     tables: Tables = {"decisions": decisions, "trades": trades, "open_position": position, "record": record}
-    return run.finish(report, tables, rows_read)
+    return run.finish(report, tables, accounts)

@@ -18,7 +18,7 @@ def study(run: Run, params: Params) -> Summary:
 
 def method(run: Run, params: Params, with_controls: bool = True) -> Summary:
     """Select features and tune on one contract, then classify, explain and trade the next. Controls add the verdict."""
-    days, rows_read = market.read_days(run, params, params.product(), params.start)
+    days, accounts = market.read_days(run, params, params.product(), params.start)
     calendar, contracts = market.front_contracts(params, days)
 
     plan = steps.plan_splits(contracts.levels, calendar, params.min_examples, params.test_from)
@@ -66,4 +66,4 @@ def method(run: Run, params: Params, with_controls: bool = True) -> Summary:
         "placebos": placebos,
         "statistics": statistics,
     }
-    return run.finish(report, tables, rows_read, saved, chart)
+    return run.finish(report, tables, accounts, saved, chart)

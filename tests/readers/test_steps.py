@@ -27,7 +27,7 @@ def stored(tmp_path):
         params = RunParams(out=tmp_path / "out", **options)
         with Run("chain", params).going() as run:
             found = reading.read(run, SCHEMAS[kind], list(map(str, paths)), params)
-            outcomes = [dict(load(rows).group_by("outcome").agg(pl.sum("rows")).rows()) for rows in found.rows_read]
+            outcomes = [dict(load(one.rows).group_by("outcome").agg(pl.sum("rows")).rows()) for one in found.accounts]
         return replace(found, parts={name: reference(part) for name, part in found.parts.items()}), *outcomes
 
     return read_stored

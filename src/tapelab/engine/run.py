@@ -17,10 +17,10 @@ from tapelab.engine.graph import Graph
 from tapelab.engine.promises import Promise, Stored, reference
 from tapelab.engine.run_folder import RunFolder
 from tapelab.params import FlowParams
+from tapelab.readers.combine import Account
 from tapelab.report.model import Report
 from tapelab.results import Provenance, Summary, read_model
 from tapelab.retries import retrying
-from tapelab.schemas.inputs import InputChecks, RowCounts
 from tapelab.schemas.records import Outcomes, Predictions, Record
 from tapelab.schemas.table import DataFrame, Table
 from tapelab.sources import SourceFile
@@ -41,7 +41,6 @@ class Run:
         folders.require_writable(params.out, params.result_of(study))
         self.store.open()
         self.graph = Graph(self.store, verify)
-        self.input_checks: list[DataFrame[InputChecks]] = []  # of every input that has been read
         self._files: dict[str, SourceFile] = {}
         self._model: Summary | None = None
 
@@ -97,7 +96,7 @@ class Run:
         self,
         report: Report,
         tables: Tables,
-        rows_read: Iterable[DataFrame[RowCounts]],
+        accounts: list[Account],
         model: Mapping[str, object] | None = None,
         files: Mapping[str, bytes] | None = None,
     ) -> Summary:
@@ -110,8 +109,8 @@ class Run:
             return summary, folder.report
 
         self.graph.wait()
-        parts = {"tables": tables, "rows_read": list(rows_read), "model": model or {}, "files": files or {}}
-        parts["input_checks"] = self.input_checks
+        parts: dict[str, Any] = {"tables": tables, "model": model or {}, "files": files or {}}
+        parts |= {"rows_read": [one.rows for one in accounts], "input_checks": [one.checks for one in accounts]}
         summary, shown = reference(self.graph.do("write_the_run_folder", write, report=report, **parts))
         if artifacts.in_flow_run():
             artifacts.publish(summary, shown, self.params.out, ["report.html", *(files or {})])

@@ -129,6 +129,8 @@ def plan(
 
 
 class Account(NamedTuple):
+    """What became of an input's rows, and what its checks found."""
+
     rows: DataFrame[RowCounts]
     checks: DataFrame[InputChecks]
 
