@@ -18,9 +18,9 @@ from tests.readers.files import WRDS_QUOTES, WRDS_TRADES, write
 FIVE_HOURS = pl.duration(hours=5, time_unit="ns")
 
 
-def checked(world="bounce", trades=(), quotes=()):
+def checked(world="bounce", trades=(), quotes=(), min_trades=1):
     ((name, day),) = simulate_in_memory(Simulation(world=world, symbols=1, years=1, days=1, windows=30))
-    tallies = {name: sample_day(day.trades.with_columns(trades), day.quotes.with_columns(quotes), 1).tally}
+    tallies = {name: sample_day(day.trades.with_columns(trades), day.quotes.with_columns(quotes), min_trades).tally}
     chosen = choose_stock_days({name: day.trades.height}, [name], None, [])
     return check_sample(count_sample(chosen, tallies), tallies)
 
@@ -46,6 +46,13 @@ def test_every_simulated_world_passes(world):
 def test_inputs_that_do_not_fit_each_other_are_refused_with_the_cause(changes, cause):
     with pytest.raises(InputError, match=cause):
         checked(**changes)
+
+
+def test_a_least_count_that_leaves_out_most_trades_is_told(caplog):
+    thin = checked(min_trades=10**6).row(-1, named=True)
+    assert thin["rows"] > 0.9 * thin["of"]
+    assert "1 of 1 stock-days; lower --min-trades" in thin["detail"]
+    assert "--min-trades leaves out most" in caplog.text
 
 
 def test_the_flow_takes_lots_and_kinds_from_the_master_and_refuses_trades_without_quotes(tmp_path):

@@ -8,13 +8,16 @@ import polars as pl
 
 from tapelab.bellwether.stock_days import QuoteFaults, Tally
 from tapelab.errors import InputError
+from tapelab.progress import log
 from tapelab.readers.audit import Audit, Rule
 from tapelab.readers.combine import ALL_FILES
+from tapelab.readers.summaries import Figure
 from tapelab.schemas.bellwether import Sample
 from tapelab.schemas.inputs import InputChecks
 from tapelab.schemas.table import DataFrame
 
 FAR_SPREADS, FAR_SHARE = 3, 0.001  # a far trade is outside the NBBO by both: in spreads, and as a share of its price
+THIN_DAY = "its stock-day has under"  # how the sample's reason for `--min-trades` starts
 SEE_QUOTES = "Compare the two with `tapelab inspect`, and check --timezone"
 NO_NBBO = Rule(
     "trade with no NBBO before it",
@@ -80,4 +83,16 @@ def check_sample(sample: DataFrame[Sample], tallies: Mapping[str, Tally]) -> Dat
     except InputError as error:
         raise InputError(f"--trades and --quotes: {error}") from None
     source = {"input": "trades and quotes", "file": ALL_FILES}
-    return InputChecks.build([source | figure.model_dump() for figure in audit.figures().values()])
+    figures = [*audit.figures().values(), *_thin_days(sample)]
+    return InputChecks.build([source | figure.model_dump() for figure in figures])
+
+
+def _thin_days(sample: DataFrame[Sample]) -> list[Figure]:
+    """A warning, if `--min-trades` leaves out most trades. The files were read rightly, so the run goes on."""
+    thin, total = sample.filter(pl.col("outcome").str.starts_with(THIN_DAY)), int(sample["trades"].sum())
+    if 2 * (trades := int(thin["trades"].sum())) <= total:
+        return []
+    detail = f"{thin.height:,} of {sample['stock_day'].n_unique():,} stock-days; lower --min-trades to study them too"
+    figure = Figure(check=f"trade left out since {thin['outcome'][0]}", rows=trades, of=total, detail=detail)
+    log.warning("--min-trades leaves out most of --trades: %s", figure)
+    return [figure]
