@@ -70,7 +70,7 @@ def test_an_optional_column_never_makes_a_row_unreadable(tmp_path):
     rows = [f"4000,1,{START},9f-{trade},{bid}" for trade, bid in (("a", 3999), ("b", "closed"), ("a", 3999))]
     path = write(tmp_path / "a.csv", "price,size,time,trade_id,bid", *rows)
     assert read("ticks", path)[1] == {"kept": 2, "repeated sequence number": 1}
-    assert checks("ticks", path)["value that is no number, taken as missing"].detail == "bid"
+    assert checks("ticks", path)["value that is not understood, taken as missing"].detail == "bid"
 
 
 def test_a_token_is_chosen_by_its_address_and_all_of_them_are_called_so(real_data, caplog):

@@ -9,7 +9,7 @@ import pytest
 import tapelab
 from tapelab.bellwether.matching import match_quotes
 from tapelab.errors import InputError
-from tests.readers.files import WRDS_QUOTES, WRDS_TRADES, read, table, utc, write
+from tests.readers.files import WRDS_QUOTES, WRDS_TRADES, checks, read, table, utc, write
 from tests.readers.test_futures import NOON, POINT, dbn_file
 
 TEN = int(utc(2023, 3, 1, 15).timestamp()) * 10**9  # in New York
@@ -62,7 +62,7 @@ def test_polygons_replies_and_typed_lists_read_as_its_flat_files(tmp_path):
 @pytest.mark.parametrize(
     ("kind", "header", "row"),
     [
-        ("trades", POLYGON_TRADES, f"KO,999,0,10,1,1,60.1,1,{TEN},9"),
+        ("quotes", POLYGON_QUOTES, f"KO,8,61,400,11,60,300,999,{TEN}"),
         ("trades", "time,symbol,venue,price,size,conditions", f"{TEN},KO,N,60.1,9,29"),
         ("trades", "time,symbol,venue,price,size,conditions", f"{TEN},KO,N,60.1,9,regular"),
         ("quotes", "time,symbol,bid,bid_size,ask,ask_size,conditions", f"{TEN},KO,60,100,61,100,1"),
@@ -155,8 +155,10 @@ def test_monthly_taqs_quotes_are_refused_by_name(tmp_path):
 
 
 def test_venues_by_name_or_mic(tmp_path):
-    rows = [f"3420000{n},601000,100,{venue},1,0" for n, venue in enumerate(["IEX", "MM", "MIAX_PEARL", "XNYS", "K"])]
-    assert "".join(table("trades", write(tmp_path / "ko/20230301_trade.csv", *rows))["venue"]) == "VUHNK"
+    rows = [
+        f"3420000{n},601000,100,{venue},1,0" for n, venue in enumerate(["IEX", "MM", "MIAX_PEARL", "XNYS", "ISLAND"])
+    ]
+    assert "".join(table("trades", write(tmp_path / "ko/20230301_trade.csv", *rows))["venue"]) == "VUHNQ"
 
 
 def test_wrds_nanoseconds_put_a_quote_before_its_trade(tmp_path):
@@ -186,3 +188,34 @@ def test_the_master_of_the_time_gives_each_stocks_round_lot(tmp_path):
     write(tmp_path / "m/MASTER_20230301", header, "KO|A|N|100", "SEB|A|N|1")
     write(tmp_path / "m/MASTER_20260302", header, "KO|A|N|40", "SEB|A|N|10")
     assert tapelab.read("quotes", quotes, master=tmp_path / "m")["bid_size"].to_list() == [200, 2]
+
+
+def test_a_trade_outlives_a_condition_that_is_not_known(tmp_path, caplog):
+    codes = ['"16,999"', "999", '"[14.0, 37.0]"']
+    rows = [f"KO,{code},0,10,{n},1,60.1,{n},{TEN + n},9" for n, code in enumerate(codes)]
+    assert list(table("trades", write(tmp_path / "p.csv", POLYGON_TRADES, *rows))["conditions"]) == ["Q", "", "FI"]
+    assert "'999' is not known" in caplog.text
+    rows = [f"{TEN + n},KO,N,60.1,9,{'F' if n else '#?'}" for n in range(9)]
+    path = write(tmp_path / "t.csv", "time,symbol,venue,price,size,conditions", *rows)
+    assert list(table("trades", path)["conditions"]) == ["", *"F" * 8]
+    assert "conditions" in [figure.detail for figure in checks("trades", path).values() if figure.rows == 1]
+
+
+@pytest.mark.parametrize(
+    ("header", "when"),
+    [
+        ("DATE,TIME_M,SYM_ROOT,EX,BID,BIDSIZ,ASK,ASKSIZ,BEST_BID,BEST_ASK", "20230301,10:00:00"),
+        ("time,symbol,venue,bid,bid_size,ask,ask_size,nbb,nbo", TEN),
+    ],
+)
+def test_a_table_with_a_venues_quote_and_the_best_is_asked_which_it_holds(tmp_path, header, when):
+    path = write(tmp_path / "q.csv", header, f"{when},KO,K,59,1,63,1,60.05,60.15")
+    with pytest.raises(InputError, match=r"a venue's bid.*--columns\.bid"):
+        read("quotes", path)
+    assert table("quotes", path, columns={"bid": "bid"})["bid"].item() == 59 * 10**6
+
+
+def test_databentos_sampled_quotes_are_refused_by_name(tmp_path):
+    header = "ts_event,rtype,publisher_id,side,price,size,bid_px_00,ask_px_00,bid_sz_00,ask_sz_00,symbol"
+    with pytest.raises(InputError, match="once a second or minute"):
+        read("quotes", write(tmp_path / "q.csv", header, f"{TEN},195,2,N,60.0,1,60.0,60.1,5,5,KO"))

@@ -26,7 +26,7 @@ EITHER_ORDER = r"^\W*\d\d?[./-]\d\d?[./-]\d\d"
 COUNT = re.compile(r"\W*(\d+([.,]\d+)?(e\+?\d+)?|\d{1,3}([,.\s]\d{3})+|0x[0-9a-f]+)\W*", re.I)
 TIME_OF_DAY = r"(?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d)(?:[.,](?<fraction>\d+))?)? ?(?<half>[AP]M)?"
 ZONE = r"(?<zone>Z|UTC|[A-Z]{1,3}T|MSK)? ?(?:(?<hours>[+-]\d\d):?(?<minutes>\d\d)?)?"
-STAMP = rf"^(?<date>.+?)(?:(?:T|,? +|:){TIME_OF_DAY} ?{ZONE})?$"
+STAMP = rf"^(?<date>.+?)(?:(?:[TD]|,? +|:){TIME_OF_DAY} ?{ZONE})?$"
 # Hours ahead of UTC. Any other abbreviation names no zone: CST is Chicago's and Taipei's, IST India's and Ireland's.
 ABBREVIATIONS = {"Z": 0, "UTC": 0, "GMT": 0, "EST": -5, "EDT": -4, "CDT": -5, "MDT": -6, "PDT": -7, "CET": 1, "CEST": 2}
 ABBREVIATIONS |= {"EET": 2, "EEST": 3, "MSK": 3, "HKT": 8, "SGT": 8, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11}
@@ -113,6 +113,7 @@ def _written(cells: pl.Series, day_first: bool) -> Stamps:
     distinct = cells.unique(maintain_order=True)
     text = distinct.str.normalize("NFKC").str.strip_chars(' \t"').str.to_uppercase()
     text = text.str.replace(r"^(\d{8})[ T](\d\d)(\d\d)(\d\d)(?:[ .](\d+))?$", "$1 $2:$3:$4.${5}0")  # NinjaTrader's
+    text = text.str.replace(r"( \d\d?:\d\d:\d\d):(\d{3})", "$1.$2")
     parts = text.str.extract_groups(STAMP).struct.unnest()
     sign = pl.when(pl.col("hours").str.starts_with("-")).then(-1).otherwise(1)
     ahead = pl.col("hours").cast(pl.Int64) * HOUR + sign * pl.col("minutes").cast(pl.Int64).fill_null(0) * MINUTE

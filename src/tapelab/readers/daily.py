@@ -32,6 +32,8 @@ def social(rows: Rows) -> pl.DataFrame:
 def _dates(rows: Rows) -> pl.Series:
     """A stamp at midnight names its day, and any other belongs to its UTC day."""
     wall, offset, _ = rows.stamps("date")
+    if wall.n_unique() > 2 * (wall // clocks.DAY).n_unique():
+        raise InputError("it has several values a day, and the study needs one. Export it by day, week or month")
     if offset is not None:
         wall = wall.zip_with((wall % clocks.DAY == 0).fill_null(True), (wall - offset).fill_null(wall))
     return clocks.days_in(wall, "UTC")

@@ -6,7 +6,7 @@ from datetime import date
 import polars as pl
 
 from tapelab.errors import InputError
-from tapelab.readers import clocks, databento, stock_codes
+from tapelab.readers import clocks, databento, limits, stock_codes
 from tapelab.readers.bars import refuse_bars
 from tapelab.readers.layouts import NEW_YORK
 from tapelab.readers.rows import Rows, for_distinct
@@ -34,7 +34,7 @@ def trades(rows: Rows) -> pl.DataFrame:
     else:
         correction = rows.number("correction", exact=True).fill_null(0).cast(pl.Int16, strict=False)
         rows.unreadable(correction.is_null(), "correction")
-    conditions = _decoded(rows, "conditions", stock_codes.sale_conditions, pl.String)
+    conditions = _sale_conditions(rows)
     venues, price = _decoded(rows, "venue", stock_codes.venue, pl.String), _prices(rows, "price")
     rows.unreadable(price.is_null(), "price")
     refuse_bars(rows)
@@ -152,6 +152,28 @@ def _decoded(rows: Rows, role: str, meaning: Callable[[str, str], object], dtype
     if values.has_nulls():
         rows.unreadable(values.is_null(), role)
     return values
+
+
+def _sale_conditions(rows: Rows) -> pl.Series:
+    """A trade with an unknown condition is kept without it, and counted.
+
+    Where many are unknown, the column is not in the codes that it was taken to be, and those that look known may mean
+    something else. Polygon's header vouches for its codes, to which it adds at times.
+    """
+    vendor = rows.layout.codes
+    conditions = rows.code("conditions", _each(lambda code: stock_codes.sale_conditions(code, vendor), pl.String))
+    if not conditions.has_nulls():
+        return conditions
+    unknown = conditions.is_null()
+    if vendor != "polygon" and limits.too_many_unreadable(conditions.null_count(), len(conditions)):
+        rows.unreadable(unknown, "conditions")
+        return conditions
+    rows.count_missing(unknown, "conditions")
+    rows.tally.notes |= {
+        f"The sale condition {code[:40]!r} is not known in full, so its trades are kept with what is known of it"
+        for code in rows.unexplained(unknown, "conditions")[:3]
+    }
+    return rows.code("conditions", _each(lambda code: stock_codes.known_sale_conditions(code, vendor), pl.String))
 
 
 def _each(change: Callable[[str], object], dtype: type[pl.DataType]) -> Callable[[pl.Series], pl.Series]:

@@ -30,7 +30,7 @@ from tapelab.readers.spill import Spill
 from tapelab.readers.summaries import NOTE, Contents, FileCounts
 from tapelab.readers.symbols import wanted
 from tapelab.readers.table import Table
-from tapelab.readers.tally import NO_NUMBER, Tally, listed, remarks
+from tapelab.readers.tally import NOT_UNDERSTOOD, Tally, listed, remarks
 from tapelab.schemas.inputs import AnyInput
 from tapelab.schemas.table import Partitions
 from tapelab.sources import SourceFile
@@ -140,7 +140,7 @@ def _warn(name: str, counts: FileCounts) -> None:
     for figure in counts.figures:
         if figure.check in counts.left_out:
             log.warning("%s: left out: %s", name, figure)
-        elif figure.check in (NOTE, NO_NUMBER):
+        elif figure.check in (NOTE, NOT_UNDERSTOOD):
             log.warning("%s: %s", name, figure)
 
 

@@ -1,5 +1,7 @@
 """Futures trades and changes of the book."""
 
+from string import digits
+
 import polars as pl
 
 from tapelab.errors import InputError
@@ -19,12 +21,12 @@ SIDES |= dict.fromkeys(["", "0", "N", "NA", "NONE", "UNKNOWN"], 0)
 AGGRESSORS = {"buy": 1, "sell": -1, "unknown": 0}
 MAKER_SIDES = dict.fromkeys(["TRUE", "1"], -1) | dict.fromkeys(["FALSE", "0"], 1) | {"": 0}  # if the buyer waited
 
-# In a column that says what each row is. `BID` and `ASK` are quotes only beside rows that are called trades.
+# In a column that says what each row is. `BID`, `SETTLE` and the like count only beside rows called trades.
 TRADE_EVENTS = ["T", "TRADE", "LAST", "MATCH"]
 ORDER_EVENTS = (
     r"^(ORDER.?)?(ADD|NEW|CREAT|INSERT|OPEN$|CHANG|MODIF|UPDAT|REPLAC|CANCEL|DELET|REMOV|DONE|QUOTE|SNAPSHOT)"
 )
-QUOTE_EVENTS = ["BID", "ASK", "B", "A", "Q"]
+QUOTE_EVENTS = r"^[BAQ]$|^((BEST|TOP).?)?(BID|ASK|OFFER|MID)|QUOTE|SETTL|INTEREST|^(HIGH|LOW|VOLUME|VWAP)$"
 
 # The bits of MetaTrader's flags. A row that has neither a new last price nor a new volume repeats the last trade.
 LAST, VOLUME, BUY, SELL = 8, 16, 32, 64
@@ -83,15 +85,17 @@ def _tabular(rows: Rows) -> tuple[pl.Series, pl.Series, pl.DataFrame]:
 
 
 def _no_trades(events: pl.Series) -> pl.Series:
-    return events.str.contains(ORDER_EVENTS) | (events.is_in(QUOTE_EVENTS) & events.is_in(TRADE_EVENTS).any())
+    return events.str.contains(ORDER_EVENTS) | (events.str.contains(QUOTE_EVENTS) & events.is_in(TRADE_EVENTS).any())
 
 
 def _contracts(rows: Rows) -> pl.Series:
-    """A symbol that is only the product's, such as `ES`, gets the month from a column of expiries."""
+    """A symbol that is only the product's, such as `ES`, gets its month from the expiries or from the file's name."""
     names, headings = rows.symbols("contract", missing="unnamed"), rows.context.headings
     if "contract" in rows and "expiry" in rows and headings["contract"] != headings["expiry"]:
         dated = rows.code("contract", lambda symbols: symbols.str.contains(r"\d$"))
         return names.zip_with(dated, (names + " " + rows.code("expiry")).str.strip_chars())
+    if "contract" in rows and (in_name := rows.context.named.get("contract")):
+        return for_distinct(names, lambda some: some.replace(in_name.rstrip(digits)[:-1], in_name))
     return names
 
 
@@ -125,11 +129,24 @@ def _sides(rows: Rows, size: pl.Series) -> pl.Series:
     if "side" not in rows and rows.context.spelling.signed:
         return size.sign().fill_null(0)
     known = SIDES | dict(rows.layout.sides) | {k.strip().upper(): AGGRESSORS[v] for k, v in rows.options.sides.items()}
+    if "side" not in rows and "event" in rows and "side" not in rows.options.columns:  # a `type` is often the side
+        words = {code: side for code, side in known.items() if code in ("BUY", "SELL")}
+        return rows.code("event", lambda types: types.replace_strict(words, default=0, return_dtype=pl.Int8))
     sides = rows.code("side", lambda codes: pl.Series([known.get(code) for code in codes.to_list()], dtype=pl.Int8))
     if unknown := rows.unexplained(sides.is_null(), "side"):
         flags = " ".join(f"--sides.{code} buy|sell|unknown" for code in unknown[:3])
         raise InputError(f"its side column holds {', '.join(unknown[:3])}. Say who the aggressor is with {flags}")
+    if not (rows.layout.vendor or rows.options.sides) and sides.min() == 0 and sides.max() == 1:
+        _refuse_zero_as_a_side(rows.code("side"))
     return sides
+
+
+def _refuse_zero_as_a_side(codes: pl.Series) -> None:
+    """Beside 1 and −1, a 0 is no side. Beside 1 alone it is one, and vendors differ on which."""
+    if min((codes == "0").sum(), (codes == "1").sum()) >= max(10, len(codes) / 5):
+        raise InputError(
+            "its side column holds 0 and 1. Say who the aggressor is with --sides.0 buy|sell --sides.1 buy|sell"
+        )
 
 
 def _datamine(rows: Rows) -> tuple[pl.Series, pl.Series, pl.DataFrame]:

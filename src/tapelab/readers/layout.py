@@ -33,6 +33,7 @@ class Layout:
     spans: Mapping[str, tuple[int, int]] = field(default_factory=dict)  # fixed width: first and last position
     file_name: str = ""  # a pattern whose named groups stand in for columns
     zone: str | None = None
+    local_counts: bool = False  # its Unix times count from 1970 on the clock of `--timezone`, if that is given
     clock: Clock = "text"  # how a time of day is written, if not as `09:30:00.5`
     price_unit: float = 1.0
     # Whether quote sizes were round lots before the tapes changed to shares. Some vendors have rewritten their history.

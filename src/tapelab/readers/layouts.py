@@ -16,9 +16,15 @@ CONTRACT_IN_NAME = (
 TICKER_IN_NAME = r".*/(?P<symbol>[A-Z]{1,5}(?:\.[A-Z](?=[_.-]))?)[_.-][^/]*$"
 CURRENCY = r"[\W_]*(usd[tc]?|eur|gbp|jpy|chf|btc|eth)\W*"
 
-WHEN = {"time": "timestamp datetime dt ts time date", "date": "date day"}
+IN_UTC = "timestamp_utc datetime_utc time_utc utc_time gmt_time date_utc"
+WHEN = {"time": f"timestamp datetime dt ts time trade_time {IN_UTC} date created_time", "date": "date day"}
 WHEN |= {"milliseconds": "milliseconds millisecond millis msec ms", "nanoseconds": "time_m_nano"}
-BAR = {"open": "open", "high": "high", "low": "low", "trades": "number_of_trades of_trades trades trade_count"}
+BAR = {
+    "open": "open",
+    "high": "high",
+    "low": "low",
+    "trades": "number_of_trades of_trades trades trade_count bar_count",
+}
 BOOK = {
     "bid": "bid bid_price bid_px best_bid",
     "ask": "ask ask_price ask_px best_ask offer offer_price ofr",
@@ -27,7 +33,7 @@ BOOK = {
 }
 PRINT = {
     "price": "price trade_price last last_price",
-    "size": "size trade_volume trade_size last_size last_qty quantity qty volume amount",
+    "size": "size trade_volume trade_size last_size last_qty last_volume quantity qty volume amount",
 }
 STOCK = WHEN | {
     "time": f"time_m {WHEN['time']}",
@@ -49,34 +55,44 @@ NBBO = {role: names for role, names in QUOTES.items() if role not in ("venue", "
 }
 MASTER = {"symbol": f"symbol_15 {STOCK['symbol']}", "suffix": "sym_suffix", "round_lot": "round_lot", "date": "date"}
 TICKS = WHEN | PRINT | BOOK | BAR
-TICKS |= {"contract": "contract local_symbol symbol ticker sym", "sequence": "sequence trade_id", "id": "trade_id id"}
-TICKS |= {"side": "side aggressor aggressor_side taker_side", "buyer_is_maker": "is_buyer_maker buyer_is_maker"}
+TICKS |= {"contract": "contract local_symbol symbol ticker sym instrument instrument_name inst_id ric product_id pair"}
+TICKS |= {"sequence": "sequence trade_id", "id": "trade_id id"}
+TICKS |= {
+    "side": "side aggressor aggressor_side taker_side",
+    "buyer_is_maker": "is_buyer_maker buyer_is_maker buyer_maker",
+}
 TICKS |= {"event": "action event event_type tick_type type", "expiry": "expiry expiration maturity contract_month"}
 TRANSACTIONS = {
     "sender": "from_address from sender",
-    "receiver": "to_address to receiver recipient",
-    "time": "block_timestamp unix_timestamp timestamp block_time datetime_utc datetime time date",
-    "block": "block_number",
-    "hash": "transaction_hash txhash hash",
-    "log_index": "log_index",
+    "receiver": "to_address to tx_to receiver recipient",
+    "time": "block_timestamp unix_timestamp timestamp block_time evt_block_time datetime_utc datetime time date",
+    "block": "block_number evt_block_number",
+    "hash": "transaction_hash txhash evt_tx_hash hash",
+    "log_index": "log_index evt_index event_index",
     "token": "token_address erc20 token",
 }
-# A transaction can hold several transfers. With no log index, their places in it or their amounts tell them apart.
+# A transaction can hold several transfers. With no log index, their places in it, their amounts or the items that
+# they move tell them apart.
 TRANSFERS = Layout(
     "",
     "transactions",
-    TRANSACTIONS | {"id": "trace_address trace_id quantity token_value amount value value_in_eth"},
-    unless={"id": "log_index"},
+    TRANSACTIONS | {"id": "trace_address trace_id trace_index unique_id", "item": "token_id nft_token_id"},
+    alike={"amount": r"(token|raw)?.?(quantity|value|amount)(.?raw|.?in\b.*|.?in.eth)?", "sent": r"value.?out.*"},
+    unless=dict.fromkeys(["amount", "sent", "item"], "log_index"),
     zone="UTC",
 )
-DAYS = "date datetime open_time time_open timestamp time day"
+# Beside a token's symbol, an item or a log's index, the contract is the token. Elsewhere it is one that was created.
+TOKEN_TRANSFERS = replace(
+    TRANSFERS, columns={**TRANSFERS.columns, "token": f"{TRANSACTIONS['token']} contract_address"}
+)
+DAYS = f"date datetime open_time time_open timestamp time day {IN_UTC} local_time window_start unix"
 CANDLES = Layout(
     "daily prices",
     "prices",
     {"date": DAYS, "time": "time", "symbol": "symbol ticker", "volume": "volume vol total_volume"}
     | {"close": "close price close_last last adj_close", "open": "open", "high": "high", "low": "low"},
-    alike={role: rf"{role}([\W_]*price)?({CURRENCY})?" for role in ("open", "high", "low")}
-    | {"close": rf"close[\W_]*price|(close|price|close[\W_]*price){CURRENCY}"}
+    alike={role: rf"({role}(ing)?([\W_]*price)?|price[\W_]*{role})({CURRENCY})?" for role in ("open", "high", "low")}
+    | {"close": rf"(clos(e|ing)[\W_]*price|price[\W_]*close)({CURRENCY})?|(close|price){CURRENCY}"}
     | {"volume": r"(?!.*(change|pct|%|ma\b|avg|average|ratio|buy|sell|weighted))(.*volume.*|vol\.? ?\(.*)"},
 )
 COINGECKO = replace(CANDLES, name="CoinGecko", zone="UTC")
@@ -94,8 +110,9 @@ METATRADER = Layout(
     "MetaTrader 5",
     "ticks",
     {"time": "time_msc time", "date": "date", "price": "last", "size": "volume_real volume", "flags": "flags"}
-    | {"bid": "bid", "ask": "ask"},
+    | {"bid": "bid", "ask": "ask", "contract": "symbol"},
     file_name=CONTRACT_IN_NAME,
+    local_counts=True,
     one_sided=True,
 )
 DATABENTO = Layout(
@@ -230,6 +247,14 @@ LAYOUTS = [
         columns=DATABENTO_STOCK | {role: DATABENTO.columns[role] for role in BOOK} | {"consolidated": "bid_pb_00"},
     ),
     Layout(
+        "Databento's sampled quotes",
+        "quotes",
+        DATABENTO_STOCK | {role: DATABENTO.columns[role] for role in BOOK},
+        marks="ts_event rtype bid_px_00",
+        refusal="with no column `action`, they are the book once a second or minute. Give `mbp-1`, `tbbo` or their "
+        "consolidated forms, with that column",
+    ),
+    Layout(
         "CME DataMine top-of-book",
         "ticks",
         pattern=r"\d{22}[RE].{3}[FO]\d{9}.{8}\d{8}.*",
@@ -271,8 +296,15 @@ LAYOUTS = [
         )
         for fields in ("time price size", "time price bid ask size")
     ),
-    replace(METATRADER, marks="time_msc flags"),
+    *(replace(METATRADER, marks=marks) for marks in ("time_msc flags", "bid ask last flags")),
     replace(METATRADER, pattern=r"<date>\t<time>\t<bid>\t<ask>\t<last>\t<volume>.*"),
+    Layout(
+        "Tardis's changes of the book",
+        "ticks",
+        TICKS,
+        marks="local_timestamp is_snapshot",
+        refusal="their sizes are those of resting orders. Give the `trades` of those days",
+    ),
     Layout(
         "Tardis trades",
         "ticks",
@@ -306,14 +338,13 @@ LAYOUTS = [
     ),
     Layout("cryo", "transactions", TRANSACTIONS, marks="from_address to_address chain_id transaction_hash", zone="UTC"),
     Layout("ethereum-etl", "transactions", TRANSACTIONS, marks="from_address to_address hash", zone="UTC"),
+    replace(TOKEN_TRANSFERS, name="Etherscan", marks="from to token_symbol"),
+    *(
+        replace(TOKEN_TRANSFERS, name="token transfers", marks=f"contract_address {mark}")
+        for mark in (*TRANSACTIONS["log_index"].split(), "token_id")
+    ),
     replace(TRANSFERS, name="ethereum-etl", marks="from_address to_address"),
     Layout("JSON-RPC block", "transactions", TRANSACTIONS, marks="from to hash v r s", zone="UTC"),
-    replace(
-        TRANSFERS,
-        name="Etherscan",
-        columns={**TRANSFERS.columns, "token": "contract_address"},
-        marks="from to token_symbol",
-    ),
     *(replace(TRANSFERS, name="Etherscan", marks=f"from to {mark}") for mark in ("txhash", "transaction_hash", "hash")),
     *(
         Layout("blocks", "blocks", {"block": "number block_number", "time": "timestamp"}, marks=marks, zone="UTC")
@@ -334,6 +365,9 @@ LAYOUTS = [
         volume_lags=True,
     ),
     replace(TRENDS, alike={"google_trends": r".+: ?\(.+\)"}, pattern=r"[^\t]+(\t[^\t]+: ?\([^\t]+\))+"),
+    replace(
+        TRENDS, columns={"date": "date"}, alike={"google_trends": r"(?!(date|is.?partial)$).+"}, marks="is_partial"
+    ),
     Layout("a table of stock trades", "trades", TRADES_WITH_IDS | BAR),
     Layout("a table of futures trades", "ticks", TICKS, file_name=CONTRACT_IN_NAME),
     Layout("a table of stock quotes", "quotes", QUOTES),

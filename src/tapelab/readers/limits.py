@@ -15,3 +15,7 @@ ROWS = {"prices": 5_000_000, "social": 1_000_000, "master": 5_000_000}
 # A few unreadable rows (a total, a row of units) are counted and left out. More mean that the file is misunderstood.
 UNREADABLE_ROWS = 5
 UNREADABLE_SHARE = 0.01
+
+
+def too_many_unreadable(rows: int, of: int) -> bool:
+    return rows > max(UNREADABLE_ROWS, UNREADABLE_SHARE * of) or 2 * rows > of

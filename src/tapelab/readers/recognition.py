@@ -12,6 +12,7 @@ from tapelab.readers.options import OPTIONAL, REQUIRED
 from tapelab.readers.text import ENCODING_ADVICE, UNDECODED
 
 BARS = "it holds bars of several trades, each with its high and low. Export it with one trade a row"
+BEST_BID = re.compile(r"((national|nbbo)(best)?|best)bid(price|px)?|nbb")
 FORMATS = "Parquet, Arrow, DBN or xlsx, plain or packed with gzip, zip, zstd, bzip2 or xz"
 
 
@@ -25,6 +26,7 @@ def layout_of(header: Sequence[str], kind: str | None, mapping: Mapping[str, str
         raise InputError(f"it fits {' and '.join(layout.name for layout in layouts)} alike. Say which with {kinds}")
     if kind in (None, layouts[0].kind):
         _require_one_column_each(layouts[0], header, mapping)
+        _require_one_book(layouts[0], header, mapping)
     return layouts[0]
 
 
@@ -65,8 +67,9 @@ def _require_one_column_each(layout: Layout, cells: Sequence[str], mapping: Mapp
         return
     rivals, names = layout.candidates(cells, mapping), [cell.strip().casefold() for cell in cells]
     for role, at in layout.positions(cells, mapping).items():
-        if names.count(names[at]) > 1 and names[at] and not mapping.get(role, "").isdecimal():
-            rivals[role] = [other for other, name in enumerate(names) if name == names[at]]
+        same = {names[at]} if role in mapping else {names[at], f"{names[at]}.1"}  # as pandas renames a second one
+        if names[at] and not mapping.get(role, "").isdecimal() and sum(map(names.count, same)) > 1:
+            rivals[role] = [other for other, name in enumerate(names) if name in same]
     for role, places in rivals.items():
         if len(places) > 1 and role in f"{REQUIRED.get(layout.kind)} {OPTIONAL.get(layout.kind)}":
             listed = " or ".join(f"{shlex.quote(cells[at].strip())} (column {at + 1})" for at in places[:6])
@@ -75,6 +78,19 @@ def _require_one_column_each(layout: Layout, cells: Sequence[str], mapping: Mapp
                 f"read as {layout.name}, its {role} could be {listed}. "
                 f"Say which with --columns.{role} and the column's name or number{optional}"
             )
+
+
+def _require_one_book(layout: Layout, cells: Sequence[str], mapping: Mapping[str, str]) -> None:
+    """A table with the best bid beside a venue's may hold only the quotes that changed the NBBO."""
+    if layout.kind != "quotes" or layout.best != "no" or "bid" in mapping:
+        return
+    best = [cell.strip() for cell in cells if BEST_BID.fullmatch(plain(cell))]
+    if best and (own := cells[layout.positions(cells, mapping)["bid"]].strip()) not in best:
+        raise InputError(
+            f"it has a venue's bid, {own}, and the market's best, {best[0]}. If it holds every quote of each venue, "
+            f"add --columns.bid {shlex.quote(own)}. If it is a table of the NBBO, export the best sizes too; then, "
+            "unless it is TAQ's or WRDS's, name the four best columns and add --columns.venue none"
+        )
 
 
 def _no_fit(cells: Sequence[str], kind: str | None, mapping: Mapping[str, str]) -> str:
@@ -93,7 +109,7 @@ def _no_fit(cells: Sequence[str], kind: str | None, mapping: Mapping[str, str]) 
         )
     needs = layout.missing(cells, mapping)
     missing = [need.split("|")[0] for need in needs]
-    flags = " ".join(f"--columns.{role} NAME" for role in missing)
+    flags = " ".join(" or ".join(f"--columns.{role} NAME" for role in need.split("|")) for need in needs)
     optional = f" Optional: {', '.join(OPTIONAL[layout.kind].split())}." if OPTIONAL[layout.kind] else ""
     return (
         f"no layout fits it. As {layout.name}, it has no column for {', '.join(needs).replace('|', ' or ')}. "

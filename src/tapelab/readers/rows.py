@@ -20,6 +20,8 @@ from tapelab.readers.text import UNDECODED
 RAGGED = "wrong number of fields"
 WHOLE_FLOAT = re.compile(r"^([+-]?\d+)\.0$")  # as pandas writes a column of codes that has a gap
 FRACTIONS = {"milliseconds": 10**6, "nanoseconds": 1}  # columns with three more digits of the time, in nanoseconds
+TELLING = ("id", "amount", "sent", "item", "token")  # the roles that tell apart rows which are otherwise alike
+NAMES_UTC = re.compile(r"(?<![a-z])(utc|gmt)(?![a-z]| ?[+-] ?\d)", re.I)  # `Gmt time`, but not `Time (UTC+8)`
 
 
 class UnknownZone(InputError):
@@ -145,11 +147,12 @@ class Rows:
         return (self.glance if is_id else self.optional)("sequence", exact=True)
 
     def ids(self) -> dict[str, pl.Series]:
-        """The column `id`, if the table has one: it tells rows apart within the table, and is not handed on."""
-        if "id" not in self:
+        """The column `id`, if the table has any of its parts: it tells rows apart, and is not handed on."""
+        parts = [role for role in TELLING if role in self]
+        if not parts or ("log_index" in self and "id" not in self):
             return {}
-        parts = [role for role in ("id", "token") if role in self]
-        return {"id": self.cells.select(parts).hash_rows().set(self.cells["id"].is_null(), None)}
+        ids = self.cells.select(parts).hash_rows()
+        return {"id": ids.set(self.cells["id"].is_null(), None) if parts == ["id"] else ids}
 
     def units(self, role: str, per_one: float) -> pl.Series:
         """A price or size as a whole number of small units."""
@@ -225,10 +228,13 @@ class Rows:
             if role in self:  # the time's own digits go first, so that none counts twice
                 count = self.optional(role, exact=True)
                 wall += (count * unit * (count.is_between(0, 999) & (wall % (1000 * unit) == 0))).fill_null(0)
+        if self.layout.local_counts and isinstance(offset, int) and self.options.timezone:
+            offset = None
         moments = self.constant(None, pl.Int64) if offset is None else wall - offset
         if moments.null_count() == wall.null_count():
             return moments
-        zone = self.layout.zone or self.options.timezone
+        in_utc = any(NAMES_UTC.search(self.context.headings.get(role, "")) for role in ("time", "date"))
+        zone = "UTC" if in_utc else self.layout.zone or self.options.timezone
         if zone is None:
             raise UnknownZone(
                 "its times name no time zone. Give it, as in --timezone America/Chicago or --timezone UTC"

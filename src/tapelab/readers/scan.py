@@ -117,8 +117,7 @@ def _example(tally: Tally) -> str:
 
 
 def _check_unreadable(tally: Tally) -> None:
-    tolerated = max(limits.UNREADABLE_ROWS, limits.UNREADABLE_SHARE * tally.read)
-    if tally.unreadable > tolerated or tally.unreadable * 2 > tally.read:
+    if limits.too_many_unreadable(tally.unreadable, tally.read):
         reason = max(
             (reason for reason in tally.left_out if reason in ADVICE), key=tally.left_out.__getitem__, default=""
         )

@@ -7,28 +7,28 @@ from tapelab.readers.numerals import MISSING
 
 UNKNOWN_VENUE = "?"  # a feed of several venues that does not say which
 
-# TAQ's letter, then the venue's MIC and its names in Lean, Databento and common use.
+# TAQ's letter, then the venue's MIC and its names in Lean, Databento, Interactive Brokers and common use.
 VENUE_NAMES = {
     "A": "XASE AMEX",
-    "B": "XBOS NASDAQ_BX BOSTON",
-    "C": "XCIS NSX",
-    "D": "FINRA FINR FINN FINC FINY XADF TRF",
+    "B": "XBOS NASDAQ_BX BOSTON BEX",
+    "C": "XCIS NSX NYSENAT",
+    "D": "FINRA FINR FINN FINC FINY XADF TRF ADF",
     "F": "TXSE",
     "G": "24X 24EQ",
-    "H": "EPRL MIAX MIAX_PEARL",
+    "H": "EPRL MIAX MIAX_PEARL PEARL",
     "I": "XISX ISE",
     "J": "EDGA",
-    "K": "EDGX",
+    "K": "EDGX DRCTEDGE",
     "L": "LTSE",
-    "M": "XCHI CSE",
+    "M": "XCHI CSE CHX",
     "N": "XNYS NYSE",
     "P": "ARCX ARCA",
-    "Q": "XNAS NASDAQ",
+    "Q": "XNAS NASDAQ ISLAND",
     "S": "SIAC",
     "U": "MEMX MM",
     "V": "IEXG IEX",
     "W": "CBSX",
-    "X": "XPSX NASDAQ_PSX",
+    "X": "XPSX NASDAQ_PSX XPHL PSX",
     "Y": "BATY BATS_Y BYX",
     "Z": "BATS BZX",
 }
@@ -92,6 +92,13 @@ def sale_conditions(code: str, vendor: str) -> str | None:
     return letters if re.fullmatch(r"[@A-Z1-9]{0,4}", letters) and not re.fullmatch(r"\d\d+", letters) else None
 
 
+def known_sale_conditions(code: str, vendor: str) -> str:
+    """Of a list of Polygon's that has an unknown number, the others still hold."""
+    if vendor == "polygon" and (numbers := _numbers(code)) is not None:
+        return _joined(POLYGON_SALES.get(number, " ") for number in numbers)
+    return sale_conditions(code, vendor) or ""
+
+
 def is_firm(code: str, vendor: str) -> bool | None:
     """Whether a quote with these conditions counts towards the NBBO. One with none does."""
     if vendor == "lean":
@@ -109,6 +116,7 @@ def _unlisted(code: str) -> str:
 
 
 def _numbers(code: str) -> list[int] | None:
+    code = re.sub(r"\.0?(?!\d)", "", code)  # pandas makes floats of them
     return [int(number) for number in re.findall(r"\d+", code)] if re.fullmatch(r"\d*", _unlisted(code)) else None
 
 

@@ -9,7 +9,7 @@ from tapelab.readers.summaries import NOTE, UNUSED, Figure
 from tapelab.readers.symbols import wanted
 from tapelab.readers.table import Table
 
-NO_NUMBER = "value that is no number, taken as missing"
+NOT_UNDERSTOOD = "value that is not understood, taken as missing"
 NAMES_SHOWN = 12
 
 
@@ -39,7 +39,7 @@ class Tally:
 
 def remarks(tally: Tally, tables: list[Table], options: ReadOptions) -> Iterator[Figure]:
     for column, count in (+tally.not_understood).items():
-        yield Figure(check=NO_NUMBER, rows=count, of=tally.read, detail=column)
+        yield Figure(check=NOT_UNDERSTOOD, rows=count, of=tally.read, detail=column)
     if len(tally.series) > 1 and not wanted(options.symbols, "transactions"):
         every = f"The transfers of all its {len(tally.series):,} tokens make one graph"
         yield Figure(check=NOTE, detail=f"{every}. To study one, give its address with --symbols")
