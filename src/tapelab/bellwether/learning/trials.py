@@ -148,7 +148,8 @@ class SearchWorker:
         study_id = database.get_study_id_from_name(self.job.study_name)
         database.record_heartbeat(database.get_trial_id_from_study_id_trial_number(study_id, waiting.number))
         try:
-            self.study.optimize(partial(self._objective, once_started), n_trials=1, catch=TrialFailedError)
+            objective = partial(self._objective, once_started)
+            self.study.optimize(objective, n_trials=1, catch=TrialFailedError, callbacks=[self._once_recorded])
         except (ValueError, UpdateFinishedTrialError) as error:
             if isinstance(error, ValueError) and not str(error).startswith("Cannot tell a FAIL trial"):
                 raise
@@ -160,7 +161,7 @@ class SearchWorker:
         once_started()
         job, number = self.job, number_of(trial)
         architecture = suggest(trial, job.settings.families)
-        label = f"trial {number + 1} of {job.settings.trials} ({architecture.family})"
+        trial.set_user_attr("label", f"trial {number + 1} of {job.settings.trials} ({architecture.family})")
         folder = job.folder / f"trial-{number}-{derived_seed(architecture)}"  # no other network's checkpoint is in it
         schedule = replace(Schedule.of(job.settings), gpu=self.gpu, prune=partial(self._report, trial))
         try:
@@ -174,19 +175,29 @@ class SearchWorker:
                 raise
             reason = f"{type(error).__name__}: {error}".splitlines()[0]
             trial.set_user_attr("error", reason)
-            shutil.rmtree(folder, ignore_errors=True)
-            log.warning("%s failed: %s", label, reason)
             raise TrialFailedError(reason) from error
         file = folder / "network.safetensors"
         file.write_bytes(model)
         artifact = upload_artifact(artifact_store=self.storage.artifacts, file_path=str(file), study_or_trial=trial)
         trial.set_user_attr("model", artifact)
         trial.set_user_attr("fit", asdict(fit))
-        shutil.rmtree(folder, ignore_errors=True)
-        log.info("%s: %s", label, f"{fit.validation_accuracy:.1%} after {fit.epochs} epochs{', pruned' * pruned}")
         if pruned:
             raise optuna.TrialPruned
         return fit.validation_loss
+
+    def _once_recorded(self, study: optuna.Study, trial: FrozenTrial) -> None:
+        """The checkpoint is kept until Optuna has the outcome, so that a kill in between repeats no epoch."""
+        facts = trial.user_attrs
+        if "error" in facts:
+            log.warning("%s failed: %s", facts["label"], facts["error"])
+        elif trial.state == TrialState.FAIL:  # it was taken for dead, and another attempt goes on from its checkpoint
+            return
+        else:
+            accuracy, epochs = facts["fit"]["validation_accuracy"], facts["fit"]["epochs"]
+            pruned = ", pruned" * (trial.state == TrialState.PRUNED)
+            log.info("%s: %s", facts["label"], f"{accuracy:.1%} after {epochs} epochs{pruned}")
+        for folder in self.job.folder.glob(f"trial-{number_of(trial)}-*"):
+            shutil.rmtree(folder, ignore_errors=True)
 
     def _report(self, trial: optuna.Trial, epoch: int, loss: float) -> bool:
         """Tell Optuna an epoch's validation loss, and return whether to give up."""
