@@ -6,8 +6,9 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/tapelab demo
 
+# Each process keeps PyTorch to one thread, since its threads are many times slower on shared cores.
 test: .venv/installed
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 # Schedules, killed workers, Dask and S3, against real servers. Too slow for every change.
 test-operations: .venv/installed

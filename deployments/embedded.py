@@ -78,15 +78,21 @@ def _end_after_parent(server: Any, port: int) -> None:
     flow_runs = sys.stdin.read().split()
     user, _, password = os.environ["PREFECT_SERVER_API_AUTH_STRING"].partition(":")
     api = httpx.Client(base_url=f"http://127.0.0.1:{port}/api", auth=(user, password), trust_env=False, timeout=60)
+    crashed = {"state": {"type": "CRASHED", "message": "Its command was killed."}, "force": True}
+
+    def states(kind: str) -> dict[str, str]:
+        runs = api.post(f"/{kind}/filter", json={"flow_runs": {"id": {"any_": flow_runs}}}).raise_for_status().json()
+        return {run["id"]: run["state_type"] for run in runs}
+
     with suppress(httpx.HTTPError):
-        for flow_run in flow_runs:
-            if api.get(f"/flow_runs/{flow_run}").json().get("state_type") in ("PENDING", "RUNNING"):
-                crashed = {"type": "CRASHED", "message": "Its command was killed."}
-                api.post(f"/flow_runs/{flow_run}/set_state", json={"state": crashed})
         # Task runs arrive as events, and a server that stops drops those that its recorder has not yet taken.
-        ours, recorded = {"flow_runs": {"id": {"any_": flow_runs}}}, None
-        while flow_runs and recorded != (recorded := api.post("/task_runs/filter", json=ours).content):
+        recorded = None
+        while flow_runs and recorded != (recorded := states("task_runs")):
             time.sleep(1.5 * FLUSH_SECONDS)
+        for kind in ("task_runs", "flow_runs") if flow_runs else ():
+            for run, state in states(kind).items():
+                if state in ("PENDING", "RUNNING"):
+                    api.post(f"/{kind}/{run}/set_state", json=crashed)
     server.should_exit = True
 
 

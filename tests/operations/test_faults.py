@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 from contextlib import ExitStack, closing
 
+import psutil
 import pytest
 from distributed import Client
 from upath import UPath
@@ -86,10 +87,12 @@ def trials_finished(log):
 def test_a_killed_commands_run_is_marked_crashed(extrema, tmp_path, store_home):
     with running(extrema.command(tmp_path / "store", tmp_path / "out"), tmp_path / "log") as process:
         until(lambda: finished(tmp_path / "store"), every=0.01)
+        (server,) = [one for one in psutil.Process(process.pid).children() if "embedded" in str(one.cmdline())]
         kill(process)
+    assert not psutil.wait_procs([server], timeout=60)[1]
     with closing(sqlite3.connect(store_home / "prefect/prefect.db")) as history:
-        until(lambda: history.execute("SELECT state_type FROM flow_run").fetchall() == [("CRASHED",)], 60)
-        assert history.execute("SELECT count(*) FROM task_run").fetchone()[0]
+        assert history.execute("SELECT state_type FROM flow_run").fetchall() == [("CRASHED",)]
+        assert {state for (state,) in history.execute("SELECT state_type FROM task_run")} <= {"COMPLETED", "CRASHED"}
 
 
 def test_two_identical_runs_at_once(bellwether, tmp_path):
