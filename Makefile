@@ -8,7 +8,7 @@ demo: .venv/installed
 
 # Each process keeps PyTorch to one thread, since its threads are many times slower on shared cores.
 test: .venv/installed
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 # Schedules, killed workers, Dask and S3, against real servers. Too slow for every change.
 test-operations: .venv/installed

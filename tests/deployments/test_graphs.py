@@ -27,7 +27,7 @@ OPTIONS = {
 # A step of both flows, and all that it takes results from.
 KNOWN_EDGES = {
     "bellwether": ("Measure accuracy", {"Score trades"}),
-    "extrema": ("Find levels", {"Join contract ticks", "Set trading terms"}),
+    "extrema": ("Build day ticks", {"Read file: ticks"}),
     "chain": ("Join indicators", {"Read file: prices", "Read file: social", "Tabulate network"}),
 }
 OWN_WORK = {"Open saved model", "Add to the record", "Write the run folder"}

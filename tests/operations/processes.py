@@ -77,7 +77,10 @@ class Api:
         self.http = httpx.Client(base_url=url, auth=auth, trust_env=False, timeout=60)
 
     def __call__(self, method, path, body=None):
-        reply = self.http.request(method, path, json=body)
+        for _ in range(5):  # as Prefect's own client does when SQLite is busy
+            if (reply := self.http.request(method, path, json=body)).status_code != 503:
+                break
+            time.sleep(1)
         assert reply.is_success, reply.text
         return reply.json() if reply.content else None
 
