@@ -10,6 +10,7 @@ from tapelab.engine.artifacts import in_flow_run
 from tapelab.engine.gpu_pool import GpuPool
 from tapelab.engine.run import Run
 from tapelab.errors import CacheLostError
+from tapelab.own.options import with_code_opened
 from tapelab.params import FlowParams
 from tapelab.progress import log
 from tapelab.results import Summary
@@ -31,6 +32,7 @@ def study_flow(study: str, gpu: bool = False) -> Callable[[Callable[[Run, P], Su
                 return method(run, params)
 
         def run_method(params: P) -> Summary:
+            params = with_code_opened(params, installed_only=in_flow_run() and deployment.id is not None)
             try:
                 return attempt(Run(study, params), params)
             except CacheLostError as lost:

@@ -11,7 +11,15 @@ from pandera.typing.polars import DataFrame as DataFrame
 T = TypeVar("T")
 NewYorkTime = Annotated[pl.Datetime, "ns", "America/New_York"]
 UtcTime = Annotated[pl.Datetime, "ns", "UTC"]
-ROW_RULES = {"finite", "isin", "greater_than", "greater_than_or_equal_to", "less_than", "less_than_or_equal_to"}
+ROW_RULES = {
+    "finite",
+    "own_are_floats",
+    "isin",
+    "greater_than",
+    "greater_than_or_equal_to",
+    "less_than",
+    "less_than_or_equal_to",
+}
 
 
 class Table(pa.DataFrameModel):
@@ -63,6 +71,28 @@ class Table(pa.DataFrameModel):
     def typed(cls, frame: pl.DataFrame) -> DataFrame[Self]:
         """The same frame, known to mypy as this table. It is validated when a step hands it on."""
         return cast(DataFrame[Self], frame)
+
+
+class OwnColumns(Table):
+    """Any number of a user's own columns, all floats. A subclass declares the columns that come before them."""
+
+    class Config:
+        strict = False
+
+    @pa.dataframe_check(error="a column that is not declared must hold floats")
+    @classmethod
+    def own_are_floats(cls, data: pa.PolarsData) -> bool:
+        schema = data.lazyframe.collect_schema()
+        return all(schema[name] == pl.Float64 for name in schema if name not in cls.column_names())
+
+    @classmethod
+    def own_names(cls, frame: pl.DataFrame) -> list[str]:
+        return [name for name in frame.columns if name not in cls.column_names()]
+
+    @classmethod
+    def with_own(cls, data: pl.DataFrame, own: pl.DataFrame | None) -> DataFrame[Self]:
+        """`build(data)`, and then the columns of `own`, which has the same rows."""
+        return cls.typed(cls.build(data).hstack([] if own is None else own.get_columns()))
 
 
 class Partitions(Mapping[str, T]):

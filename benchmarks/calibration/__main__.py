@@ -26,7 +26,9 @@ MOST_WRONG_BESIDE_PLANTED = 0.1
 
 
 def worlds_of(study: str) -> dict[str, World]:
-    return import_module(f"tapelab.{study}.worlds").WORLDS
+    """The simulator's, and the `IDEAS` of the study's module here: worlds with an own feature, real or noise."""
+    ideas = getattr(import_module(f"benchmarks.calibration.{study}"), "IDEAS", {})
+    return import_module(f"tapelab.{study}.worlds").WORLDS | ideas
 
 
 def show_rates(study: str, by_world: dict[str, list[Trial]]) -> bool:
