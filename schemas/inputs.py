@@ -3,6 +3,7 @@
 import pandera.polars as pa
 import polars as pl
 
+from tapelab.schemas.orders import OrderEvents, QuotedOrderEvents
 from tapelab.schemas.table import DataFrame, NewYorkTime, Table, UtcTime
 
 EQUITY_PRICE_UNITS = 1_000_000  # to the dollar
@@ -128,6 +129,8 @@ AnyInput = (
     | DataFrame[EquityQuotes]
     | DataFrame[Securities]
     | DataFrame[FuturesEvents]
+    | DataFrame[OrderEvents]
+    | DataFrame[QuotedOrderEvents]
     | DataFrame[Transactions]
     | DataFrame[Prices]
     | DataFrame[Social]

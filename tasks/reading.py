@@ -9,5 +9,6 @@ if TYPE_CHECKING:
     from tapelab.readers.equities import unusual_round_lots
     from tapelab.readers.files import list_contents, read_file
     from tapelab.readers.merge import merge_overlaps
+    from tapelab.readers.replay import replay_orders
 
 declare_steps(globals())

@@ -22,7 +22,7 @@ from tests.readers.test_spellings import NAMES
     ("lines", "message"),
     [
         (["03/14/2023,10:00:00,60.1,60.0,60.2,300"], "no layout fits it. Its first line is"),
-        (["34300.25,1,55,10,600100,1"], "no layout fits it. Its first line is"),
+        (["34300.25,1,55,10,600100,1"], "its name must give the stock and the day"),
         (["time,symbol,exchange,price,size,side", "1704200000,KO,N,60,1,buy"], "--kind trades or --kind ticks"),
         (["date,close,Close", "2024-01-02,5,700"], "its close could be close (column 2) or Close (column 3)"),
     ],

@@ -28,7 +28,7 @@ UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
 # What downloads, exports and desktops leave beside the data: manifests, checksums, notes and markers.
 SIDECAR = re.compile(
     r"(manifest|metadata|condition|symbology|symbol[_-]map)\.(json|csv)|.*\.(checksum|sha\d+(sum)?|md5|crc|sig|md|pdf)"
-    r"|(readme|licen[cs]e|checksums?|(sha\d+|md5)sums)(\.txt)?|_success|_(common_)?metadata|thumbs\.db|desktop\.ini",
+    r"|((lobster\w*_)?readme|licen[cs]e|checksums?|(sha\d+|md5)sums)(\.txt)?|_success|_(common_)?metadata|thumbs\.db|desktop\.ini",
     re.I,
 )
 

@@ -17,7 +17,7 @@ from tapelab.readers.recognition import layout_of
 from tapelab.readers.table import Block, Table
 
 RECORDS: dict[str, Any] = {"trades": dbn.TradeMsg, "tbbo": dbn.MBP1Msg, "mbp-1": dbn.MBP1Msg, "mbp-10": dbn.MBP10Msg}
-RECORDS |= {"tcbbo": dbn.CMBP1Msg, "cmbp-1": dbn.CMBP1Msg}
+RECORDS |= {"tcbbo": dbn.CMBP1Msg, "cmbp-1": dbn.CMBP1Msg, "mbo": dbn.MBOMsg}
 BLOCK_RECORDS = 2**17
 
 

@@ -25,6 +25,7 @@ from tapelab.readers.kinds import KINDS
 from tapelab.readers.merge import merge_tables
 from tapelab.readers.numerals import integers
 from tapelab.readers.options import ReadOptions
+from tapelab.readers.orders import EITHER_KIND
 from tapelab.readers.scan import scan
 from tapelab.readers.spill import Spill
 from tapelab.readers.summaries import NOTE, Contents, FileCounts
@@ -110,11 +111,13 @@ def read_file(
                     counts.left_out[SIDECAR] = 0
                     continue
                 layouts.append(table.layout.name)
-                if table.layout.kind != kind:  # a folder or archive may hold other kinds too
+                if not table.layout.serves(kind):  # a folder or archive may hold other kinds too
                     counts.left_out[f"not read: it holds {table.layout.kind}, not {kind}"] = 0
                     continue
+                if tables and tables[0].layout.kind != table.layout.kind:
+                    raise InputError(f"it holds both order events and trades. {EITHER_KIND}")
                 for rows in scan(table, options, tally, block_times, round_lots or {}):
-                    spill.add(KINDS[kind].compact(rows) if compact else rows)
+                    spill.add(KINDS[table.layout.kind].compact(rows) if compact else rows)
                 spill.end_table()
                 tables.append(replace(table, blocks=lambda _: iter(())))  # lets go of a document that was read whole
             counts.layout = ", ".join(dict.fromkeys(layouts)) or ("not read" if counts.left_out else counts.layout)
@@ -123,7 +126,7 @@ def read_file(
             for name, rows in spill.partitions():
                 kept = merge_tables(rows, spill.heights[name], tables, file.name, audit)
                 del rows
-                if (kept := KINDS[kind].check(name, kept, audit) if kept.height else kept).height:
+                if (kept := KINDS[tables[0].layout.kind].check(name, kept, audit) if kept.height else kept).height:
                     counts.kept[name] = kept.n_unique(["export", "date"]) if kind == "social" else kept.height
                     yield name, kept.rechunk()
             audit.require_a_market()

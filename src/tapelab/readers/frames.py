@@ -1,7 +1,8 @@
 """Users' files as frames in memory, with no store: for notebooks, tests and small inputs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
+from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,8 +20,9 @@ from tapelab.sources import expand
 
 Paths = str | Path | Sequence[str | Path]
 PRICE_UNITS = {"trades": EQUITY_PRICE_UNITS, "quotes": EQUITY_PRICE_UNITS, "ticks": FUTURES_PRICE_UNITS}
+PRICE_UNITS |= {"orders": FUTURES_PRICE_UNITS}
 NAMED_BY = {"trades": ["symbol", "day"], "quotes": ["symbol", "day"], "ticks": ["contract", "day"]}
-NAMED_BY |= {"transactions": ["day"]}
+NAMED_BY |= {"orders": ["contract", "day"], "transactions": ["day"]}
 
 
 class Frames(NamedTuple):
@@ -82,6 +84,16 @@ def read_frames(
     plan.require_rows()
     parts = {name: pieces[labels[0]][name] for name, labels in plan.sources.items()}
     for name, labels in plan.shared().items():
-        parts[name], repeats = merge_overlaps(kind, {label: pieces[label][name] for label in labels})
+        parts[name], repeats = merge_overlaps(plan.kind, {label: pieces[label][name] for label in labels})
         plan.merged(repeats)
-    return Frames(dict(parts), plan.row_counts())
+    return Frames(_replayed(parts) if plan.kind != kind else dict(parts), plan.row_counts())
+
+
+def _replayed(orders: Mapping[str, Any]) -> dict[str, pl.DataFrame]:
+    from tapelab.readers.replay import replay_orders  # only this needs Numba
+
+    ticks: dict[str, pl.DataFrame] = {}
+    for contract, names in groupby(orders, lambda name: name.rpartition("/")[0]):
+        days = replay_orders({name: orders[name] for name in names}, contract).days
+        ticks |= {name: day.events for name, day in days.pairs}
+    return ticks

@@ -81,14 +81,14 @@ def _tabular(rows: Rows) -> tuple[pl.Series, pl.Series, pl.DataFrame]:
             rows.count_missing(table["price"].is_null() & (table["size"] > 0), "price")
     if rows.layout.codes == "databento":
         return databento.symbols(rows, "contract"), moments, table
-    return _contracts(rows), moments, table
+    return contracts_of(rows), moments, table
 
 
 def _no_trades(events: pl.Series) -> pl.Series:
     return events.str.contains(ORDER_EVENTS) | (events.str.contains(QUOTE_EVENTS) & events.is_in(TRADE_EVENTS).any())
 
 
-def _contracts(rows: Rows) -> pl.Series:
+def contracts_of(rows: Rows) -> pl.Series:
     """A symbol that is only the product's, such as `ES`, gets its month from the expiries or from the file's name."""
     names, headings = rows.symbols("contract", missing="unnamed"), rows.context.headings
     if "contract" in rows and "expiry" in rows and headings["contract"] != headings["expiry"]:

@@ -7,10 +7,10 @@ from operator import itemgetter
 
 import polars as pl
 
-from tapelab.readers import daily, equities, futures, plausibility, prices, transactions
+from tapelab.readers import daily, equities, futures, orders, plausibility, prices, transactions
 from tapelab.readers.audit import Audit
 from tapelab.readers.layout import Layout
-from tapelab.readers.repeats import FILE, Identity
+from tapelab.readers.repeats import FILE, Identity, no_rows
 from tapelab.readers.rows import Rows
 
 
@@ -70,6 +70,8 @@ KINDS = {
     "ticks": Kind(
         futures.events, in_time_order, TICK.same_number, SEQUENCE, TICK, _with_book, plausibility.futures_events
     ),
+    # Two events can be alike in every column, so within a file none is taken for a repeat.
+    "orders": Kind(orders.events, lambda rows: rows, no_rows, "", complete=orders.in_venue_order),
     "transactions": Kind(
         transactions.transactions,
         transactions.in_fixed_order,

@@ -40,7 +40,7 @@ class Layout:
     round_lots: Literal["no", "yes", "unless rewritten"] = "no"
     best: Literal["no", "yes", "in part"] = "no"  # the quotes are the market's best, whatever other columns say
     one_sided: bool = False  # a row changes one side of the best quote
-    codes: Literal["taq", "lean", "polygon", "alpaca", "databento"] = "taq"  # of venues, conditions and corrections
+    codes: Literal["taq", "lean", "polygon", "alpaca", "databento", "lobster"] = "taq"  # of venues, conditions and more
     shared_sequence: bool = False  # one number covers a packet of events, so it does not mark a repeat
     stamped_at_close: bool = False  # a price at 00:00 closes the day before
     volume_lags: bool = False  # a row has the volume of the day before
@@ -55,6 +55,10 @@ class Layout:
     @property
     def headerless(self) -> bool:
         return bool(self.fields or self.spans)
+
+    def serves(self, kind: str | None) -> bool:
+        """Whether it can be read for an input of this kind. Ticks are rebuilt from orders."""
+        return kind in (None, self.kind) or (kind, self.kind) == ("ticks", "orders")
 
     def claims(self, cells: Sequence[str]) -> bool:
         """Whether a first line bears this layout's marks."""
@@ -88,9 +92,9 @@ class Layout:
 
     def missing(self, cells: Sequence[str], mapping: Mapping[str, str]) -> list[str]:
         present = self.positions(cells, mapping).keys() | re.compile(self.file_name).groupindex.keys()
-        if self.headerless and any(mapping[role].isdecimal() for role in mapping.keys() & roles(self.kind)):
-            present = set()  # the user has numbered the columns
         needs = REQUIRED.get(self.kind, "").split()
+        if self.headerless:  # it has its fields, unless the user has numbered the columns
+            return needs if any(mapping[role].isdecimal() for role in mapping.keys() & roles(self.kind)) else []
         return [need for need in needs if present.isdisjoint(need.split("|"))]
 
 

@@ -62,6 +62,15 @@ TICKS |= {
     "buyer_is_maker": "is_buyer_maker buyer_is_maker buyer_maker",
 }
 TICKS |= {"event": "action event event_type tick_type type", "expiry": "expiry expiration maturity contract_month"}
+ORDERS = {role: TICKS[role] for role in (*WHEN, "contract", "expiry")} | {
+    "time": f"exchange_timestamp exchange_time {WHEN['time']}",
+    "order": "order_id order_ref order_reference order_number",
+    "action": "action event event_type message_type",
+    "side": "side direction",
+    "price": "price px",
+    "size": "size quantity qty volume amount shares",
+    "sequence": "sequence seq",
+}
 TRANSACTIONS = {
     "sender": "from_address from sender",
     "receiver": "to_address to tx_to receiver recipient",
@@ -129,6 +138,14 @@ DATABENTO = Layout(
 )
 DATABENTO_STOCK = {"time": "ts_event", "symbol": "symbol", "instrument": "instrument_id", "venue": "publisher_id"}
 DATABENTO_STOCK |= {"action": "action", "sequence": "sequence"}
+LOBSTER = Layout(
+    "",
+    "orders",
+    file_name=r".*/(?P<contract>[^/_]+)_(?P<date>\d{4}-\d\d-\d\d)_[^/]*$",
+    zone=NEW_YORK,
+    clock="seconds",
+    codes="lobster",
+)
 YFINANCE = replace(CANDLES, name="yfinance")  # its header of three lines is made one by `yfinance.py`
 
 LAYOUTS = [
@@ -232,6 +249,32 @@ LAYOUTS = [
         fields="time bid bid_size ask ask_size venue conditions suspicious",
         one_sided=True,
         best="yes",
+    ),
+    replace(
+        DATABENTO,
+        name="Databento orders",
+        kind="orders",
+        columns={role: DATABENTO.columns[role] for role in ("time", "contract", "instrument", "action", "side")}
+        | {"order": "order_id", "price": "price", "size": "size", "flags": "flags", "received": "ts_recv"},
+    ),
+    replace(
+        LOBSTER,
+        name="LOBSTER messages",
+        pattern=r"\d{1,5}([.,]\d+)?\t[1-7]\t-?\d+\t\d+\t-?\d+\t-?1(\t[a-z]*)?",
+        fields="time action order size price side",
+    ),
+    replace(
+        LOBSTER,
+        name="LOBSTER order book",
+        pattern=r"(\d{1,8}(00|99)\t\d+\t-?\d{1,8}(00|99)\t\d+(\t|$))+",
+        fields="ask ask_size bid bid_size",
+    ),
+    Layout(
+        "Bitstamp orders",
+        "orders",
+        ORDERS | {"order": "id"},
+        marks="id exchange_timestamp action direction",
+        zone="UTC",
     ),
     DATABENTO,
     replace(
@@ -370,6 +413,7 @@ LAYOUTS = [
     ),
     Layout("a table of stock trades", "trades", TRADES_WITH_IDS | BAR),
     Layout("a table of futures trades", "ticks", TICKS, file_name=CONTRACT_IN_NAME),
+    Layout("a table of order events", "orders", ORDERS, file_name=CONTRACT_IN_NAME),
     Layout("a table of stock quotes", "quotes", QUOTES),
     Layout("a table of securities", "master", MASTER | {"security_type": "security_type type"}),
     replace(TRANSFERS, name="a table of transactions", zone=None),

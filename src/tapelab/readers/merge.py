@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, cast
 import polars as pl
 
 from tapelab.errors import InputError
-from tapelab.readers import daily
+from tapelab.readers import daily, orders
 from tapelab.readers.audit import Audit
 from tapelab.readers.kinds import KINDS
 from tapelab.readers.repeats import FILE, LONG_RUN
@@ -31,6 +31,9 @@ def merge_overlaps(kind: str, pieces: Mapping[str, AnyInput]) -> Merged:
     if kind == "social":  # each export has its own scale, so none repeats another
         exports = [rows.with_columns(export=_export(label, rows["export"])) for label, rows in frames.items()]
         return Merged(Social.typed(pl.concat(exports).sort("series", "export", "date")), {})
+    if kind == "orders":
+        day, repeated_rows = orders.joined(frames)
+        return Merged(cast(AnyInput, day.rechunk()), {OVERLAP: repeated_rows})
     repeats = {COPY: _copies(kind, frames), REBUILT: _needless_nbbo(frames) if kind == "quotes" else {}}
     frames = {label: piece for label, piece in frames.items() if not any(label in some for some in repeats.values())}
     if kind == "ticks":  # of one trade in two files, keep the copy that has the book

@@ -9,7 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from tapelab.readers.symbols import spelt
 
-KindName = Literal["trades", "quotes", "master", "ticks", "transactions", "prices", "social"]
+KindName = Literal["trades", "quotes", "master", "ticks", "orders", "transactions", "prices", "social"]
+OrderAction = Literal["add", "modify", "cancel", "delete", "execute", "trade", "fill", "clear", "ignore"]
 
 # What a column can stand for in each kind of input. Of names joined by `|`, one is enough.
 REQUIRED: dict[str, str] = {
@@ -17,6 +18,7 @@ REQUIRED: dict[str, str] = {
     "quotes": "time symbol bid bid_size ask ask_size",
     "master": "symbol security_type",
     "ticks": "time price size",
+    "orders": "time order action side price size",
     "transactions": "sender receiver time|block",
     "prices": "date close",
     "social": "date tweets|google_trends",
@@ -26,6 +28,7 @@ OPTIONAL: dict[str, str] = {
     "quotes": "date suffix sequence venue conditions cancel",
     "master": "suffix test round_lot",
     "ticks": "date contract sequence id side bid bid_size ask ask_size",
+    "orders": "date contract sequence",
     "transactions": "hash log_index token",
     "prices": "time symbol open high low volume",
     "social": "",
@@ -55,6 +58,9 @@ class ReadOptions(BaseModel):
     )
     sides: dict[str, Literal["buy", "sell", "unknown"]] = Field(
         {}, description="Who the aggressor is for each value of a side column: --sides.ASK buy --sides.BID sell."
+    )
+    actions: dict[str, OrderAction] = Field(
+        {}, description="What each value of an action column does to an order: --actions.0 add --actions.2 delete."
     )
     symbols: list[str] = Field(
         [], description="Read only these stocks, contracts, tickers of prices, or tokens (by address). Default: all."

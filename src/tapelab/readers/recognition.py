@@ -24,7 +24,7 @@ def layout_of(header: Sequence[str], kind: str | None, mapping: Mapping[str, str
     if len(layouts) > 1:
         kinds = " or ".join(f"--kind {layout.kind}" for layout in layouts)
         raise InputError(f"it fits {' and '.join(layout.name for layout in layouts)} alike. Say which with {kinds}")
-    if kind in (None, layouts[0].kind):
+    if layouts[0].serves(kind):
         _require_one_column_each(layouts[0], header, mapping)
         _require_one_book(layouts[0], header, mapping)
     return layouts[0]
@@ -43,14 +43,15 @@ def fitting(
     by_row = [one for one in claimed if one.first_row and kind in (None, one.kind) and re.fullmatch(one.first_row, row)]
     claimed = [layout for layout in claimed if not layout.first_row]
     vendors = [layout for layout in claimed if layout.vendor]
-    if of_kind := [layout for layout in vendors if kind in (None, layout.kind)]:
+    if of_kind := [layout for layout in vendors if layout.serves(kind)]:
         return of_kind[:1]
 
     def read(layout: Layout) -> set[int]:
         weak = ("time", "symbol") if layout.kind == "prices" else ()  # any trade has these too
         return {at for role, at in layout.positions(cells, mapping).items() if role not in weak}
 
-    tables = [layout for layout in claimed if kind in (None, layout.kind)]
+    tables = [layout for layout in claimed if layout.serves(kind)]
+    tables = [layout for layout in tables if layout.kind == "orders"] or tables  # any other would drop the orders' ids
     tables = [layout for layout in tables if not any(read(layout) < read(other) for other in tables)]
     if vendors and not (tables and (mapping or 2 * len(read(tables[0])) >= len(read(vendors[0])))):
         return vendors[:1]
@@ -129,6 +130,8 @@ def _has_candle(cells: Sequence[str]) -> bool:
 
 def _nearest(cells: Sequence[str], kind: str | None, mapping: Mapping[str, str]) -> Layout:
     """The layout that a header which fits none comes closest to."""
+    if kind == "ticks" and mapping.get("order", UNREAD).lower() != UNREAD:
+        kind = "orders"
     candidates = [layout for layout in LAYOUTS if kind in (None, layout.kind) and layout.claims(cells)]
     return min(
         (layout for layout in candidates if not layout.headerless and layout.missing(cells, mapping)),

@@ -30,7 +30,7 @@ class Identity:
         if "id" in rows.columns and "time" in rows.columns:  # a transfer's is only its amount or its place
             numbers = numbers.cast(pl.UInt64, wrap_numerical=True).fill_null(rows["id"])
         if _all_differ(numbers):
-            return _no_rows(rows)
+            return no_rows(rows)
         if FILE not in rows.columns:
             return numbers.is_not_null() & ~rows.select(pl.struct(pl.all()).is_first_distinct()).to_series()
         return numbers.is_not_null() & _in_earlier_file(rows, pl.struct(pl.lit(numbers).alias("number"), *self.values))
@@ -40,7 +40,7 @@ class Identity:
 
         In the time that the files share, most of one's rows must be the other's too, and at more than one moment.
         """
-        overlapping = _no_rows(rows)
+        overlapping = no_rows(rows)
         if not self.number(rows).has_nulls():
             return overlapping
         looks = pl.struct(self.time.alias("moment"), *self.values, *self.details).hash()
@@ -65,10 +65,10 @@ class Identity:
             back = time[1:] < time[:-1]
             if 0 < np.count_nonzero(back) < min(MOST_RUNS, rows.height / LONG_RUN):
                 return self.overlapping(rows.with_columns(pl.Series(FILE, np.append(0, back.cumsum()))))
-        return _no_rows(rows)
+        return no_rows(rows)
 
 
-def _no_rows(rows: pl.DataFrame) -> pl.Series:
+def no_rows(rows: pl.DataFrame) -> pl.Series:
     return FALSE.new_from_index(0, rows.height)
 
 
