@@ -1,9 +1,10 @@
 # Needs two secrets, of letters and digits, in the environment or in .env. See docs/operations.md.
 name: tapelab
 
+# Only the server builds the image, since services that build one tag at once can collide.
 x-tapelab: &tapelab
   image: tapelab:0.1.0
-  build: .
+  pull_policy: never
   init: true
   restart: unless-stopped
 
@@ -82,6 +83,8 @@ services:
 
   server:
     <<: *tapelab
+    build: .
+    pull_policy: build
     command: [prefect, server, start, --host, 0.0.0.0, --port, "4200", --no-services]
     environment: *server-environment
     ports: ["127.0.0.1:4200:4200"]
@@ -109,12 +112,12 @@ services:
 
   cpu-worker:
     <<: *worker
-    command: [prefect, worker, start, --pool, cpu, --type, process, --install-policy, never, --with-healthcheck]
+    command: [tapelab, worker, cpu, --with-healthcheck]
 
   gpu-worker:
     <<: *worker
     profiles: [gpu]
-    command: [prefect, worker, start, --pool, gpu, --type, process, --install-policy, never, --with-healthcheck, --limit, "1"]
+    command: [tapelab, worker, gpu, --with-healthcheck]
     deploy:
       resources:
         reservations:
@@ -125,11 +128,15 @@ services:
   gpu-stand-in:
     <<: *worker
     profiles: [no-gpu]
-    command: [prefect, worker, start, --pool, gpu, --type, process, --install-policy, never, --with-healthcheck, --limit, "1"]
+    command: [tapelab, worker, gpu, --with-healthcheck]
 
   reports:
     <<: *tapelab
     command: [tapelab, reports, --host, 0.0.0.0, --port, "4201"]
+    environment:
+      <<: *no-analytics
+      PREFECT_API_AUTH_STRING: tapelab:${TAPELAB_PASSWORD}
+      PREFECT_UI_URL: http://127.0.0.1:4200
     ports: ["127.0.0.1:4201:4201"]
     volumes:
       - store:/store:ro

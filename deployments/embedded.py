@@ -22,8 +22,14 @@ from typing import Any
 import httpx
 from filelock import FileLock
 
+from tapelab.deployments.history import DATABASE
+
 FLUSH_SECONDS = 1  # between the recorder's writes of task runs
 UNUSED_SERVICES = ("EVENT_LOGGER", "FOREMAN", "LATE_RUNS", "SCHEDULER", "TRIGGERS")  # they are for `serve` to run
+
+
+class NotStartedError(Exception):
+    """The server ended before it answered. Its log says why."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +43,7 @@ class Embedded:
         try:
             httpx.get(f"{self.api_url}/health", trust_env=False, timeout=None).raise_for_status()
         except httpx.HTTPError:
-            raise OSError(f"the Prefect server for this command did not start; see {self.log_file}") from None
+            raise NotStartedError from None
 
     def watch(self, flow_run_id: object) -> None:
         """Have this run marked as crashed if the command ends before it does."""
@@ -100,7 +106,7 @@ def _migrate(home: Path) -> None:
     """Migrating takes seconds, so it is done once for each version of Prefect, and by one process at a time."""
     from prefect.server.database import provide_database_interface
 
-    database, migrated, version = home / "prefect.db", home / "prefect.db.version", metadata.version("prefect")
+    database, migrated, version = home / DATABASE, home / f"{DATABASE}.version", metadata.version("prefect")
     with FileLock(home / "migration.lock"):
         if not (
             migrated.exists() and migrated.read_text() == version and database.exists() and database.stat().st_size
@@ -114,6 +120,9 @@ def _serve(listener: socket.socket) -> None:
     import uvicorn
     from prefect.server.api.server import create_app
 
+    from tapelab.deployments.write_locks import take_write_locks
+
+    take_write_locks()
     _migrate(Path(os.environ["PREFECT_HOME"]))
     server = uvicorn.Server(uvicorn.Config(create_app(ephemeral=True), log_level="error", timeout_graceful_shutdown=5))
     gc.freeze()

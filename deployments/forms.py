@@ -1,6 +1,10 @@
-"""The deployments' parameters: each study's own, with a default for every one, so that a form may be left empty."""
+"""The deployments' parameters: each study's own, with a default for every one, so that a form may be left empty.
+
+`prefect deployment run -p NAME=…` takes only the top level of a form, so a group is a run of fields with one heading.
+"""
 
 import datetime
+import re
 from copy import copy
 from typing import Any
 
@@ -11,6 +15,8 @@ from tapelab.params import FlowParams, Paths
 from tapelab.readers.options import ReadOptions
 
 NO_INPUT = "With no input at all, the run is on simulated data."
+FIRST = ("market", "instrument", "calendar", "date", "promote", "model")  # with the inputs, what a first run needs
+INPUT, RUN, READING, METHOD = "Input", "Run", "Reading files", "Method"
 
 
 class Form(BaseModel):
@@ -35,16 +41,34 @@ class ScoreForm(DatedForm):
     model: str | None = Field(None, description="A saved model's name or a run folder. Default: the model in use.")
 
 
-def form_of(params: type[FlowParams], base: type[DatedForm]) -> type[Any]:
-    """The inputs come first and the readers' options last. The study's own model validates the whole at the start."""
+def form_of(params: type[FlowParams], base: type[Form]) -> type[Any]:
+    """The fields of `params` and of `base`, in groups. The study's own model validates the whole at the start."""
+    inputs, declared = params.input_names(), params.model_fields | base.model_fields
     fields: dict[str, Any] = {
-        name: (Paths, Field([], description=f"{params.model_fields[name].description} {NO_INPUT}"))
-        for name in params.input_names()
+        name: (Paths, Field([], description=f"{declared[name].description} {NO_INPUT * (name == inputs[0])}".strip()))
+        for name in inputs
     }
-    fields |= {name: (field.annotation, copy(field)) for name, field in base.model_fields.items()}
-    others = sorted(params.model_fields.items(), key=lambda item: item[0] in ReadOptions.model_fields)
-    fields |= {name: (field.annotation, copy(field)) for name, field in others if name not in fields}
+    fields |= {name: (declared[name].annotation, copy(declared[name])) for name in FIRST if name in declared}
+    groups = {name: RUN if name in base.model_fields else _group_of(name, params) for name in declared}
+    for group in dict.fromkeys([INPUT, RUN, READING, *groups.values()]):
+        for name in (name for name in declared if groups[name] == group and name not in fields):
+            fields[name] = (declared[name].annotation, copy(declared[name]))
+            fields[name][1].title = f"{group} · {name}"
     return create_model(f"{params.__module__.split('.')[-2]}_{base.__name__}", __base__=Form, **fields)
+
+
+def _group_of(name: str, params: type[FlowParams]) -> str:
+    """A parameter's group is the model that declares it: `LevelRules` gives "Level rules"."""
+    model = next(one for one in reversed(params.__mro__) if name in getattr(one, "model_fields", {}))
+    if model is ReadOptions:
+        return READING
+    if model.__module__ == FlowParams.__module__:
+        return RUN
+    if model is params:
+        return METHOD
+    if params.input_names()[0] in model.model_fields:  # type: ignore[attr-defined]
+        return INPUT
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", model.__name__).capitalize()
 
 
 def form_of_all() -> type[Any]:
@@ -53,11 +77,3 @@ def form_of_all() -> type[Any]:
         for name, study in STUDIES.items()
     }
     return create_model("AllStudies", __base__=Form, **fields)
-
-
-def schema_of(form: type[BaseModel]) -> dict[str, Any]:
-    """As Prefect's server and UI read it."""
-    schema = form.model_json_schema(ref_template="#/definitions/{model}")
-    for position, field in enumerate(schema["properties"].values()):
-        field["position"] = position
-    return schema | {"title": "Parameters", "definitions": schema.pop("$defs", {})}

@@ -4,23 +4,28 @@ import sqlite3
 import time
 from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tapelab.progress import log
-from tapelab.store.files import Store
+
+if TYPE_CHECKING:  # a command's server imports this module, and has no use for Polars
+    from tapelab.store.files import Store
 
 DATABASE = "prefect.db"
 REPORTS_FILE = "reports-address"  # `tapelab serve` keeps it while it is up
 
 
-def open_history(root: str | None = None) -> Path:
-    """The folder, in which a database that cannot be read has been set aside, so that a new history can begin."""
-    store = Store(root)
-    store.open()
+def open_history(store: "Store", read_whole: bool = False) -> Path:
+    """The folder, in which a database that cannot be read has been set aside, so that a new history can begin.
+
+    Only the list of its tables is read, unless `read_whole`, which takes longer as the history grows.
+    """
     home = store.runs_folder.with_name("prefect")
     home.mkdir(parents=True, exist_ok=True)
+    check = "PRAGMA quick_check(1)" if read_whole else "SELECT 'ok', count(*) FROM sqlite_master"
     try:
         with closing(sqlite3.connect(home / DATABASE)) as database:
-            damaged = database.execute("PRAGMA quick_check(1)").fetchone() != ("ok",)
+            damaged = database.execute(check).fetchone()[0] != "ok"
     except sqlite3.DatabaseError as error:
         damaged = error.sqlite_errorname in ("SQLITE_CORRUPT", "SQLITE_NOTADB")
     if damaged:

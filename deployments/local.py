@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 from tapelab.deployments import history
@@ -21,19 +22,20 @@ from tapelab.store.files import Store
 HOST = "127.0.0.1"
 START_SECONDS = 300
 STOP_SECONDS = 30
-WORKER_OPTIONS = {"cpu": [], "gpu": ["--limit", "1"]}
 
 
 def serve(port: int) -> None:
     """Until Ctrl-C or SIGTERM, or until one of the parts ends. The reports are on the next port."""
-    store, home = Store(), history.open_history()
+    store, started = Store(), datetime.now(UTC)
+    store.open()
+    home = history.open_history(store, read_whole=True)
     api = f"http://{HOST}:{port}/api"
-    environment = {
-        name: value for name, value in os.environ.items() if name not in ("PREFECT_API_KEY", "PREFECT_PROFILE")
-    }
-    environment |= {
+    for name in ("PREFECT_API_KEY", "PREFECT_PROFILE"):
+        os.environ.pop(name, None)
+    os.environ |= {
         "PREFECT_HOME": str(home),
         "PREFECT_API_URL": api,
+        "PREFECT_UI_URL": f"http://{HOST}:{port}",
         "PREFECT_WORKER_QUERY_SECONDS": "2",
         # Otherwise any web page open on this machine could start runs.
         "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": f"http://{HOST}:{port},http://localhost:{port}",
@@ -47,27 +49,41 @@ def serve(port: int) -> None:
     for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(stop, signal.default_int_handler)
     with suppress(KeyboardInterrupt), ExitStack() as running:
-
-        def start(name: str, *command: str) -> None:
-            parts[name] = running.enter_context(_process(command, environment, home / f"{name}.log"))
-
-        parts: dict[str, subprocess.Popen] = {}
         log.info("starting Prefect; its database and logs are in %s", home)
-        start("server", "prefect", "server", "start", "--host", HOST, "--port", str(port))
+        command = ["tapelab.deployments.write_locks", "server", "start", "--host", HOST, "--port", str(port)]
+        parts = {"server": running.enter_context(_process(command, home / "server.log"))}
+        # Prefect reads the environment as it is imported, which takes about as long as its server needs to start.
+        from tapelab.deployments.interrupted import requeue
+        from tapelab.deployments.register import POOLS, register
+        from tapelab.engine.gpu_pool import missing_gpu
+
         deadline = time.monotonic() + START_SECONDS
         while not answers(api):
             _require_alive(parts, home)
             if time.monotonic() > deadline:
                 raise OSError(f"the server did not start within {START_SECONDS} s; see {home / 'server.log'}")
-        subprocess.run([sys.executable, "-P", "-m", "tapelab", "deploy"], env=environment, check=True)
-        for pool, options in WORKER_OPTIONS.items():
-            worker = ["prefect", "worker", "start", "--pool", pool, "--type", "process", "--install-policy", "never"]
-            start(f"{pool}-worker", *worker, *options)
+        register()
+        requeue(since=started)  # what a killed `serve` or a power cut left
+
+        workers = running.enter_context(ExitStack())
+        for pool in reversed(POOLS):  # the cpu worker stops first, so that no run fails for its child's end
+            worker = _process(["tapelab.deployments.worker", pool], home / f"{pool}-worker.log")
+            parts[f"{pool}-worker"] = workers.enter_context(worker)
+
+        @running.callback
+        def stop_workers() -> None:
+            stopping = datetime.now(UTC)
+            workers.close()
+            if answers(api):
+                requeue(since=stopping)
+
         reports = running.enter_context(report_server(store, HOST, port + 1))
         threading.Thread(target=reports.serve_forever, daemon=True).start()
         running.callback(reports.shutdown)
-        (home / history.REPORTS_FILE).write_text(environment["TAPELAB_REPORTS_URL"])
+        (home / history.REPORTS_FILE).write_text(os.environ["TAPELAB_REPORTS_URL"])
         running.callback((home / history.REPORTS_FILE).unlink, missing_ok=True)
+        if notice := missing_gpu():
+            log.info("%s", notice)
         print(
             f"The Prefect UI is at http://{HOST}:{port}\nFor other terminals: export PREFECT_API_URL={api}", flush=True
         )
@@ -77,12 +93,11 @@ def serve(port: int) -> None:
 
 
 @contextmanager
-def _process(command: tuple[str, ...], environment: dict[str, str], output: Path) -> Iterator[subprocess.Popen]:
+def _process(command: list[str], output: Path) -> Iterator[subprocess.Popen]:
     """In a group of its own, so that Ctrl-C stops the workers before their server, and leaves no child behind."""
     with output.open("ab") as file:
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", *command],
-            env=environment,
             stdin=subprocess.DEVNULL,
             stdout=file,
             stderr=file,

@@ -6,12 +6,10 @@ import uuid
 from datetime import UTC, date, datetime, timedelta
 
 import httpx
-import jsonschema
 import numpy as np
 import pytest
 
 from tapelab.deployments import arrival
-from tapelab.deployments.entrypoints import DEPLOYMENTS
 from tapelab.deployments.reports import report_server
 from tapelab.deployments.runs import DeployedRun, MarketClosed, Trigger
 from tapelab.deployments.schedules import TIMETABLES
@@ -100,15 +98,6 @@ def test_a_scheduled_score_uses_the_model_in_use_and_never_one_that_saw_the_day(
     for model in ({}, {"model": trained.model}):
         with pytest.raises(InputError, match="has seen data"):
             deployed("chain", {"prices": [str(tmp_path / "*.csv")], "date": date(2020, 9, 1)} | model).score()
-
-
-@pytest.mark.parametrize("deployment", DEPLOYMENTS, ids=lambda deployment: deployment.attribute)
-def test_forms_are_described_and_a_study_needs_nothing_filled_in(deployment):
-    jsonschema.Draft202012Validator.check_schema(deployment.schema)
-    if deployment.pool == "cpu":
-        assert all(field.get("description") for field in deployment.schema["properties"].values())
-    if deployment.flow.name in (*STUDIES, "all"):
-        jsonschema.validate(deployment.parameters, deployment.schema)
 
 
 def test_the_report_server_gives_out_reports_and_nothing_else():

@@ -77,10 +77,7 @@ class Api:
         self.http = httpx.Client(base_url=url, auth=auth, trust_env=False, timeout=60)
 
     def __call__(self, method, path, body=None):
-        for _ in range(5):  # as Prefect's own client does when SQLite is busy
-            if (reply := self.http.request(method, path, json=body)).status_code != 503:
-                break
-            time.sleep(1)
+        reply = self.http.request(method, path, json=body)
         assert reply.is_success, reply.text
         return reply.json() if reply.content else None
 
@@ -105,5 +102,5 @@ class Api:
         return self("POST", "/task_runs/filter", {"flow_runs": {"id": {"any_": [run]}}})
 
     def artifacts(self, run):
-        found = self("POST", "/artifacts/filter", {"artifacts": {"flow_run_id": {"any_": [run]}}})
-        return {artifact["key"]: artifact["data"] for artifact in found}
+        cards = self("POST", "/artifacts/filter", {"artifacts": {"flow_run_id": {"any_": [run]}}})
+        return {card["key"]: f"{card['description']}\n\n{card['data']}" for card in cards}

@@ -1,11 +1,13 @@
 """The commands that operate tapelab through Prefect."""
 
+import os
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import Parameter, validators
 
 Port = Annotated[int, Parameter(validator=validators.Number(gte=1, lt=65535))]
+Limit = Annotated[int, Parameter(validator=validators.Number(gte=1))]
 
 
 def serve(*, port: Port = 4200) -> None:
@@ -34,6 +36,26 @@ def deploy(*, notify: str | None = None) -> None:
 
     require_reachable()
     print("Deployments:", ", ".join(register(notify)))
+
+
+def worker(pool: Literal["cpu", "gpu"], /, *, limit: Limit | None = None, with_healthcheck: bool = False) -> None:
+    """Run the deployments of one pool, from the server at PREFECT_API_URL.
+
+    Parameters
+    ----------
+    pool
+        The work pool, which `tapelab deploy` has made.
+    limit
+        The most runs at once. Default: 1 for gpu, and no limit for cpu.
+    with_healthcheck
+        Answer Prefect's health check, on port 8080.
+    """
+    os.environ.pop("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", None)  # a worker's console is its log
+    from tapelab.deployments.server import require_reachable
+    from tapelab.deployments.worker import work
+
+    require_reachable()
+    work(pool, limit or (1 if pool == "gpu" else None), with_healthcheck)
 
 
 def reports(*, host: str = "127.0.0.1", port: Port = 4201) -> None:

@@ -5,6 +5,7 @@ folder in the store, and gives the GPU up when none has come for a while.
 """
 
 import os
+import socket
 import threading
 import time
 import uuid
@@ -13,6 +14,7 @@ from contextvars import copy_context
 from dataclasses import astuple
 from math import ceil
 
+from prefect.runtime import flow_run
 from prefect.utilities.engine import link_state_to_flow_run_result
 
 from tapelab.engine import keys
@@ -20,6 +22,7 @@ from tapelab.engine.batches import Call, Executor, Outcome, StoppedError, requir
 from tapelab.engine.children import Child
 from tapelab.engine.step import Step
 from tapelab.errors import CacheLostError
+from tapelab.progress import log
 from tapelab.retries import retrying
 from tapelab.store.files import Store
 from tapelab.store.refs import from_json, to_json
@@ -28,6 +31,7 @@ DEPLOYMENT = "gpu-steps/run"
 MOST_CALLS_A_WORKER = 20_000  # minutes of work, against the seconds that a child run takes to start
 IDLE_SECONDS = 60.0
 POLL_SECONDS = 0.1
+NOTICE = "no-gpu"
 
 
 class GpuPool:
@@ -36,6 +40,7 @@ class GpuPool:
     def __init__(self, executor: Executor) -> None:
         self._executor, self._store, self._folder = executor, executor.store, f"cache/gpu-pool/{uuid.uuid4().hex}"
         self.children: dict[int, Child] = {}
+        self._title = f"{flow_run.name}: GPU steps"
         self._turn, self._starting, self._flow_context = threading.Lock(), threading.Lock(), copy_context()
 
     def __enter__(self) -> None:
@@ -73,26 +78,45 @@ class GpuPool:
         if sealed := self._store.unseal(f"{self._folder}/{number}/{name}.reply"):
             if isinstance(reply := from_json(sealed), str):
                 raise CacheLostError(reply)
+            self._pass_on_notice(number)
             return {number: Outcome(*reply)}
         self._start(number, again=ended)
         return {}
+
+    def _pass_on_notice(self, number: int) -> None:
+        """A child that has no GPU says so in its parent's log, which is the one that users read."""
+        for name in self._store.names(f"{self._folder}/{number}", NOTICE):
+            log.warning("%s", self._store.read_path(name).decode())
+            self._store.remove(name)
 
     def _start(self, number: int, again: bool) -> None:
         with self._starting:
             if again or number not in self.children:
                 self._store.write(f"{self._folder}/{number}/open", b"")
                 parameters = {"store": self._store.root, "requests": f"{self._folder}/{number}"}
-                self.children[number] = child = self._flow_context.run(Child, DEPLOYMENT, parameters, "GPU worker")
+                self.children[number] = child = self._flow_context.run(Child, DEPLOYMENT, parameters, self._title)
                 link_state_to_flow_run_result(child.run.state, child)  # a task that is given it gets an edge from it
 
 
-def serve(store: Store, folder: str) -> None:
-    """The child's side: answer the requests in `folder` until the parent closes it or falls silent.
+def missing_gpu() -> str:
+    """What to tell the user if this machine has no GPU that PyTorch can use. Otherwise it is empty."""
+    if keys.device_kind() == "cuda":
+        return ""
+    return (
+        f"The gpu worker on {socket.gethostname()} finds no usable GPU, so networks train on its CPU, many times "
+        "slower. PyTorch needs an NVIDIA GPU and driver 580 or later; `nvidia-smi` shows both."
+    )
+
+
+def serve(store: Store, folder: str) -> str:
+    """The child's side: answer the requests in `folder` until the parent closes it or falls silent, and say how.
 
     A child that shares a step with others does not stay, since they may be waiting for its worker.
     """
     if not store.names(folder, "open"):
         raise RuntimeError(f"This worker does not see the study's store at {store.root}. All workers must share it.")
+    if notice := missing_gpu():
+        store.write(f"{folder}/{NOTICE}", notice.encode())
     busy_at, stay = time.monotonic(), True
     with store.in_use(), closing(Executor(store)) as executor:
         while stay and not store.names(folder, "closed") and time.monotonic() - busy_at < IDLE_SECONDS:
@@ -109,3 +133,4 @@ def serve(store: Store, folder: str) -> None:
                     store.seal(name.replace(".request", ".reply"), to_json(reply))
                     store.remove(name)
                     busy_at = time.monotonic()
+    return notice or "Its steps ran on the GPU."

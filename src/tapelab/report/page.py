@@ -16,7 +16,7 @@ def render(report: Report, summary: Summary, row_counts: pl.DataFrame, checks: p
         report=report,
         summary=summary,
         heading=HEADINGS[summary.verdict],
-        evidence=_evidence,
+        evidence=evidence,
         left_out=[_rows_read(row_counts), *report.left_out],
         input_checks=_input_checks(checks),
         parameters=_pairs(summary.provenance.parameters, "parameter", "value", "Parameters"),
@@ -25,7 +25,7 @@ def render(report: Report, summary: Summary, row_counts: pl.DataFrame, checks: p
     )
 
 
-def _evidence(finding: Finding) -> str:
+def evidence(finding: Finding) -> str:
     """A finding's effect, interval and p-value, as one line."""
     adjusted = finding.p not in [check.p for check in finding.checks]
     p = f"p = {finding.p:.2g}{', adjusted for the other findings that were tried' * adjusted}."
