@@ -80,9 +80,9 @@ class Levels(Level):
 
 
 class Features(Level):
-    """The paper's Table 1 and the oriented features. `PL8_1` is PL8 one price step from the level."""
+    """The paper's Table 1, the oriented features and `headroom`. `PL8_1` is PL8 one price step from the level."""
 
-    values: pl.Float32 = pa.Field(alias=r"^((PL|MS)\d+(_\d+)?|oriented_\w+)$", regex=True, nullable=True)
+    values: pl.Float32 = pa.Field(alias=r"^((PL|MS)\d+(_\d+)?|oriented_\w+|headroom)$", regex=True, nullable=True)
 
 
 class Orders(Level):
@@ -101,7 +101,7 @@ class Orders(Level):
     entry_price: pl.Float64 = pa.Field(nullable=True)  # points
     exit_price: pl.Float64 = pa.Field(nullable=True)
     day: pl.Date  # the trading day on which it is over
-    profit: pl.Float64  # dollars, after the fee
+    profit: pl.Float64  # in the instrument's currency, after the fee
 
 
 class Trades(Orders):
@@ -114,7 +114,7 @@ class Examples(Level):
     rebound_size: pl.Int32
     time: UtcTime
     known: UtcTime  # when both its outcome and its profit were settled
-    rebound: pl.Boolean
+    won: pl.Boolean  # the level's outcome was the one that the strategy trades for
     profit: pl.Float64
 
 
@@ -173,7 +173,7 @@ class Shap(Level):
 
 
 class Profits(Table):
-    """Dollars by trading day, days without a trade included."""
+    """Profit by trading day, days without a trade included."""
 
     name: pl.String = pa.Field(alias="strategy")
     rebound_size: pl.Int32 = pa.Field(nullable=True)  # null: the headline's, which each model chose for itself
@@ -194,9 +194,10 @@ class Placebos(Table):
 class Moves(Table):
     """The change of price in each tested minute that has a tick."""
 
-    day: pl.Date
-    minute: pl.Int32  # since the trading day opened
-    dollars: pl.Float64  # for one contract
+    day: pl.Date  # the trading day
+    date: pl.Date  # on the trading clock, where Friday's night session is not yet part of Monday
+    minute: pl.Int32  # on that clock
+    gain: pl.Float64  # of one contract that is held
 
 
 class Statistics(Table):

@@ -10,12 +10,13 @@ if TYPE_CHECKING:
     from tapelab.extrema.decisions import predict_rebounds, train_on_shuffled_labels
     from tapelab.extrema.drift import measure_drift, measure_price_moves
     from tapelab.extrema.explain import explain_predictions
-    from tapelab.extrema.features import compute_features
-    from tapelab.extrema.fills import set_trading_terms, simulate_orders
-    from tapelab.extrema.levels import find_levels
+    from tapelab.extrema.features import add_headroom, compute_features
+    from tapelab.extrema.fills import set_crossing_terms, set_trading_terms, simulate_orders
+    from tapelab.extrema.levels import find_levels, follow_crossings
     from tapelab.extrema.model import write_card
     from tapelab.extrema.performance import pool_statistics
     from tapelab.extrema.placebos import pool_placebos, trade_placebos
+    from tapelab.extrema.report.crossing import write_crossing_report
     from tapelab.extrema.report.scores import write_score_report
     from tapelab.extrema.report.study import write_report
     from tapelab.extrema.resume import choose_days_to_score
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from tapelab.extrema.strategies import trade_baselines, trade_predictions
     from tapelab.extrema.ticks import build_day_ticks, join_contract_ticks
     from tapelab.extrema.training import train_catboost
-    from tapelab.extrema.verdict import judge_study
+    from tapelab.extrema.verdict import gather_earnings, judge_study
     from tapelab.extrema.walk import gather_training_set, plan_splits
 
 declare_steps(globals())

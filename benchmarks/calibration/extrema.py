@@ -8,7 +8,7 @@ from tapelab.engine.arguments import load
 from tapelab.engine.run import Run
 from tapelab.extrema.params import Params, Simulation
 from tapelab.extrema.simulate import INSTRUMENT, as_tbbo, contracts
-from tapelab.flows.extrema import controls, market, models, trading
+from tapelab.flows.extrema import market, strategy
 from tapelab.statistics.findings import Verdict
 from tapelab.tasks import extrema as steps
 
@@ -29,13 +29,11 @@ def run_to_verdict(simulation: Simulation, folder: Path, **options: Any) -> Tria
     with Run("extrema", params).going() as run:
         days, _ = market.read_days(run, params, params.product(), params.start)
         calendar, fronts = market.front_contracts(params, days)
-        plan = steps.plan_splits(fronts.levels, calendar, params.min_examples, params.test_from)
-        tests = models.predict(fronts, plan, models.train(params, fronts, [split.training for split in plan.splits]))
-        tested = trading.by_contract(fronts, tests)
-        trades, profits = trading.trade(fronts, tested)
-        profits |= controls.drift(fronts, tested, trades)
-        placebos, predictions = controls.placebos(params, fronts, tested), models.predictions_of(tests)
-        verdict = steps.judge_study(profits, placebos, predictions, fronts.terms.fills, params.seed)
-        findings = load(verdict, Verdict).findings
-    rebound = findings["rebound"]
-    return Trial(findings=findings, measures={} if rebound.effect is None else {"dollars a day": rebound.effect})
+        sides = {"rebound": fronts} | ({"crossing": market.for_crossing(fronts)} if params.crossing else {})
+        earnings = {
+            name: strategy.control(params, strategy.train_and_trade(params, calendar, side, to_save=False)).earnings
+            for name, side in sides.items()
+        }
+        findings = load(steps.judge_study(earnings, fronts.terms, params.prefer, params.seed), Verdict).findings
+    effects = {f"{name}, dollars a day": one.effect for name, one in findings.items() if one.effect is not None}
+    return Trial(findings=findings, measures=effects)

@@ -56,11 +56,29 @@ def study_levels(
         name: steps.join_contract_ticks({part: days[part] for part in load(one.parts)}, name, one.days[0], one.days[-1])
         for name, one in fronts.items()
     }
-    instrument, stop, latency_ms = terms.instrument, terms.levels.stop, terms.latency_ms
-    levels = {name: steps.find_levels(ticks[name], name, terms.levels, instrument.tick_size) for name in fronts}
+    levels = {name: steps.find_levels(ticks[name], name, terms.levels, terms.instrument.tick_size) for name in fronts}
     features = {name: steps.compute_features(ticks[name], levels[name], rules, book) for name in fronts}
-    orders = {
-        name: steps.simulate_orders(ticks[name], levels[name], instrument, stop, latency_ms, terms.ladder)
-        for name in fronts
+    return Contracts(terms, fronts, ticks, levels, features, _orders(ticks, levels, terms))
+
+
+def for_crossing(contracts: Contracts) -> Contracts:
+    """The same approaches, with the outcomes and orders of a stop entry through the level, and one more feature."""
+    terms, ticks = steps.set_crossing_terms(contracts.terms), contracts.ticks
+    levels = {name: steps.follow_crossings(ticks[name], contracts.levels[name], terms.levels.stop) for name in ticks}
+    features = {
+        name: steps.add_headroom(ticks[name], levels[name], contracts.features[name], terms.levels.window)
+        for name in ticks
     }
-    return Contracts(terms, fronts, ticks, levels, features, orders)
+    return Contracts(terms, contracts.fronts, ticks, levels, features, _orders(ticks, levels, terms))
+
+
+def _orders(
+    ticks: Mapping[str, DataFrame[Ticks]], levels: Mapping[str, DataFrame[Levels]], terms: Terms
+) -> dict[str, DataFrame[Orders]]:
+    instrument, stop, latency_ms = terms.instrument, terms.levels.stop, terms.latency_ms
+    return {
+        name: steps.simulate_orders(
+            ticks[name], levels[name], instrument, stop, latency_ms, terms.ladder, terms.strategy
+        )
+        for name in ticks
+    }

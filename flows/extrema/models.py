@@ -20,7 +20,7 @@ class SpanModels(NamedTuple):
     fits: dict[int, ReboundFit]
     trees: dict[int, bytes]
     selection: dict[int, DataFrame[Selection]]
-    headline: int  # the size that earned most in the training folds
+    headline: int  # the size that did best in the training folds
 
 
 class SpanTest(NamedTuple):
@@ -38,8 +38,11 @@ def train(params: Params, contracts: Contracts, spans: list[Training]) -> Models
     """A size with nothing to learn from is left out, and so is a span with no other size."""
     sets = {load(span.name): _training_set(contracts, span) for span in spans}
     search, sizes, seed, models = params.search(), params.rebound_sizes, params.seed, {}
+    strategy = contracts.terms.strategy
     attempts = {
-        name: {size: steps.train_catboost(one.examples, one.features, name, size, search, seed) for size in sizes}
+        name: {
+            size: steps.train_catboost(one.examples, one.features, name, size, search, seed, strategy) for size in sizes
+        }
         for name, one in sets.items()
     }
     for name, by_size in attempts.items():
@@ -65,6 +68,10 @@ def predictions_of(tests: Tests) -> dict[str, DataFrame[Predictions]]:
     return {name: test.predictions for name, test in tests.items()}
 
 
+def fits_of(trained: ModelsBySpan) -> dict[str, list[ReboundFit]]:
+    return {name: list(one.fits.values()) for name, one in trained.items()}
+
+
 def explain(tests: Tests) -> dict[str, DataFrame[Shap]]:
     return {
         name: steps.explain_predictions(one.trees[one.headline], one.fits[one.headline], predictions, features)
@@ -86,4 +93,6 @@ def _training_set(contracts: Contracts, span: Training) -> TrainingSet:
     names = load(span.contracts)
     levels, features = {one: contracts.levels[one] for one in names}, {one: contracts.features[one] for one in names}
     orders = {one: contracts.orders[one] for one in names}
-    return steps.gather_training_set(levels, features, orders, contracts.terms.fills, span.before)
+    return steps.gather_training_set(
+        levels, features, orders, contracts.terms.fills, span.before, contracts.terms.strategy
+    )

@@ -154,9 +154,11 @@ def test_a_second_run_does_nothing_and_an_added_day_redoes_only_what_depends_on_
     steps = flow.study.fn(params.model_copy(update={"ticks": [str(grown)]})).provenance.steps
     assert steps["readers.read_file"] == {"run": 1, "cached": 11}
     assert steps["extrema.build_day_ticks"] == {"run": 1, "cached": 12}
-    for name in ("join_contract_ticks", "find_levels", "compute_features", "simulate_orders", "trade_baselines"):
+    for name in ("join_contract_ticks", "find_levels", "follow_crossings", "compute_features"):
         assert steps[f"extrema.{name}"] == {"run": 1, "cached": 1}
-    assert steps["extrema.train_catboost"] == {"run": 2, "cached": 2}  # the model to save; not the one that is tested
+    for name in ("simulate_orders", "trade_baselines"):  # of both strategies
+        assert steps[f"extrema.{name}"] == {"run": 2, "cached": 2}
+    assert steps["extrema.train_catboost"] == {"run": 4, "cached": 4}  # the models to save; not those that are tested
 
 
 def test_any_prefix_gives_the_same_levels_features_and_decisions(market, tmp_path):
@@ -239,7 +241,7 @@ def test_what_the_store_remembers_never_changes_a_score_silently(trained, market
 
 def test_a_model_keeps_its_own_fee_and_product(market, tmp_path):
     def model(name, **options):
-        flow.study.fn(Params(ticks=market[0], out=tmp_path / name, fee=1, **SMALL, **options))
+        flow.study.fn(Params(ticks=market[0], out=tmp_path / name, fee=1, crossing=False, **SMALL, **options))
         return {"model": tmp_path / name, "out": tmp_path / "scores", "resume": False}
 
     flow.score.fn(Score(**model("preset", instrument="ES"), ticks=market[1], instrument="ES"))
@@ -276,7 +278,7 @@ def test_scoring_refuses_input_without_a_book_that_the_model_uses(trained):
 def test_one_trade_gives_a_report_with_too_little_data(tmp_path):
     (tmp_path / "one.csv").write_text("Date,Time,Price,Volume\n2024-03-04,09:00:00,5000.25,1\n")
     options = {"ticks": tmp_path / "one.csv", "timezone": "UTC", "out": tmp_path / "run"}
-    summary = flow.study.fn(Params(**options, tick_size=0.25, point_value=50))
+    summary = flow.study.fn(Params(**options, tick_size=0.25, point_value=50, fee=4))
     assert summary.verdict == "too-little-data"
     assert (summary.counts["trades_read"], summary.counts["ticks"], summary.counts["levels"]) == (1, 1, 0)
     assert summary.metrics["net_profit"] is None
@@ -287,6 +289,8 @@ def test_one_trade_gives_a_report_with_too_little_data(tmp_path):
     ("options", "message"),
     [
         ({"instrument": None, "tick_size": 0.25}, "give --instrument"),
+        ({"instrument": None, "tick_size": 1, "point_value": 25}, "--point-value and --fee"),
+        ({"prefer": "crossing", "crossing": False}, "cannot go with"),
         ({"instrument": "XYZ"}, "is not one of ES"),
         ({"rebound_sizes": [2]}, "more than approach"),
         ({"min_width": 450}, "at most max_width"),

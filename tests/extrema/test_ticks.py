@@ -8,7 +8,7 @@ from polars.testing import assert_frame_equal
 
 from tapelab.errors import InputError
 from tapelab.extrema.instruments import PRESETS, preset
-from tapelab.extrema.ticks import build_day_ticks, trading_day
+from tapelab.extrema.ticks import build_day_ticks, trading_days
 from tapelab.readers.frames import read_frames
 from tests.extrema.tapes import ES, OPEN, events, simulated_events, to_ticks
 
@@ -80,9 +80,24 @@ def test_ticks_do_not_depend_on_where_the_input_is_cut(seed):
     ],
 )
 def test_the_evening_belongs_to_the_next_trading_day(moment, day):
-    assert pl.select(trading_day(pl.lit(moment), ES)).item() == day
-    calendar_days = ES.model_copy(update={"session_start": time(0), "exchange_timezone": "UTC"})
-    assert pl.select(trading_day(pl.lit(moment), calendar_days)).item() == moment.date()
+    assert trading_days(pl.Series([moment]), ES).item() == day
+    calendar_days = ES.model_copy(update={"session_start": time(0), "exchange_timezone": "UTC", "calendar": None})
+    assert trading_days(pl.Series([moment]), calendar_days).item() == moment.date()
+
+
+@pytest.mark.parametrize(
+    ("calendar", "days"),
+    [
+        ("XTAI", ["01-17", "01-20", "01-20", "01-20", "02-03", "02-03"]),  # closed for the New Year from 23 January
+        (None, ["01-17", "01-20", "01-20", "01-20", "01-23", "02-03"]),
+        ("24/7", ["01-17", "01-18", "01-18", "01-20", "01-23", "02-03"]),
+    ],
+)
+def test_a_night_session_belongs_to_the_next_day_on_which_the_market_opens(calendar, days):
+    local = ["01-17 13:00", "01-17 15:00", "01-18 04:59", "01-20 08:45", "01-22 16:00", "02-03 08:45"]  # from a Friday
+    moments = pl.Series([f"2025-{one}" for one in local]).str.to_datetime(time_zone="Asia/Taipei")
+    sessions = preset("TX").model_copy(update={"calendar": calendar})
+    assert trading_days(moments.dt.convert_time_zone("UTC"), sessions).dt.strftime("%m-%d").to_list() == days
 
 
 def test_a_price_between_two_steps_is_refused():

@@ -10,7 +10,7 @@ from tapelab.extrema.card import Candidate
 from tapelab.extrema.rolls import Calendar, Front
 from tapelab.extrema.rules import SEARCHES
 from tapelab.extrema.search import eliminate, feature_counts, grid, precision
-from tapelab.extrema.training import choose_threshold, train_catboost
+from tapelab.extrema.training import choose_threshold, train_catboost, weaker_evidence
 from tapelab.extrema.turns import one_to_a_process
 from tapelab.extrema.walk import plan_splits
 from tapelab.statistics.splits import forward_folds
@@ -61,12 +61,19 @@ def test_one_lucky_guess_does_not_win():
     assert choose_threshold(probability, np.array([100] + [-1] * 19), SEARCH) == (0.55, 96)
 
 
+def test_evidence_needs_both_a_profit_and_a_choice():
+    rng = np.random.default_rng(0)
+    noise, taken = rng.normal(size=(400, 500)), rng.random(500) < 0.4
+    by_chance = [weaker_evidence(taken, 5 + one) for one in noise]  # every touch pays, so only the choice is in doubt
+    assert (np.mean(by_chance), np.std(by_chance)) == pytest.approx((0, 1), abs=0.15)
+    assert weaker_evidence(taken, noise[0] + taken) > 5 > -5 > weaker_evidence(taken, noise[0] + taken - 2)
+    assert weaker_evidence(taken | True, noise[0] + 5) == weaker_evidence(taken & False, noise[0]) == 0
+
+
 def examples_and_features(x, y):
     times = [OPEN + timedelta(minutes=row) for row in range(len(y))]
     key = pl.DataFrame({"contract": "ESH4", "peak": np.arange(len(y))})
-    examples = key.with_columns(
-        rebound_size=5, time=pl.Series(times), known=pl.Series(times), rebound=y, profit=y - 0.3
-    )
+    examples = key.with_columns(rebound_size=5, time=pl.Series(times), known=pl.Series(times), won=y, profit=y - 0.3)
     return examples, key.hstack(pl.DataFrame(x, [f"PL{number}" for number in range(x.shape[1])]))
 
 

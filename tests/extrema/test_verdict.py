@@ -1,4 +1,4 @@
-"""The finding `rebound` and its controls."""
+"""The findings and their controls."""
 
 from datetime import date, timedelta
 
@@ -6,13 +6,14 @@ import numpy as np
 import polars as pl
 import pytest
 
+from tapelab.extrema.card import strategy_to_save
 from tapelab.extrema.drift import MINUTES, drift_while_held, expected_moves, measure_price_moves
 from tapelab.extrema.fills import ladder, simulate_orders
 from tapelab.extrema.levels import find_levels
 from tapelab.extrema.placebos import NEIGHBOURS, like_approaches, shuffled_within, trade_placebos
 from tapelab.extrema.rules import LevelRules, Terms
 from tapelab.extrema.strategies import take
-from tapelab.extrema.verdict import Earnings, judge
+from tapelab.extrema.verdict import Earnings, judge_study
 from tapelab.statistics.findings import Check
 from tests.extrema.tapes import ES, OPEN, simulated_events, ticks, to_ticks
 
@@ -23,7 +24,31 @@ OPEN_MINUTE = 16 * 60  # 15:00 UTC is 09:00 in Chicago, where the trading day op
 
 
 def result(daily=GAINS, less_drift=GAINS, placebos=LOSING_PLACEBOS, touches=200):
-    return judge(Earnings(daily, less_drift, placebos, touches), "queue", 0).result
+    return verdict(rebound=earned(daily, less_drift, placebos, touches)).result
+
+
+def earned(daily=GAINS, less_drift=GAINS, placebos=LOSING_PLACEBOS, touches=200):
+    return Earnings(daily=daily, daily_less_drift=less_drift, placebos=placebos, touches=touches)
+
+
+def verdict(prefer="rebound", **earnings):
+    return judge_study(earnings, TERMS, prefer, 0)
+
+
+def test_the_two_strategies_share_the_5_percent():
+    borderline = earned(placebos=np.append(LOSING_PLACEBOS[:96], [1e6] * 3))  # p = 0.04
+    assert verdict(rebound=borderline).result == "signal"
+    assert verdict(rebound=borderline, crossing=earned(-GAINS)).result == "no-signal"
+    assert verdict(rebound=borderline, crossing=earned()).findings["rebound"].found
+
+
+@pytest.mark.parametrize("prefer", ["rebound", "crossing"])
+def test_the_saved_strategy_is_one_that_was_found(prefer):
+    def saved(rebound, crossing):
+        findings = verdict(rebound=earned(rebound * GAINS), crossing=earned(crossing * GAINS)).findings
+        return strategy_to_save(findings, prefer)
+
+    assert [saved(1, -1), saved(-1, 1), saved(1, 1), saved(-1, -1)] == ["rebound", "crossing", prefer, prefer]
 
 
 def test_the_finding_needs_all_three_checks():
@@ -126,6 +151,6 @@ def test_a_drift_by_the_day_plus_one_by_the_clock_is_recovered_exactly():
     rng, days = np.random.default_rng(0), [date(2024, 1, 1) + timedelta(number) for number in range(7)]
     planted = rng.normal(size=(7, 1)) + rng.normal(size=MINUTES)
     moves = pl.DataFrame(
-        {"day": pl.Series(days).gather(np.arange(7).repeat(MINUTES)), "minute": np.tile(np.arange(MINUTES), 7)}
+        {"date": pl.Series(days).gather(np.arange(7).repeat(MINUTES)), "minute": np.tile(np.arange(MINUTES), 7)}
     )
-    np.testing.assert_allclose(expected_moves(moves.with_columns(dollars=planted.ravel()), days), planted)
+    np.testing.assert_allclose(expected_moves(moves.with_columns(gain=planted.ravel()), days), planted)

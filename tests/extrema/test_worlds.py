@@ -89,16 +89,19 @@ def test_no_rebound_pays_among_breakouts_even_where_the_flow_defends_the_level()
 
 
 @pytest.mark.parametrize(
-    ("world", "days", "checks"),
+    ("world", "days", "checks", "crossing"),
     [
-        ("signed-flow", 80, [True, True, True]),
-        ("trend-days", 40, [True, True, False]),  # only the drift tells this one from a real finding
-        ("drift", 40, [True, False, False]),
-        ("bounce", 10, [False, False, False]),
+        ("signed-flow", 80, [True, True, True], None),  # which is true as well, but not what the world tests
+        ("breakouts", 12, [False, True, False], True),  # avoiding the breakouts only loses less
+        ("trend-days", 40, [True, True, False], False),  # only the drift tells this one from a real finding
+        ("drift", 40, [True, False, False], False),
+        ("bounce", 10, [False, False, False], False),
     ],
 )
-def test_the_study_finds_what_is_planted_and_nothing_else(world, days, checks, tmp_path):
-    trial = run_to_verdict(Simulation(world=world, seed=1, contracts=2, days=days), tmp_path)
+def test_the_study_finds_what_is_planted_and_nothing_else(world, days, checks, crossing, tmp_path):
+    simulation = Simulation(world=world, seed=1, contracts=2, days=days)
+    trial = run_to_verdict(simulation, tmp_path, crossing=crossing is not None)
     rebound = trial.findings["rebound"]
-    assert rebound.found is bool(WORLDS[world].planted)
+    assert rebound.found is ("rebound" in WORLDS[world].planted)
+    assert crossing is None or trial.findings["crossing"].found is crossing
     assert [check.passed for check in rebound.checks] == checks

@@ -21,6 +21,7 @@ from bokeh.resources import INLINE
 from numpy.typing import NDArray
 
 from tapelab.extrema.instruments import Instrument
+from tapelab.extrema.performance import in_currency
 from tapelab.extrema.rules import Terms
 from tapelab.schemas.extrema import Bars, Statistics, Ticks, Trades
 from tapelab.schemas.table import DataFrame
@@ -48,7 +49,8 @@ def backtest_contract(
     trades = Trades.typed(trades.with_columns(pl.col("entry_tick", "exit_tick") - first))
     prices = ticks[first:].select(time="start", price=pl.col("price") * instrument.tick_size)
     rows = [
-        {"source": "backtesting.py", "fills": fills, "scope": contract, "statistic": name, "value": value}
+        {"source": "backtesting.py", "fills": fills, "scope": contract}
+        | {"statistic": in_currency(name, instrument), "value": value}
         for fills in terms.fill_models
         for name, value in as_numbers(statistics(prices, trades.filter(fills=fills), instrument, capital)).items()
     ]
@@ -89,7 +91,7 @@ def draw_chart(
             df=table,
             indicators=[],
             filename=str(Path(folder, "chart.html")),
-            relative_equity=False,
+            relative_equity=terms.instrument.currency != "USD",  # it labels any amount in dollars
             superimpose=False,
             resample=False,
             open_browser=False,
@@ -106,7 +108,7 @@ def distinct_times(times: pl.Series) -> pd.DatetimeIndex:
 
 
 def _profit_curve(price: NDArray[np.float64], trades: pl.DataFrame, instrument: Instrument) -> NDArray[np.float64]:
-    """Dollars at each tick, of shape (ticks,): cash[t] + held[t] × price[t]. Half the fee is paid on entry."""
+    """The profit at each tick, of shape (ticks,): cash[t] + held[t] × price[t]. Half the fee is paid on entry."""
     cash, held = np.zeros(len(price)), np.zeros(len(price))
     for end, sign in (("entry", 1), ("exit", -1)):
         bought = sign * instrument.point_value * trades["direction"].to_numpy()

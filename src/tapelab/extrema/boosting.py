@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from tapelab.extrema.card import Candidate
 
 Matrix = NDArray[np.float32]  # (approaches, features)
-Labels = NDArray[np.bool_]  # (approaches,), true for a rebound
+Labels = NDArray[np.bool_]  # (approaches,), true where the strategy wins
 # One thread a model: the flow trains several side by side, which suits tables this small better.
 THREADS = 1
 
@@ -52,7 +52,7 @@ def varying(x: Matrix) -> NDArray[np.bool_]:
     return (filled != filled[:1]).any(axis=0)
 
 
-def rebound_probability(model: CatBoostClassifier, x: Matrix | Pool, trees: int = 0) -> NDArray[np.float64]:
+def win_probability(model: CatBoostClassifier, x: Matrix | Pool, trees: int = 0) -> NDArray[np.float64]:
     """`trees` of 0 means all."""
     if not x.shape[0]:
         return np.empty(0)

@@ -1,14 +1,15 @@
 """What is known of a trained model, and what `score` needs beside its trees."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import date
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from pydantic import BaseModel
 
 from tapelab.extrema.instruments import Instrument
-from tapelab.extrema.rules import FeatureRules, LevelRules, RealFills, RollRules
+from tapelab.extrema.rules import FeatureRules, LevelRules, RealFills, RollRules, Strategy
 from tapelab.models import ModelCard
+from tapelab.statistics.findings import Finding
 
 MODEL_FILE, CARD_FILE = "model.cbm", "model.json"
 
@@ -30,11 +31,14 @@ class ReboundFit(BaseModel):
     candidate: Candidate
     threshold: float
     precision: float
-    profit: float  # dollars
+    profit: float
     examples: int
+    evidence: float | None = None  # a crossing's, from `training.weaker_evidence`
 
 
 class ExtremaCard(ModelCard):
+    format: int = 2  # every model of format 1 trades rebounds
+    strategy: Strategy = "rebound"
     trained_on: str
     data_end: date
     fit: ReboundFit
@@ -49,8 +53,14 @@ class ExtremaCard(ModelCard):
 
 
 def headline(fits: Iterable[ReboundFit]) -> ReboundFit:
-    """The rebound size that earned most in the training folds."""
-    return max(fits, key=lambda fit: (fit.profit, fit.rebound_size))
+    """The size that did best in the training folds: a rebound's by its profit, and a crossing's by its evidence."""
+    return max(fits, key=lambda fit: (fit.profit if fit.evidence is None else fit.evidence, fit.rebound_size))
+
+
+def strategy_to_save(findings: Mapping[str, Finding], prefer: Strategy) -> Strategy:
+    """The strategy that was found, so that a `signal` is always about the saved model. A tie goes to `prefer`."""
+    paying = [name for name in get_args(Strategy) if name in findings and findings[name].found]
+    return paying[0] if len(paying) == 1 else prefer
 
 
 def read_card(card_file: bytes) -> ExtremaCard:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from catboost import CatBoostClassifier
 
-from tapelab.extrema.boosting import classifier, from_bytes, matrix, quantised, rebound_probability
+from tapelab.extrema.boosting import classifier, from_bytes, matrix, quantised, win_probability
 from tapelab.extrema.card import ReboundFit, headline
 from tapelab.extrema.features import KEY
 from tapelab.extrema.training import labelled
@@ -20,7 +20,7 @@ from tapelab.schemas.table import DataFrame
 def decide(model: CatBoostClassifier, fit: ReboundFit, levels: pl.DataFrame, features: pl.DataFrame) -> pl.DataFrame:
     """The approaches among `levels` at the model's rebound size, each with its decision."""
     approaches = levels.filter(rebound_size=fit.rebound_size).drop_nulls("approached").sort("approached", "peak")
-    probability = rebound_probability(model, matrix(with_features(approaches, features), fit.features))
+    probability = win_probability(model, matrix(with_features(approaches, features), fit.features))
     return approaches.with_columns(probability=probability, threshold=fit.threshold, take=probability > fit.threshold)
 
 
@@ -59,7 +59,7 @@ def train_on_shuffled_labels(
     taken = []
     for shuffle in track(range(1, shuffles + 1), "shuffled labels"):
         model = classifier(fit.candidate, seed).fit(quantised(x, rng.permutation(y), borders))
-        best = np.argsort(-rebound_probability(model, test), kind="stable")[: int(approaches["take"].sum())]
+        best = np.argsort(-win_probability(model, test), kind="stable")[: int(approaches["take"].sum())]
         taken.append(approaches[np.sort(best)].with_columns(shuffle=shuffle))
     return Shuffled.build(pl.concat(taken))
 

@@ -26,11 +26,12 @@ def measure_price_moves(ticks: DataFrame[Ticks], test_from: date, instrument: In
     clock = trading_clock(pl.col("start"), instrument)
     changes = ticks.select(
         "day",
+        date=clock.dt.date(),
         minute=clock.dt.hour().cast(pl.Int32) * 60 + clock.dt.minute(),
-        dollars=pl.col("price").diff().fill_null(0) * instrument.tick_value,
+        gain=pl.col("price").diff().fill_null(0) * instrument.tick_value,
     )
     tested = changes.filter(pl.col("day") >= test_from)
-    return Moves.build(tested.group_by("day", "minute", maintain_order=True).agg(pl.sum("dollars")))
+    return Moves.build(tested.group_by("day", "date", "minute", maintain_order=True).agg(pl.sum("gain")))
 
 
 def measure_drift(
@@ -45,26 +46,28 @@ def measure_drift(
     all_days = sorted({day for tested in days.values() for day in tested})
     all_moves = pl.concat(moves.values())
     made = pl.concat(trades.values()).filter(fills=terms.fills)
-    earned_by_drift = drift_while_held(made, expected_moves(all_moves, all_days), all_days, terms.instrument)
+    # The drift goes by the clock's dates, since a trading day that follows a holiday can hold one minute twice.
+    dates = all_moves["date"].unique().sort().to_list()
+    earned_by_drift = drift_while_held(made, expected_moves(all_moves, dates), dates, terms.instrument)
     less_drift = by_day(made.with_columns(pl.col("profit") - earned_by_drift), all_days, LESS_DRIFT, terms.fills)
 
     # Holding is one round trip in each contract, which is paid for on its last day.
     rolls = pl.DataFrame({"day": [tested[-1] for tested in days.values()], "profit": -terms.instrument.fee})
-    gains = by_day(all_moves.rename({"dollars": "profit"}), all_days, HOLD, terms.fills)["profit"]
+    gains = by_day(all_moves.rename({"gain": "profit"}), all_days, HOLD, terms.fills)["profit"]
     held = by_day(rolls, all_days, HOLD, terms.fills).with_columns((pl.col("profit") + gains).round(6))
     return Profits.build(pl.concat([held, less_drift]))
 
 
 def expected_moves(moves: pl.DataFrame, days: list[date]) -> NDArray[np.float64]:
-    """The drift in dollars, of shape (days, MINUTES), estimated with hindsight.
+    """The drift in money, of shape (days, MINUTES), estimated with hindsight.
 
     With m[d, t] the move in minute t of day d, the clock's part c[d, t] is the mean of m[·, t] over the other days
     that were trading at t, so that a trade is not charged for its own move. The day's part spreads what is left of
     its whole move, Σ_t (m[d, t] − c[d, t]), evenly over its minutes that have a tick.
     """
-    cells = _day_numbers(moves["day"], days), moves["minute"].to_numpy()
+    cells = _day_numbers(moves["date"], days), moves["minute"].to_numpy()
     move, ticked = np.zeros((len(days), MINUTES)), np.zeros((len(days), MINUTES), bool)
-    np.add.at(move, cells, moves["dollars"].to_numpy())
+    np.add.at(move, cells, moves["gain"].to_numpy())
     ticked[cells] = True
     # A day is trading from its first tick to its last.
     trading = np.logical_or.accumulate(ticked, axis=1) & np.logical_or.accumulate(ticked[:, ::-1], axis=1)[:, ::-1]

@@ -47,6 +47,21 @@ def compute_features(
     return Features.typed(table)
 
 
+def add_headroom(
+    ticks: DataFrame[Ticks], levels: DataFrame[Levels], features: DataFrame[Features], window: int
+) -> DataFrame[Features]:
+    """The crossing's own feature: how many steps beyond the level price has been in the `window` before the approach.
+
+    At 0 or less, a trade through the level is a new high or low of the window, which is what traders call a breakout.
+    """
+    price = ticks["price"]
+    highest, lowest = (extreme(window, min_samples=1).shift() for extreme in (price.rolling_max, price.rolling_min))
+    rows = features.select(KEY).join(levels.drop_nulls("approached").unique(KEY), on=KEY, maintain_order="left")
+    level, approached = price.gather(rows["peak"]), rows["approached"]
+    headroom = (highest.gather(approached) - level).zip_with(rows["kind"] > 0, level - lowest.gather(approached))
+    return Features.typed(features.with_columns(headroom=headroom.cast(pl.Float32)))
+
+
 def needs_book(feature: str) -> bool:
     return any(feature == name or feature.startswith(f"{name}_") for name in BOOK_FEATURES)
 

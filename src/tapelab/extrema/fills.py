@@ -1,4 +1,4 @@
-"""What would become of a limit order at each approach, under each set of assumptions about fills."""
+"""What would become of an order at each approach, under each set of assumptions about fills."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from tapelab.errors import InputError
 from tapelab.extrema.instruments import Instrument
 from tapelab.extrema.levels import in_points
 from tapelab.extrema.rolls import Calendar
-from tapelab.extrema.rules import LevelRules, RealFills, Terms
+from tapelab.extrema.rules import LevelRules, RealFills, Strategy, Terms
 from tapelab.schemas.extrema import EXITS, Levels, Orders, Ticks
 from tapelab.schemas.table import DataFrame
 
@@ -73,6 +73,11 @@ def set_trading_terms(
     return Terms(instrument=instrument, levels=levels, latency_ms=latency_ms, fills=headline, ladder=every)
 
 
+def set_crossing_terms(terms: Terms) -> Terms:
+    """The ladder's other rungs are about the paper's limit order, so a crossing has only the fill models."""
+    return terms.model_copy(update={"strategy": "crossing", "ladder": tuple(terms.fill_models)})
+
+
 def simulate_orders(
     ticks: DataFrame[Ticks],
     levels: DataFrame[Levels],
@@ -80,16 +85,21 @@ def simulate_orders(
     stop: int,
     latency_ms: float,
     fills: Sequence[str],
+    strategy: Strategy = "rebound",
 ) -> DataFrame[Orders]:
     """Each order on its own. Keeping to one position is left to `one_position`, which needs no ticks."""
     tape = _tape(ticks)
     approaches = levels.drop_nulls("approached").sort("rebound_size", "approached", "peak")
     plans = np.ascontiguousarray(approaches.select("peak", "approached", "kind", "rebound_size").to_numpy(), np.int64)
+    crossing = strategy == "crossing"
+    direction = pl.col("kind") if crossing else -pl.col("kind")
     tables = []
     for name in fills:
         latency = round(latency_ms * 1e6) if LADDER[name].delayed else 0
-        fates = pl.DataFrame(_work_all(tape, plans, stop, latency, LADDER[name]), FATE, orient="row")
-        named = approaches.select("contract", "peak", "rebound_size", "kind", sent="approached", fills=pl.lit(name))
+        fates = pl.DataFrame(_work_all(tape, plans, stop, latency, LADDER[name], crossing), FATE, orient="row")
+        named = approaches.select(
+            "contract", "peak", "rebound_size", direction=direction, sent="approached", fills=pl.lit(name)
+        )
         tables.append(named.hstack(fates))
     return _priced(pl.concat(tables), ticks["day"], instrument)
 
@@ -131,9 +141,8 @@ def _tape(ticks: pl.DataFrame) -> Tape:
 
 def _priced(orders: pl.DataFrame, days: pl.Series, instrument: Instrument) -> DataFrame[Orders]:
     traded = pl.col("exit") != NONE
-    steps = pl.col("kind") * (pl.col("entry_price") - pl.col("exit_price"))
+    steps = pl.col("direction") * (pl.col("exit_price") - pl.col("entry_price"))
     orders = orders.with_columns(
-        direction=-pl.col("kind"),
         day=days.gather(orders["exit_tick"]),
         profit=pl.when(traded).then(steps * instrument.tick_value - instrument.fee).otherwise(0).round(6),
         **{name: in_points(orders[name], instrument.tick_size) for name in ("entry_price", "exit_price")},
@@ -144,8 +153,12 @@ def _priced(orders: pl.DataFrame, days: pl.Series, instrument: Instrument) -> Da
 
 
 @njit(cache=True, nogil=True)
-def _work_all(tape: Tape, plans: Ints, stop: int, latency: int, assumed: Assumptions) -> Ints:
-    """The `FATE` of each order, of shape (orders, 8). At a peak (kind 1) it sells, and at a trough it buys."""
+def _work_all(tape: Tape, plans: Ints, stop: int, latency: int, assumed: Assumptions, crossing: bool) -> Ints:
+    """The `FATE` of each order, of shape (orders, 8).
+
+    For a rebound it sells at a peak (kind 1) and buys at a trough, and for a `crossing` it does the opposite. Either
+    way its target is `size` steps from the level in its favour, and its stop is `stop` steps from the level against it.
+    """
     fates = np.zeros((len(plans), 8), np.int64)
     last = len(tape.price) - 1
     for row in range(len(plans)):
@@ -154,15 +167,25 @@ def _work_all(tape: Tape, plans: Ints, stop: int, latency: int, assumed: Assumpt
         if kind * (tape.price[sent] - level) > 0:  # price jumped past the level: there is nothing left to send
             fate[1] = fate[5] = sent
             continue
-        target = level - kind * size
-        event, tick, time, price = _work(tape, sent, tape.start[sent] + latency, kind, level, target, assumed.entry)
+        arrival, retreat = tape.start[sent] + latency, level - kind * size
+        if crossing:
+            event, tick, time, price = _work_stop(tape, sent, arrival, kind, level, retreat, latency, assumed.delayed)
+        else:
+            event, tick, time, price = _work(tape, sent, arrival, kind, level, retreat, assumed.entry)
+        direction = kind if crossing else -kind
         if event == FILLED:
             fate[2], fate[3], fate[4] = tick, time, price
             event, tick, time, price = _work(
-                tape, tick, time + latency, -kind, target, level + kind * stop, assumed.target
+                tape,
+                tick,
+                time + latency,
+                direction,
+                level + direction * size,
+                level - direction * stop,
+                assumed.target,
             )
-            quote = tape.quote[int(kind > 0), tick]
-            if event == LEFT and assumed.far_quote and kind * (quote - price) > 0:
+            quote = tape.quote[int(direction < 0), tick]
+            if event == LEFT and assumed.far_quote and direction * (price - quote) > 0:
                 price = int(quote)
             if event != WORKING and assumed.next_print:
                 event, tick = (event, tick + 1) if tick < last else (WORKING, last)
@@ -209,3 +232,34 @@ def _work(
             if beyond == 0:
                 ahead -= tape.volume[side, later]
     return WORKING, last, 0, 0
+
+
+@njit(cache=True, nogil=True)
+def _work_stop(
+    tape: Tape, tick: int, arrival: int, kind: int, level: int, away: int, latency: int, pays_spread: bool
+) -> tuple[int, int, int, int]:
+    """Event, tick, time and price of a stop order to buy through a peak (kind 1) or sell through a trough.
+
+    It works from `arrival` until price reaches `away`, or until a trade through `level` makes it a market order. That
+    takes `latency` again and fills as the next tick opens, so it never gets a price from inside the sweep that set it
+    off. It pays the far quote, or the print if that is worse; with no quotes, one step more than the print.
+    """
+    price, last = tape.price, len(tape.price) - 1
+    if arrival > tape.last_trade:
+        return WORKING, last, 0, 0
+    while tick < last and tape.start[tick + 1] < arrival:
+        tick += 1
+    while kind * (price[tick] - level) <= 0:
+        if kind * (price[tick] - away) <= 0:
+            return LEFT, tick, max(tape.start[tick], arrival), price[tick]
+        if tick == last:
+            return WORKING, last, 0, 0
+        tick += 1
+    at_market = max(tape.start[tick], arrival) + latency
+    while tape.start[tick] <= at_market:
+        if tick == last:
+            return WORKING, last, 0, 0
+        tick += 1
+    far = tape.quote[int(kind > 0), tick]
+    spread = 1 if np.isnan(far) else max(kind * (int(far) - price[tick]), 0)
+    return FILLED, tick, tape.start[tick], price[tick] + kind * spread * pays_spread

@@ -22,12 +22,28 @@ LIFE = ["candidate", "rebound_size", "approached", "touched", "ended", "outcome"
 def find_levels(ticks: DataFrame[Ticks], contract: str, rules: LevelRules, tick_size: float) -> DataFrame[Levels]:
     price = ticks["price"].to_numpy()
     levels = pl.concat([_levels_of_kind(kind * price, rules).with_columns(kind=kind) for kind in (1, -1)])
-    levels = levels.with_columns(pl.col("approached", "touched", "ended").replace(NEVER, None))
     levels = levels.sort("rebound_size", "qualified", "peak")
+    points = in_points(ticks["price"].gather(levels["peak"]), tick_size)
+    return _with_times(levels.with_columns(contract=pl.lit(contract), price=points), ticks)
+
+
+def follow_crossings(ticks: DataFrame[Ticks], levels: DataFrame[Levels], stop: int) -> DataFrame[Levels]:
+    """The approached levels, with what became of each as the crossing strategy sees it.
+
+    A level is `touched` by the first trade through it. It is then a `crossing` once price is `rebound_size` beyond it,
+    or a `rebound` once price is `stop` back from it. It is `unfilled` if price first retreats by `rebound_size`.
+    """
+    approaches = levels.drop_nulls("approached")
+    plans = np.ascontiguousarray(approaches.select("peak", "approached", "kind", "rebound_size").to_numpy(), np.int64)
+    lives = _follow_through(ticks["price"].to_numpy(writable=True), plans, stop)
+    return _with_times(approaches.with_columns(pl.DataFrame(lives, LIFE[3:], orient="row")), ticks)
+
+
+def _with_times(levels: pl.DataFrame, ticks: pl.DataFrame) -> DataFrame[Levels]:
+    """The kernels' tick numbers and outcome codes, as the table has them."""
+    levels = levels.with_columns(pl.col("approached", "touched", "ended").replace(NEVER, None))
     return Levels.build(
         levels.with_columns(
-            contract=pl.lit(contract),
-            price=in_points(ticks["price"].gather(levels["peak"]), tick_size),
             outcome=pl.Series(OUTCOMES).gather(levels["outcome"]),
             time=ticks["start"].gather(levels["approached"]),
             day=ticks["day"].gather(levels["approached"]),
@@ -175,3 +191,21 @@ def _life(
         if x[tick] <= level - size:
             return approached, touched, tick, UNFILLED if touched == NEVER else REBOUND
     return approached, touched, NEVER, LIVE
+
+
+@njit(cache=True, nogil=True)
+def _follow_through(price: Ints, plans: Ints, stop: int) -> Ints:
+    """The ticks of the trade through and of the end, and the outcome, of shape (approaches, 3)."""
+    lives = np.full((len(plans), 3), NEVER, np.int64)
+    for row in range(len(plans)):
+        peak, approached, kind, size = plans[row, 0], plans[row, 1], plans[row, 2], plans[row, 3]
+        touched, ended, outcome = NEVER, NEVER, LIVE
+        for tick in range(approached, len(price)):
+            beyond = kind * (price[tick] - price[peak])
+            if touched == NEVER and beyond > 0:
+                touched = tick
+            if beyond >= size or beyond <= -(size if touched == NEVER else stop):
+                ended, outcome = tick, CROSSING if beyond > 0 else UNFILLED if touched == NEVER else REBOUND
+                break
+        lives[row, 0], lives[row, 1], lives[row, 2] = touched, ended, outcome
+    return lives

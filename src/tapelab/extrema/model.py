@@ -9,11 +9,11 @@ import polars as pl
 from catboost import CatBoostClassifier
 from numpy.typing import NDArray
 
-from tapelab.extrema.boosting import from_bytes, matrix, rebound_probability
+from tapelab.extrema.boosting import from_bytes, matrix, win_probability
 from tapelab.extrema.card import CARD_FILE, MODEL_FILE, ExtremaCard, ReboundFit
 from tapelab.extrema.features import KEY
 from tapelab.extrema.rolls import Front, root_of
-from tapelab.extrema.rules import FeatureRules, RollRules, Terms
+from tapelab.extrema.rules import FeatureRules, RollRules, Strategy, Terms
 from tapelab.extrema.walk import Training
 from tapelab.models import SavedModel
 
@@ -29,16 +29,21 @@ class Model(SavedModel):
 
     def predict(self, features: pl.DataFrame) -> pl.DataFrame:
         """`rebound` or `crossing` for each row of a `features` table, and the probability of that call."""
-        rebound = pl.Series(self.probability(features))
-        taken = rebound > self.card.fit.threshold
+        wins = pl.Series(self.probability(features))
+        taken = wins > self.card.fit.threshold
         return features.select(KEY).with_columns(
-            prediction=pl.when(taken).then(pl.lit("rebound")).otherwise(pl.lit("crossing")),
-            probability=pl.when(taken).then(rebound).otherwise(1 - rebound),
+            prediction=called(pl.lit(taken), self.card.strategy),
+            probability=pl.when(taken).then(wins).otherwise(1 - wins),
         )
 
     def probability(self, features: pl.DataFrame) -> NDArray[np.float64]:
-        """Of a rebound, for each row of a `features` table. The model takes those above `card.fit.threshold`."""
-        return rebound_probability(self.classifier, matrix(features, self.card.fit.features))
+        """Of `card.strategy`'s outcome, for each row of `features`. The model takes those above its threshold."""
+        return win_probability(self.classifier, matrix(features, self.card.fit.features))
+
+
+def called(taken: pl.Expr, strategy: Strategy) -> pl.Expr:
+    """A decision in a word: taking an approach predicts the strategy's own outcome, and leaving it the other."""
+    return pl.when(taken == (strategy == "rebound")).then(pl.lit("rebound")).otherwise(pl.lit("crossing"))
 
 
 def write_card(
@@ -53,6 +58,7 @@ def write_card(
 ) -> bytes:
     """The card's file. Its exact bytes are part of the model's name."""
     return ExtremaCard(
+        strategy=terms.strategy,
         trained_on=training.name,
         data_end=last_front.days[-1],
         fit=fit,

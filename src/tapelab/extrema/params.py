@@ -5,7 +5,8 @@ from typing import Annotated, Self, TypeVar
 
 from pydantic import BaseModel, Field, field_validator, model_validator
 
-from tapelab.extrema.instruments import DEFAULT_FEE, PRESETS, Instrument, preset
+from tapelab.errors import InputError
+from tapelab.extrema.instruments import PRESETS, Instrument, preset
 from tapelab.extrema.rules import (
     SEARCHES,
     SHUFFLES,
@@ -15,8 +16,11 @@ from tapelab.extrema.rules import (
     RollRules,
     Search,
     SplitRules,
+    Strategy,
 )
 from tapelab.extrema.worlds import WorldName
+from tapelab.markets.currencies import currency_of
+from tapelab.markets.options import MarketOptions
 from tapelab.params import Paths, RunParams, ScoreParams, Settings, SimulationParams
 from tapelab.readers.options import ReadOptions
 
@@ -34,17 +38,22 @@ def _overridden(base: S, source: BaseModel) -> S:
     return base.model_copy(update={name: value for name, value in overrides.items() if value is not None})
 
 
-class Market(Settings):
+class Market(MarketOptions, Settings):
     """The input and the product that it holds."""
 
     ticks: Paths = Field(min_length=1, description="Futures trades, with or without the book: files, folders or globs.")
-    instrument: str | None = Field(None, description=f"A preset for the next five options: {', '.join(PRESETS)}.")
+    instrument: str | None = Field(
+        None, description=f"A preset for the next five options, the calendar and the currency: {', '.join(PRESETS)}."
+    )
     tick_size: float | None = Field(None, ge=1e-9, le=1e6, description="The least price step, in points.")
-    point_value: float | None = Field(None, gt=0, le=1e9, description="Dollars a point, for one contract.")
-    fee: float | None = Field(None, ge=0, le=1e4, description=f"Dollars a round trip. Default: {DEFAULT_FEE:.2f}.")
-    exchange_timezone: str | None = Field(None, description="The time zone of the session. With no preset: UTC.")
+    point_value: float | None = Field(None, gt=0, le=1e9, description="Money a point, for one contract.")
+    fee: float | None = Field(None, ge=0, le=1e9, description="Money a round trip. With no preset it is required.")
+    exchange_timezone: str | None = Field(
+        None, description="The time zone of the session. With no preset: the calendar's, or UTC."
+    )
     session_start: time | None = Field(
-        None, description="When the trading day opens, on the evening before its date. With no preset: midnight."
+        None,
+        description="When the trading day opens, on the evening before. With no preset: the calendar's, or midnight.",
     )
     root: str | None = Field(None, description="The product to use, such as ES, where the input holds several.")
 
@@ -52,7 +61,9 @@ class Market(Settings):
     @classmethod
     def known_preset(cls, symbol: str | None) -> str | None:
         if symbol is not None and symbol.upper() not in PRESETS:
-            raise ValueError(f"{symbol!r} is not one of {', '.join(PRESETS)}; give tick_size and point_value instead")
+            raise ValueError(
+                f"{symbol!r} is not one of {', '.join(PRESETS)}; give --tick-size, --point-value and --fee instead"
+            )
         return symbol and symbol.upper()
 
     @field_validator("exchange_timezone")
@@ -62,16 +73,35 @@ class Market(Settings):
 
     def product(self, fallback: Instrument | None = None) -> Instrument:
         """The preset, else `fallback`, with each option that was given in its place."""
-        plain = Instrument(tick_size=0, point_value=0, fee=DEFAULT_FEE, exchange_timezone="UTC", session_start=time(0))
-        return _overridden(preset(self.instrument) if self.instrument else fallback or plain, self)
+        base = preset(self.instrument) if self.instrument else fallback or self._unlisted()
+        if self.currency not in (None, base.currency) and None in (self.point_value, self.fee):
+            raise InputError(
+                f"The instrument’s point value and fee are in {base.currency}. With --currency {self.currency}, give "
+                "--point-value and --fee too."
+            )
+        return _overridden(base, self)
+
+    def _unlisted(self) -> Instrument:
+        """What a product with no preset starts from: its calendar's hours and currency, or else UTC and dollars."""
+        zone, opens, currency = "UTC", time(0), "USD"
+        if self.calendar:
+            from tapelab.markets.calendars import Calendar  # it loads pandas, which --help must not
+
+            calendar = Calendar(self.calendar)
+            zone, opens, currency = calendar.timezone, calendar.day_starts, currency_of(self.calendar)
+        return Instrument(
+            tick_size=0, point_value=0, fee=0, exchange_timezone=zone, session_start=opens, currency=currency
+        )
 
 
 class Params(SplitRules, FeatureRules, LevelRules, RollRules, RunParams, Market):
     fills: RealFills | None = Field(
         None, description="The fills of the headline and verdict. Default: queue with book sizes, else through."
     )
+    crossing: bool = Field(True, description="Also try a stop entry through the level, with models of its own.")
+    prefer: Strategy = Field("rebound", description="The strategy whose model is saved if both are found, or neither.")
     latency_ms: float = Field(50, ge=0, le=60_000, description="Milliseconds that an order takes to arrive.")
-    capital: float = Field(100_000, gt=0, le=1e12, description="Dollars in the account, for returns in percent.")
+    capital: float = Field(100_000, gt=0, le=1e12, description="Money in the account, for returns in percent.")
     shuffles: int | None = Field(None, ge=1, le=1000, description="Shuffled-label baselines. Quick 5, paper 20.")
     placebos: int = Field(999, ge=39, le=100_000, description="Random choices of approaches that the model must beat.")
     folds: int | None = Field(None, ge=2, le=20, description="Forward folds of the searches. Default: 3.")
@@ -102,8 +132,14 @@ class Params(SplitRules, FeatureRules, LevelRules, RollRules, RunParams, Market)
 
     @model_validator(mode="after")
     def product_is_known(self) -> Self:
-        if not self.instrument and not (self.tick_size and self.point_value):
-            raise ValueError("give --instrument, such as ES, or both --tick-size and --point-value")
+        if not self.instrument and None in (self.tick_size, self.point_value, self.fee):
+            raise ValueError("give --instrument, such as ES, or all of --tick-size, --point-value and --fee")
+        return self
+
+    @model_validator(mode="after")
+    def preferred_is_tried(self) -> Self:
+        if self.prefer == "crossing" and not self.crossing:
+            raise ValueError("--prefer crossing cannot go with --no-crossing")
         return self
 
     def search(self) -> Search:
@@ -120,7 +156,9 @@ class Score(ScoreParams, Market):
 
 
 class Simulation(SimulationParams):
-    world: WorldName = Field("level-flow", description="The market. Only level-flow and signed-flow hold a rebound.")
+    world: WorldName = Field(
+        "level-flow", description="The market. Only level-flow, signed-flow and breakouts hold a signal."
+    )
     contracts: int = Field(3, ge=1, le=120, description="Contracts, which trade one after another.")
     days: int = Field(15, ge=1, le=260, description="Trading days a contract.")
     ticks_per_day: int = Field(

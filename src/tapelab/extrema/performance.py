@@ -1,4 +1,4 @@
-"""The paper's Table 4, and Sharpe ratios of daily dollar profit."""
+"""The paper's Table 4, and Sharpe ratios of daily profit."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
+from tapelab.extrema.instruments import Instrument
 from tapelab.extrema.rules import Terms
 from tapelab.extrema.strategies import MODEL, daily_profit
 from tapelab.schemas.extrema import Profits, Statistics, Trades
@@ -31,10 +32,15 @@ def pool_statistics(
         {"source": "paper", "fills": fills, "scope": scope, "statistic": statistic, "value": value}
         for fills in terms.fill_models
         for scope, statistic, value in trade_statistics(
-            made.filter(fills=fills), daily_profit(daily, MODEL, fills)["profit"], hours, terms.instrument.fee
+            made.filter(fills=fills), daily_profit(daily, MODEL, fills)["profit"], hours, terms.instrument
         )
     ]
     return Statistics.concat([Statistics.build(rows), backtests])
+
+
+def in_currency(statistic: str, instrument: Instrument) -> str:
+    """A statistic's name, in which `[$]` stands for money as it does in backtesting.py, with the instrument's sign."""
+    return statistic.replace("[$]", f"[{instrument.sign}]")
 
 
 def sharpe(daily: ArrayLike) -> float | None:
@@ -66,7 +72,7 @@ def deflated_sharpe(daily: ArrayLike, tried: Sequence[float]) -> float | None:
 
 
 def trade_statistics(
-    trades: pl.DataFrame, daily: pl.Series, span_hours: float, fee: float
+    trades: pl.DataFrame, daily: pl.Series, span_hours: float, instrument: Instrument
 ) -> list[tuple[str, str, float | None]]:
     """Scope, statistic and value. `span_hours` runs from the first tested tick to the last."""
     trades = trades.sort("exit_time", maintain_order=True).with_columns(
@@ -75,7 +81,7 @@ def trade_statistics(
     profit, hours = pl.col("profit"), pl.col("hours")
     of_each_scope = {
         "Trades": pl.len(),
-        "Commission [$]": pl.len() * fee,
+        "Commission [$]": pl.len() * instrument.fee,
         "Highest net profit [$]": profit.max(),
         "Lowest net profit [$]": profit.min(),
         "Net profit [$]": profit.sum(),
@@ -104,5 +110,7 @@ def trade_statistics(
         "all": trades.select(**of_each_scope | overall),
     }
     return [
-        (scope, *item) for scope, table in scopes.items() for item in table.cast(pl.Float64).row(0, named=True).items()
+        (scope, in_currency(statistic, instrument), value)
+        for scope, table in scopes.items()
+        for statistic, value in table.cast(pl.Float64).row(0, named=True).items()
     ]

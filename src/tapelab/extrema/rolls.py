@@ -9,7 +9,7 @@ import polars as pl
 from pydantic import BaseModel
 
 from tapelab.errors import InputError
-from tapelab.extrema.instruments import CYCLES, PRESETS
+from tapelab.extrema.instruments import PRESETS
 from tapelab.extrema.rules import RollRules, Weekday
 from tapelab.schemas.extrema import Activity
 from tapelab.schemas.table import DataFrame
@@ -101,10 +101,10 @@ def roll_day(expiry: date, rules: RollRules) -> date:
 
 def _is_held(contract: str, expiry: date, day: date, rules: RollRules) -> bool:
     """Whether the calendar still allows a contract: a known product's only in its active months, until first notice."""
-    cycle = CYCLES.get(root_of(contract) or "")
-    if cycle and MONTH_CODES[expiry.month - 1] not in cycle.months:
+    product = PRESETS.get(root_of(contract) or "")
+    if product and MONTH_CODES[expiry.month - 1] not in product.months:
         return False
-    if cycle and cycle.leave_on and day >= (expiry - timedelta(1)).replace(day=cycle.leave_on):
+    if product and product.leave_on and day >= (expiry - timedelta(1)).replace(day=product.leave_on):
         return False
     return day < roll_day(expiry, rules)
 

@@ -9,6 +9,7 @@ from tapelab.params import Settings
 
 CHART_FILE = "backtest.html"
 RealFills = Literal["queue", "through"]
+Strategy = Literal["rebound", "crossing"]  # each is named for the outcome of a level with which it wins
 FillModel = Literal[RealFills, "paper"]
 Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday"]
 
@@ -70,6 +71,7 @@ class Terms(Settings):
     latency_ms: float
     fills: RealFills  # of the headline and the verdict
     ladder: tuple[str, ...]  # every set of assumptions that orders are worked under
+    strategy: Strategy = "rebound"
 
     @property
     def rebound_sizes(self) -> tuple[int, ...]:
@@ -79,13 +81,18 @@ class Terms(Settings):
     def fill_models(self) -> list[str]:
         return [fills for fills in self.ladder if fills in get_args(FillModel)]
 
+    @property
+    def risk(self) -> int:
+        """Price steps from the entry to the stop. A crossing is entered one step through the level."""
+        return self.levels.stop + (self.strategy == "crossing")
+
     def random_walk(self, rebound_size: int) -> float:
-        """The share of touches from which a random walk rebounds."""
-        return self.levels.stop / (self.levels.stop + rebound_size)
+        """The share of touches that win on a random walk."""
+        return self.risk / (self.levels.stop + rebound_size)
 
     def break_even(self, rebound_size: int) -> float:
         """The precision that pays for stops and fees if every touch fills."""
-        return (self.levels.stop + self.instrument.fee / self.instrument.tick_value) / (self.levels.stop + rebound_size)
+        return (self.risk + self.instrument.fee / self.instrument.tick_value) / (self.levels.stop + rebound_size)
 
 
 class SplitRules(Settings):

@@ -8,7 +8,7 @@ import numpy as np
 from catboost import CatBoostClassifier, Pool
 from numpy.typing import NDArray
 
-from tapelab.extrema.boosting import THREADS, Labels, Matrix, classifier, quantised, rebound_probability, varying
+from tapelab.extrema.boosting import THREADS, Labels, Matrix, classifier, quantised, varying, win_probability
 from tapelab.extrema.card import Candidate
 from tapelab.extrema.rules import Search
 from tapelab.progress import track
@@ -66,7 +66,7 @@ def eliminate(
     for row, fold in enumerate(folds):
         test = Pool(x[fold.test], thread_count=THREADS)
         for column, (model, _) in enumerate(_rounds(x[fold.train], y[fold.train], counts, search, seed)):
-            scores[row, column] = precision(y[fold.test], rebound_probability(model, test) > 0.5, search.min_share)
+            scores[row, column] = precision(y[fold.test], win_probability(model, test) > 0.5, search.min_share)
     by_count = dict(zip(counts, scores.mean(axis=0).tolist(), strict=True))
     best = max(counts, key=lambda count: (by_count[count], -count))
     columns = np.arange(x.shape[1])
@@ -90,7 +90,7 @@ def grid(x: Matrix, y: Labels, folds: Sequence[Fold], search: Search, seed: int)
         longest = Candidate(depth, max(search.iterations), l2, rate)
         models = [(classifier(longest, seed).fit(train), test) for train, test in pools]
         for iterations in search.iterations:
-            chances = [rebound_probability(model, test, iterations) for model, test in models]
+            chances = [win_probability(model, test, iterations) for model, test in models]
             scores = [
                 precision(y[fold.test], p > 0.5, search.min_share) for fold, p in zip(folds, chances, strict=True)
             ]

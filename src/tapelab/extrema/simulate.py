@@ -6,7 +6,7 @@ rebound. Table 1 measures that as `PL8_0`. The other worlds' prices come from `m
 """
 
 from collections.abc import Iterator
-from datetime import date
+from datetime import date, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +15,13 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from tapelab.extrema.instruments import preset
+from tapelab.extrema.instruments import GLOBEX, preset
 from tapelab.extrema.levels import find_levels
 from tapelab.extrema.markets import simulate_trades
 from tapelab.extrema.params import Simulation
 from tapelab.extrema.rolls import MONTH_CODES
 from tapelab.extrema.rules import LevelRules
+from tapelab.markets.calendars import Calendar
 from tapelab.progress import track
 from tapelab.schemas.extrema import Ticks
 from tapelab.schemas.inputs import FUTURES_PRICE_UNITS, FuturesEvents
@@ -47,9 +48,10 @@ def simulate(params: Simulation, folder: Path) -> dict[str, Any]:
 
 def contracts(params: Simulation) -> Iterator[tuple[str, pl.DataFrame]]:
     """Each contract's name and `FuturesEvents`. Each day's prices depend only on the seed and the days before."""
-    price = FIRST_PRICE
-    for number in range(params.contracts):
-        days = np.busday_offset([params.first_day], number * params.days + np.arange(params.days), roll="forward")
+    price, count = FIRST_PRICE, params.contracts * params.days
+    last = params.first_day + timedelta(days=3 * count // 2 + 7)  # far enough for the weekends and holidays
+    trading_days = np.array(Calendar(GLOBEX.calendar).trading_days(params.first_day, last)[:count], "M8[D]")
+    for number, days in enumerate(np.split(trading_days, params.contracts)):
         trade = _level_flow if params.world == "level-flow" else _around_fair_price
         events = trade(params, np.random.default_rng([params.seed, number]), days, price)
         yield _name(params.first_day, number), events

@@ -1,7 +1,7 @@
 """Trades and book changes into ticks: a day at a time, then a contract's days into one series."""
 
 from collections.abc import Mapping
-from datetime import date, timedelta
+from datetime import date, time, timedelta
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +10,12 @@ import polars as pl
 from tapelab.errors import InputError
 from tapelab.extrema.instruments import Sessions
 from tapelab.extrema.mixing import require_one_contract
+from tapelab.markets.calendars import Calendar
 from tapelab.schemas.extrema import Activity, DayTicks, Ticks
 from tapelab.schemas.inputs import FUTURES_PRICE_UNITS, FuturesEvents
 from tapelab.schemas.table import DataFrame
 
+WEEKDAYS = "24/5"  # the calendar that has no holidays
 GRID_CHANGES = 200  # so many changes of price show its grid
 SIDES = {"bid": -1, "ask": 1}
 # How a field of several rows becomes one, by the end of its name. Other fields come from the first row.
@@ -82,23 +84,32 @@ def join_contract_ticks(
 
 
 def utc_days_to_read(start: date | None, end: date | None) -> dict[str, date | None]:
-    """The readers cut by UTC day, and a trading day opens the evening before. The roll needs the day before that."""
+    """The readers cut by UTC day, and a trading day opens on the evening of the one before, which the roll needs too.
+
+    Two weeks reach across the longest holidays, such as Taiwan's New Year.
+    """
 
     def moved(day: date | None, days: int) -> date | None:
         return day + timedelta(days) if day and date.min.year < day.year < date.max.year else day
 
-    return {"start": moved(start, -7), "end": moved(end, 1)}
+    return {"start": moved(start, -14), "end": moved(end, 1)}
 
 
-def trading_day(time: pl.Expr, sessions: Sessions) -> pl.Expr:
-    return trading_clock(time, sessions).dt.date()
+def trading_days(times: pl.Series, sessions: Sessions) -> pl.Series:
+    """The trading day of each moment. A night session belongs to the next day on which the market opens.
+
+    With no calendar, a market whose day opens on the evening before is closed at weekends, and any other never is.
+    """
+    dates = pl.select(trading_clock(pl.lit(times), sessions).dt.date()).to_series()
+    calendar = sessions.calendar or (WEEKDAYS if sessions.session_start != time(0) else None)
+    return Calendar(calendar).rolled_forward(dates) if calendar else dates
 
 
-def trading_clock(time: pl.Expr, sessions: Sessions) -> pl.Expr:
+def trading_clock(moment: pl.Expr, sessions: Sessions) -> pl.Expr:
     """The exchange's local time, set forward so that each trading day opens at midnight."""
     opens = sessions.session_start
     to_midnight = -timedelta(hours=opens.hour, minutes=opens.minute, seconds=opens.second) % timedelta(days=1)
-    return time.dt.convert_time_zone(sessions.exchange_timezone).dt.replace_time_zone(None) + to_midnight
+    return moment.dt.convert_time_zone(sessions.exchange_timezone).dt.replace_time_zone(None) + to_midnight
 
 
 def _as_ticks(events: pl.DataFrame, sessions: Sessions, step: int) -> pl.DataFrame:
@@ -118,7 +129,7 @@ def _as_ticks(events: pl.DataFrame, sessions: Sessions, step: int) -> pl.DataFra
         fields[f"{side}_changes"] = pl.any_horizontal(moved).fill_null(False).cast(pl.Int32)
         fields |= {f"{side}_{name}": shown for name in ("size", "max_size", "min_size")}
     return events.select(
-        day=trading_day(pl.col("time"), sessions),
+        day=trading_days(events["time"], sessions),
         start="time",
         end=pl.coalesce(pl.when(traded).then("time").forward_fill(), "time"),
         traded=traded,

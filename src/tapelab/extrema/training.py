@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tapelab.extrema.boosting import Labels, Matrix, classifier, matrix, quantised, to_bytes, varying
 from tapelab.extrema.card import ReboundFit
 from tapelab.extrema.features import KEY
-from tapelab.extrema.rules import Search
+from tapelab.extrema.rules import Search, Strategy
 from tapelab.extrema.search import eliminate, feature_counts, grid, learnable, ranker
 from tapelab.extrema.turns import one_to_a_process
 from tapelab.schemas.extrema import Examples, Features, Selection
@@ -32,6 +32,7 @@ def train_catboost(
     rebound_size: int,
     search: Search,
     seed: int,
+    strategy: Strategy = "rebound",
 ) -> TrainedTrees:
     names = features.drop(KEY).columns
     rows, x, y = labelled(examples, features, rebound_size, names)
@@ -62,6 +63,7 @@ def train_catboost(
         precision=trials[best].precision,
         profit=profit,
         examples=rows.height,
+        evidence=weaker_evidence(trials[best].probability > threshold, profits) if strategy == "crossing" else None,
     )
     tried = [
         ("elimination", count, *ranker(search), score, count == len(names))
@@ -75,7 +77,7 @@ def labelled(
     examples: pl.DataFrame, features: pl.DataFrame, rebound_size: int, names: Sequence[str]
 ) -> tuple[pl.DataFrame, Matrix, Labels]:
     rows = examples.filter(rebound_size=rebound_size).join(features, on=KEY, validate="1:1", maintain_order="left")
-    return rows, matrix(rows, names), rows["rebound"].to_numpy()
+    return rows, matrix(rows, names), rows["won"].to_numpy()
 
 
 def choose_threshold(
@@ -88,3 +90,15 @@ def choose_threshold(
     kept = [one for one in search.thresholds if (probability > one).mean() >= search.min_share]
     earned = {one: float(profit[probability > one].sum()) for one in sorted(kept or [min(search.thresholds)])}
     return max(earned.items(), key=lambda item: item[1])
+
+
+def weaker_evidence(taken: Labels, profit: NDArray[np.float64]) -> float:
+    """The lesser of two z-scores: that the touches taken make money, and that they beat as many taken at random.
+
+    The finding needs both. Where all breakouts pay, the largest target earns most though the model's choice matters
+    least there, so profit alone would pick the size that tests the choice worst. With k of the n touches taken, and
+    both arrays of shape (n,), they are Σ profit / √Σ profit² and Σ (profit − mean) / (deviation × √(k (1 − k / n))).
+    """
+    own = profit[taken]
+    errors = np.sqrt([own @ own, profit.var() * len(own) * (1 - taken.mean())])
+    return float(np.divide([own.sum(), (own - profit.mean()).sum()], errors, out=np.zeros(2), where=errors > 0).min())

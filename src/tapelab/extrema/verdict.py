@@ -1,12 +1,12 @@
 """The study's findings: does the model's choice of levels pay, and does nothing simpler explain it?"""
 
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import numpy as np
-import polars as pl
-from numpy.typing import NDArray
+from pydantic import BaseModel
 
+from tapelab.extrema.card import strategy_to_save
+from tapelab.extrema.rules import Strategy, Terms
 from tapelab.extrema.strategies import LESS_DRIFT, MODEL, daily_profit
 from tapelab.extrema.walk import TOUCHED
 from tapelab.schemas.extrema import Placebos, Predictions, Profits
@@ -15,49 +15,52 @@ from tapelab.statistics.bootstrap import FEWEST_PERIODS, estimate
 from tapelab.statistics.findings import Check, Claim, Verdict, decide, shortfall
 
 TOUCHES_NEEDED = 200
-DOLLARS = "+,.2f"
+SAVES_CROSSING = "The saved model trades for a crossing, and not for a rebound as the paper’s does."
+AMOUNT = "+,.2f"
 
 
-class Earnings(NamedTuple):
-    """What one strategy and its controls earned on the test days, in dollars after fees."""
+class Earnings(BaseModel):
+    """What one strategy and its controls earned on the test days, after fees."""
 
-    daily: NDArray[np.float64]  # (days,)
-    daily_less_drift: NDArray[np.float64]  # (days,)
-    placebos: NDArray[np.float64]  # (placebos,), each over all the days
+    daily: list[float]
+    daily_less_drift: list[float]
+    placebos: list[float]  # each over all the days
     touches: int
 
 
-def judge_study(
+def gather_earnings(
     profits: Mapping[str, DataFrame[Profits]],
     placebos: DataFrame[Placebos],
     predictions: Mapping[str, DataFrame[Predictions]],
     fills: str,
-    seed: int,
-) -> Verdict:
-    pooled = pl.concat(profits.values())
-    rebound = Earnings(
-        daily=daily_profit(pooled, MODEL, fills)["profit"].to_numpy(),
-        daily_less_drift=daily_profit(pooled, LESS_DRIFT, fills)["profit"].to_numpy(),
-        placebos=placebos["profit"].to_numpy(),
+) -> Earnings:
+    pooled = Profits.concat(profits.values())
+    return Earnings(
+        daily=daily_profit(pooled, MODEL, fills)["profit"].to_list(),
+        daily_less_drift=daily_profit(pooled, LESS_DRIFT, fills)["profit"].to_list(),
+        placebos=placebos["profit"].to_list(),
         touches=sum(part.filter("headline", TOUCHED).height for part in predictions.values()),
     )
-    return judge(rebound, fills, seed)
 
 
-def judge(rebound: Earnings, fills: str, seed: int) -> Verdict:
-    claims = {"rebound": _pays("the model’s choice of levels to trade for a rebound", rebound, fills, seed)}
+def judge_study(earnings: Mapping[str, Earnings], terms: Terms, prefer: Strategy, seed: int) -> Verdict:
+    """A finding for each strategy in `earnings`. They share the 5%, since either would make the verdict `signal`."""
+    claims = {strategy: _pays(strategy, earned, terms, seed) for strategy, earned in earnings.items()}
     detectable = max((claim.effect.detectable or 0) for claim in claims.values() if claim.effect)
+    findings = decide(claims)
     return Verdict(
-        findings=decide(claims),
+        findings=findings,
+        remarks=[SAVES_CROSSING] if strategy_to_save(findings, prefer) == "crossing" else [],
         smallest_effect=(
-            f"These test days would have shown a profit of about ${detectable:,.0f} a day four times in five."
+            f"These test days would have shown a profit of about {terms.instrument.money(detectable)} a day four times "
+            "in five."
             if detectable
             else "No profit of any size can be shown with fewer than five test days, or with no trades."
         ),
     )
 
 
-def _pays(choice: str, earned: Earnings, fills: str, seed: int) -> Claim:
+def _pays(strategy: str, earned: Earnings, terms: Terms, seed: int) -> Claim:
     """The claim that a strategy pays. Each check rules out one other source of its result.
 
     Losing less than a control is no profit, so the first check is against zero. Placebos earn whatever the side, the
@@ -65,23 +68,24 @@ def _pays(choice: str, earned: Earnings, fills: str, seed: int) -> Claim:
     quiet spells in which the drift counts most, and the last check takes that away.
     """
     profit, less_drift = (estimate(daily, seed=seed) for daily in (earned.daily, earned.daily_less_drift))
+    unit = f"{terms.instrument.currency} a day"
     return Claim(
-        statement=f"{choice} pays after fees, under {fills} fills",
+        statement=f"the model’s choice of levels to trade for a {strategy} pays after fees, under {terms.fills} fills",
         checks=[
-            Check.above_zero("the model’s trades make money", profit, f"Dollars a day: {profit.text(DOLLARS)}"),
+            Check.above_zero(f"the {strategy} trades make money", profit, f"{unit}: {profit.text(AMOUNT)}"),
             Check.beats_placebos(
-                "the trades beat as many approaches taken at random, on the same side and at the same time of day",
-                round(float(earned.daily.sum()), 2),  # to the cent, as the placebos are, so that equal trades tie
-                earned.placebos.round(2).tolist(),
+                f"the {strategy} trades beat as many approaches taken at random, matched in side and time of day",
+                round(sum(earned.daily), 2),  # to the cent, as the placebos are, so that equal trades tie
+                np.round(earned.placebos, 2).tolist(),
             ),
             Check.above_zero(
-                "the trades still make money without the market’s drift, by the day and by the clock",
+                f"the {strategy} trades still make money without the market’s drift, by the day and by the clock",
                 less_drift,
-                f"Dollars a day: {less_drift.text(DOLLARS)}",
+                f"{unit}: {less_drift.text(AMOUNT)}",
             ),
         ],
         effect=profit,
-        unit="dollars a day",
+        unit=unit,
         main=True,
         shortfall=shortfall(earned.touches, TOUCHES_NEEDED, "out-of-sample touches")
         or shortfall(len(earned.daily), FEWEST_PERIODS, "test days"),

@@ -10,6 +10,7 @@ from pydantic import BaseModel, computed_field
 
 from tapelab.extrema.features import KEY
 from tapelab.extrema.rolls import Calendar, Front
+from tapelab.extrema.rules import Strategy
 from tapelab.schemas.extrema import Examples, Features, Levels, Orders
 from tapelab.schemas.table import DataFrame
 
@@ -78,6 +79,7 @@ def gather_training_set(
     orders: Mapping[str, DataFrame[Orders]],
     fills: str,
     before: date | None,
+    strategy: Strategy = "rebound",
 ) -> TrainingSet:
     """The touches whose outcome and profit were both settled in time. Later days leave these tables as they are."""
     traded = pl.concat(part.filter(fills=fills) for part in orders.values())
@@ -85,7 +87,7 @@ def gather_training_set(
     examples = (
         touches.join(traded, on=[*KEY, "rebound_size"], validate="1:1", suffix="_of_order")
         .filter(pl.max_horizontal("end_day", "day_of_order") < (before or date.max))
-        .with_columns(known=pl.max_horizontal("end_time", "exit_time"), rebound=pl.col("outcome") == "rebound")
+        .with_columns(known=pl.max_horizontal("end_time", "exit_time"), won=pl.col("outcome") == strategy)
         .sort("rebound_size", "time", *KEY)
     )
     used = pl.concat(features.values()).join(examples, on=KEY, how="semi", maintain_order="left")

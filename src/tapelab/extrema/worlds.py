@@ -8,12 +8,15 @@ WorldName = Literal["level-flow", "signed-flow", "bounce", "drift", "clock", "tr
 
 WORLDS: dict[str, World] = {
     "level-flow": World(
-        "Price is a random walk, and sellers take more of the volume at a level that will rebound.", ("rebound",)
+        "Price is a random walk, and sellers take more of the volume at a level that will rebound.",
+        ("rebound",),
+        also_true=("crossing",),
     ),
     "signed-flow": World(
         "Some traders know the next few minutes' move, so heavy buying foretells a rebound at a trough and a crossing "
         "at a peak.",
         ("rebound",),
+        also_true=("crossing",),
     ),
     "bounce": World("Price is a martingale, and trades bounce between bid and ask in long runs of buyers or sellers."),
     "drift": World("Price rises steadily, so that buying any trough pays, and pays most while the market is quiet."),
@@ -23,7 +26,8 @@ WORLDS: dict[str, World] = {
         "Price is a martingale that creeps up and crashes, so buying wins often and loses rarely but much."
     ),
     "breakouts": World(
-        "Price runs on through a recent extreme when the order flow pushes that way. A model can avoid those levels "
-        "and lose less, but the others are a fair bet before costs, so no rebound pays."
+        "Price runs on through a recent extreme when the order flow pushes that way. The other levels are a fair "
+        "bet before costs, so no rebound pays.",
+        ("crossing",),
     ),
 }

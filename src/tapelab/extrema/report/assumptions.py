@@ -4,7 +4,7 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from tapelab.extrema.report.money import dollars
+from tapelab.extrema.report.money import money_table
 from tapelab.extrema.rules import Terms
 from tapelab.extrema.strategies import EVERY, MODEL, WHOLE, daily_profit
 from tapelab.report.model import Figure, Section, Table
@@ -34,19 +34,22 @@ def assumptions_section(profits: pl.DataFrame, terms: Terms) -> Section:
         if strategy in profits["strategy"]
     }
     money = {"net_profit_($)": "+,.2f", "change_($)": "+,.2f", "per_trade_($)": "+,.2f"}
-    items: list[Figure | Table] = [Table.of(ladder, f"{title}.", money) for title, ladder in ladders.items()]
+    items: list[Figure | Table] = [
+        money_table(ladder, f"{title}.", terms.instrument, money) for title, ladder in ladders.items()
+    ]
     drawn = {
         title: ladder for title, ladder in ladders.items() if ladder["trades"].sum() and strategies[title][0] != EVERY
     }
     if drawn:
         figure, panels = new_figure(1, len(drawn), height=1.3 + 0.3 * len(terms.ladder), sharey=True, squeeze=False)
         for axes, (title, ladder) in zip(panels.flat, drawn.items(), strict=True):
-            _waterfall(axes, ladder, terms.ladder[-1])
+            _waterfall(axes, ladder, terms)
             axes.set_title(title, fontsize="medium")
         items.insert(0, Figure.of(figure, "Net profit as the assumptions are dropped. Hatched bars are the changes."))
+    fee = terms.instrument.money(terms.instrument.fee, 2)
     text = (
         "The paper fills a limit order as soon as price touches it and leaves at the print after the signal. Each row "
-        f"keeps the changes above it and adds one. All include the fee of ${terms.instrument.fee:.2f} a round trip."
+        f"keeps the changes above it and adds one. All include the fee of {fee} a round trip."
         "\n\nWith one position at a time, a changed fill also changes which later orders are sent. Trading every "
         "approach on its own, on all days of the input, shows each assumption’s worth without that."
     )
@@ -66,15 +69,17 @@ def _ladder(profits: pl.DataFrame, strategy: str, size: int | None, terms: Terms
     )
 
 
-def _waterfall(axes: Axes, ladder: pl.DataFrame, last: str) -> None:
+def _waterfall(axes: Axes, ladder: pl.DataFrame, terms: Terms) -> None:
     profit, changes = ladder["net_profit_($)"].to_list(), ladder["change_($)"][1:].to_list()
     totals = axes.barh([0, len(profit)], [profit[0], profit[-1]], color=COLOURS[0])
     steps = axes.barh(range(1, len(profit)), changes, left=profit[:-1], color=COLOURS[1], hatch=HATCHES[1])
     for bars, amounts in ((totals, [profit[0], profit[-1]]), (steps, changes)):
-        axes.bar_label(bars, [dollars(amount) for amount in amounts], padding=3, fontsize="small")
+        axes.bar_label(bars, [terms.instrument.money(amount) for amount in amounts], padding=3, fontsize="small")
     axes.axvline(0, color=GREY, linewidth=0.8)
-    axes.set_yticks(range(len(profit) + 1), [*ladder["fills"], f"{last.capitalize()} fills"])
+    axes.set_yticks(range(len(profit) + 1), [*ladder["fills"], f"{terms.ladder[-1].capitalize()} fills"])
     low, high = min(0, *profit), max(0, *profit)
     room = 0.35 * (high - low) or 1
-    axes.set(xlabel="Net profit ($)", xlim=(low - room, high + room), ylim=(len(profit) + 0.6, -0.6))
+    axes.set(
+        xlabel=f"Net profit ({terms.instrument.sign})", xlim=(low - room, high + room), ylim=(len(profit) + 0.6, -0.6)
+    )
     axes.xaxis.set_major_locator(MaxNLocator(4))

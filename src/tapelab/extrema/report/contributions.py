@@ -1,14 +1,19 @@
 """What drives the model: the paper's Figures 8 and 9."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 from scipy.special import expit
 
+from tapelab.extrema.report.precision import settled_touches
+from tapelab.extrema.rules import Terms
 from tapelab.report.charts import legend_above
 from tapelab.report.model import Figure, Section
 from tapelab.report.style import COLOURS, GREY, new_figure
 
+ENOUGH_TO_EXPLAIN = 1000  # predictions, over all rebound sizes
 FEATURES_SHOWN = 12
 PATHS, SAMPLE = 25, 200
 DOTS = 2000  # a feature, in the summary
@@ -20,23 +25,29 @@ def ranking(shap: pl.DataFrame) -> list[str]:
     return strength.sort("shap", "feature", descending=True)["feature"].to_list()
 
 
-def shap_section(shap: pl.DataFrame, touches: pl.DataFrame, seed: int) -> Section:
-    """`shap` is of one model."""
-    name, features, rng = shap["model"][0], ranking(shap), np.random.default_rng(seed)
+def shap_sections(
+    by_model: Mapping[str, pl.DataFrame], predictions: Mapping[str, pl.DataFrame], terms: Terms, seed: int
+) -> list[Section]:
+    """The section on one model, or none if no model has a test approach to explain."""
+    # The paper explains its last model, but one with only a few test approaches would show little.
+    name = max(reversed(list(by_model)), key=lambda one: min(predictions[one].height, ENOUGH_TO_EXPLAIN), default=None)
+    if name is None or (shap := by_model[name]).is_empty():
+        return []
+    features, rng, touches = ranking(shap), np.random.default_rng(seed), settled_touches(predictions, terms)
     wide = shap.pivot("feature", index=["contract", "peak", "base"], values="shap")
     judged = touches.filter("headline", model=name).join(wide, on=["contract", "peak"], maintain_order="left")
-    items = [_summary(shap, features[:FEATURES_SHOWN], rng)]
+    items = [_summary(shap, features[:FEATURES_SHOWN], terms.strategy, rng)]
     if judged.height:
-        items.append(_decision_paths(judged, features, rng))
+        items.append(_decision_paths(judged, features, terms.strategy, rng))
     text = (
         f"The headline model trained on {name}, on its test approaches. PL8_1 is feature PL8 of the paper’s Table 1, "
         "one price step from the level. An oriented feature is positive where the flow pushes towards the level. "
         "These show what the model uses, not whether it is right."
     )
-    return Section(title="Feature contributions", text=text, items=items)
+    return [Section(title="Feature contributions", text=text, items=items)]
 
 
-def _summary(shap: pl.DataFrame, features: list[str], rng: np.random.Generator) -> Figure:
+def _summary(shap: pl.DataFrame, features: list[str], strategy: str, rng: np.random.Generator) -> Figure:
     figure, axes = new_figure(height=1.4 + 0.3 * len(features))
     for row, feature in enumerate(reversed(features)):
         own = shap.filter(feature=feature)
@@ -47,12 +58,12 @@ def _summary(shap: pl.DataFrame, features: list[str], rng: np.random.Generator) 
         axes.scatter(*at[:, missing], color=COLOURS[1], marker="x", s=8, linewidths=0.5)
     axes.axvline(0, color=GREY, linewidth=0.8)
     axes.set_yticks(range(len(features)), features[::-1])
-    axes.set_xlabel("SHAP value (log odds of a rebound)")
+    axes.set_xlabel(f"SHAP value (log odds of a {strategy})")
     figure.colorbar(dots, label="Feature value (percentile)")
     return Figure.of(figure, "Each approach’s SHAP values, strongest feature first; × has no value (Figure 8).")
 
 
-def _decision_paths(judged: pl.DataFrame, features: list[str], rng: np.random.Generator) -> Figure:
+def _decision_paths(judged: pl.DataFrame, features: list[str], strategy: str, rng: np.random.Generator) -> Figure:
     shown, rest = features[:FEATURES_SHOWN][::-1], features[FEATURES_SHOWN:]
     judged = judged.with_columns(strength=pl.max_horizontal(pl.col(features).abs()))
     if rest:
@@ -63,7 +74,7 @@ def _decision_paths(judged: pl.DataFrame, features: list[str], rng: np.random.Ge
     for axes, rows, title in zip(panels, (judged, sample), ("all {:,} touches", "{:,} at random"), strict=True):
         strongest = rows.sort("strength", descending=True, maintain_order=True).head(PATHS)
         _draw_paths(axes, strongest, shown)
-        axes.set(title=f"Top {strongest.height} of {title.format(rows.height)}", xlabel="Probability of a rebound")
+        axes.set(title=f"Top {strongest.height} of {title.format(rows.height)}", xlabel=f"Probability of a {strategy}")
     panels[0].set_yticks(range(len(shown) + 1), ["Base", *shown])
     legend_above(figure)
     return Figure.of(figure, "Decision paths with the largest single contribution. Read them upwards (Figure 9).")
@@ -71,7 +82,7 @@ def _decision_paths(judged: pl.DataFrame, features: list[str], rng: np.random.Ge
 
 def _draw_paths(axes: Axes, rows: pl.DataFrame, features: list[str]) -> None:
     paths = expit(rows.select("base", *features).to_numpy().cumsum(axis=1))
-    for path, wrong in zip(paths, rows["take"] != (rows["outcome"] == "rebound"), strict=True):
+    for path, wrong in zip(paths, rows["take"] != rows["won"], strict=True):
         style, colour, label = ("--", COLOURS[1], "Misclassified") if wrong else ("-", COLOURS[0], "Right")
         axes.plot(path, range(len(path)), style, color=colour, linewidth=0.9, alpha=0.8, label=label)
     axes.axvline(rows["threshold"][0], color="black", linestyle=":", label="Threshold")

@@ -1,14 +1,14 @@
 """Figures with a panel for each rebound size."""
 
-from collections.abc import Sequence
-
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from tapelab.extrema.rules import Terms
 from tapelab.report.style import new_figure
 
 
-def panel_for_each(sizes: Sequence[int], x_label: str, y_label: str) -> tuple[Figure, dict[int, Axes]]:
+def panel_for_each(terms: Terms, x_label: str, y_label: str) -> tuple[Figure, dict[int, Axes]]:
+    sizes = terms.rebound_sizes
     columns = min(len(sizes), 3)
     rows = -(-len(sizes) // columns)
     figure, grid = new_figure(rows, columns, height=1 + 1.9 * rows, sharex=True, sharey=True, squeeze=False)
@@ -16,7 +16,7 @@ def panel_for_each(sizes: Sequence[int], x_label: str, y_label: str) -> tuple[Fi
         spare.set_visible(False)
     panels = dict(zip(sizes, grid.flat, strict=False))
     for size, axes in panels.items():
-        axes.set_title(f"Rebound of {size} ticks")
+        axes.set_title(f"{terms.strategy.capitalize()} of {size} ticks")
     figure.supxlabel(x_label, fontsize="medium")
     figure.supylabel(y_label, fontsize="medium")
     return figure, panels

@@ -34,7 +34,7 @@ def backtest_section(profits: pl.DataFrame, statistics: pl.DataFrame, terms: Ter
     ]
     text = (
         f"One position at a time: a limit order at the level, a stop {terms.levels.stop} ticks beyond, and a target "
-        "at the rebound size. The Sharpe ratio is that of daily dollar profit, times √252."
+        "at the rebound size. The Sharpe ratio is that of daily profit, times √252."
     )
     return Section(title="Backtest", text=text, items=items)
 
@@ -76,7 +76,8 @@ def _curves(profits: pl.DataFrame, terms: Terms) -> Figure:
         column[-1].set_xticks(places, [str(days[place - 1]) for place in places])
         column[-1].get_xticklabels()[-1].set_horizontalalignment("right")  # clear of the next panel's first
         column[-1].set_xlabel("Test day")
-    for axes, label in zip(grid[:, 0], ["Net profit ($)", f"Sharpe ratio, last {window} days"], strict=False):
+    labels = [f"Net profit ({terms.instrument.sign})", f"Sharpe ratio, last {window} days"]
+    for axes, label in zip(grid[:, 0], labels, strict=False):
         axes.set_ylabel(label)
     legend_above(figure)
     also = " and rolling Sharpe ratio" if rolling else ""

@@ -3,7 +3,7 @@
 import polars as pl
 
 from tapelab.extrema.card import ExtremaCard
-from tapelab.extrema.report.money import dollars
+from tapelab.extrema.report.money import money_table
 from tapelab.extrema.resume import Scope
 from tapelab.report.model import Comparison, Figure, Report, Section, Table
 from tapelab.report.style import GREY, new_figure, styled
@@ -21,16 +21,18 @@ def write_score_report(
     trades: DataFrame[Trades],
     open_position: DataFrame[Trades],
 ) -> Report:
-    items: list[Figure | Table] = [_profit_curve(trades)] if trades.height > 1 else []
+    instrument = scope.terms.instrument
+    items: list[Figure | Table] = [_profit_curve(trades, instrument.sign)] if trades.height > 1 else []
     for rows, caption in (
         (open_position, "The open position, at the last price."),
         (trades, "The latest closed trades."),
     ):
         if rows.height:
             items.append(
-                Table.of(
+                money_table(
                     _readable(rows.reverse().head(LATEST)),
                     caption,
+                    instrument,
                     {"profit_($)": "+,.2f"} | _prices(card, "entry", "exit"),
                 )
             )
@@ -45,7 +47,7 @@ def write_score_report(
     totals = {
         "Approaches taken": f"{decisions['take'].sum():,} of {decisions.height:,}",
         "Closed trades": f"{trades.height:,}",
-        f"Net profit, {scope.terms.fills} fills": dollars(float(trades["profit"].sum())),
+        f"Net profit, {scope.terms.fills} fills": instrument.money(float(trades["profit"].sum())),
         "Open position": _readable(open_position)["direction"][0] if open_position.height else "none",
     }
     return Report(
@@ -66,8 +68,9 @@ def write_score_report(
 
 def _notes(card: ExtremaCard, scope: Scope) -> list[str]:
     notes = [
-        f"The model was trained on {card.trained_on}. It takes an approach when a rebound of {card.fit.rebound_size} "
-        f"ticks has a probability above {card.fit.threshold:g}. Trades have {scope.terms.fills} fills."
+        f"The model was trained on {card.trained_on}. It takes an approach when a {card.strategy} of "
+        f"{card.fit.rebound_size} ticks has a probability above {card.fit.threshold:g}. "
+        f"Trades have {scope.terms.fills} fills."
     ]
     if scope.terms.fills != card.fills:
         notes.append(f"The model was tested under {card.fills} fills, for which this input lacks the book’s sizes.")
@@ -109,9 +112,9 @@ def _readable(trades: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _profit_curve(trades: pl.DataFrame) -> Figure:
+def _profit_curve(trades: pl.DataFrame, sign: str) -> Figure:
     figure, axes = new_figure(height=2.6)
     axes.step(trades["exit_time"].to_numpy(), trades["profit"].cum_sum(), where="post")
     axes.axhline(0, color=GREY, linewidth=0.8)
-    axes.set(xlabel="Time (UTC)", ylabel="Net profit ($)")
+    axes.set(xlabel="Time (UTC)", ylabel=f"Net profit ({sign})")
     return Figure.of(figure, "Profit of the closed trades, after fees.")

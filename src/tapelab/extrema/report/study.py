@@ -7,24 +7,22 @@ import polars as pl
 from tapelab.extrema.card import ReboundFit
 from tapelab.extrema.performance import sharpe
 from tapelab.extrema.report.assumptions import assumptions_section
-from tapelab.extrema.report.contributions import shap_section
+from tapelab.extrema.report.contributions import shap_sections
 from tapelab.extrema.report.controls import baselines_section, controls_section
 from tapelab.extrema.report.data import COUNTS, count_levels, data_section
-from tapelab.extrema.report.money import dollars
-from tapelab.extrema.report.precision import PRECISION, REBOUND, model_section
+from tapelab.extrema.report.precision import model_section, settled_touches
 from tapelab.extrema.report.profits import backtest_section
+from tapelab.extrema.report.totals import totals
 from tapelab.extrema.rolls import Calendar
 from tapelab.extrema.rules import Terms
 from tapelab.extrema.strategies import EVERY, HOLD, MODEL, daily_profit
-from tapelab.extrema.walk import TOUCHED
 from tapelab.report.model import MISSING, Comparison, Report, Table, cell
 from tapelab.report.style import styled
 from tapelab.schemas.extrema import Levels, Placebos, Predictions, Profits, Shap, Statistics, Ticks, Trades
 from tapelab.schemas.table import DataFrame
 from tapelab.statistics.findings import Verdict
 
-TITLE = "Will price rebound from a recent extreme, and does trading that pay?"
-ENOUGH_TO_EXPLAIN = 1000  # predictions, over all rebound sizes
+TITLE = "Will price rebound from a recent extreme or cross it, and does trading that pay?"
 
 
 @styled
@@ -43,15 +41,16 @@ def write_report(
     statistics: DataFrame[Statistics],
     terms: Terms,
     seed: int,
+    additions: Sequence[Report] = (),
 ) -> Report:
-    """`ticks` counts each contract's; `sample` holds those of the first."""
+    """`ticks` counts each contract's; `sample` holds those of the first.
+
+    The rest is about the paper's rebound strategy, and `additions` are the parts that go beyond it.
+    """
     counted = count_levels(levels, terms.rebound_sizes)
-    touches = Predictions.concat(part.filter(TOUCHED) for part in predictions.values())
+    touches = settled_touches(predictions, terms)
     daily = pl.concat(profits.values())
     made = Trades.concat(part.filter(fills=terms.fills) for part in trades.values())
-    # The paper explains its last model, but one with only a few test approaches would show little.
-    last = max(reversed(list(shap)), key=lambda name: min(predictions[name].height, ENOUGH_TO_EXPLAIN), default=None)
-    explained = shap[last] if last else Shap.build([])
     sections = [
         *([controls_section(daily, placebos, made, terms, seed)] if placebos.height else []),
         assumptions_section(daily, terms),
@@ -59,32 +58,27 @@ def write_report(
         *([backtest_section(daily, statistics, terms)] if predictions else []),
         data_section(calendar, ticks, counted, sample, levels[calendar.fronts[0].contract], terms),
         model_section(fits, touches, terms),
-        *([shap_section(explained, touches, seed)] if explained.height else []),
+        *shap_sections(shap, predictions, terms, seed),
     ]
-    model, headline = daily_profit(daily, MODEL, terms.fills), touches.filter("headline")
-    metrics = {
-        "precision": headline.select(PRECISION).item(),
-        "base_rate": headline.select(REBOUND.mean()).item(),
-        "net_profit": round(model["profit"].sum(), 2) if model.height else None,
-        "sharpe": sharpe(model["profit"]),
-    }
+    tested, metrics = totals(touches, daily, terms)
     largest = counted.filter(rebound_size=terms.rebound_sizes[-1]).select(COUNTS).sum().row(0, named=True)
     left_out = pl.DataFrame({"reason": list(calendar.left_out), "trades": list(calendar.left_out.values())})
     left_out = left_out.filter(pl.col("trades") > 0)
     return Report(
         title=TITLE,
         verdict=verdict,
-        counts={"trades_read": calendar.trades_read, "ticks": sum(ticks.values()), **largest}
-        | {"test_days": model.height, "test_touches": headline.height, "trades_made": int(model["trades"].sum())},
-        metrics=metrics,
-        headline=_beside_the_paper(metrics, daily, terms),
-        sections=sections,
+        counts={"trades_read": calendar.trades_read, "ticks": sum(ticks.values()), **largest, **tested}
+        | {name: count for one in additions for name, count in one.counts.items()},
+        metrics=metrics | {name: value for one in additions for name, value in one.metrics.items()},
+        headline=_beside_the_paper(metrics, daily, terms) + [row for one in additions for row in one.headline],
+        sections=sections + [section for one in additions for section in one.sections],
         left_out=[Table.of(left_out, "Trades that were read but are in no tick.")] if left_out.height else [],
         data_end=calendar.fronts[-1].days[-1],
     )
 
 
 def _beside_the_paper(metrics: Mapping[str, float | None], profits: pl.DataFrame, terms: Terms) -> list[Comparison]:
+    money = terms.instrument.money
     rows = [
         Comparison(measure="Test precision", paper="within 17.5% to 37.5%", here=cell(metrics["precision"], ".1%")),
         Comparison(measure="Rebounds among all test touches", here=cell(metrics["base_rate"], ".1%")),
@@ -94,7 +88,7 @@ def _beside_the_paper(metrics: Mapping[str, float | None], profits: pl.DataFrame
         trades, total = int(daily["trades"].sum()), float(daily["profit"].sum())
         measures = {
             "Trades": ("6,378", cell(trades if daily.height else None)),
-            "Net profit": ("$91,999", dollars(total) if daily.height else MISSING),
+            "Net profit": ("$91,999", money(total) if daily.height else MISSING),
             "Sharpe ratio": ("6.32", cell(sharpe(daily["profit"]), ".2f")),
         }
         rows += [
@@ -102,4 +96,4 @@ def _beside_the_paper(metrics: Mapping[str, float | None], profits: pl.DataFrame
             for name, (paper, here) in measures.items()
         ]
     held = daily_profit(profits, HOLD, terms.fills)["profit"]
-    return [*rows, Comparison(measure="Buy and hold", here=dollars(float(held.sum())) if len(held) else MISSING)]
+    return [*rows, Comparison(measure="Buy and hold", here=money(float(held.sum())) if len(held) else MISSING)]
