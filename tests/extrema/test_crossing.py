@@ -115,7 +115,7 @@ def breakouts(tmp_path_factory):
     """A run in euros on a market with breakouts, and the market's files."""
     folder = tmp_path_factory.mktemp("breakouts")
     (folder / "market").mkdir()
-    simulate(Simulation(world="breakouts", contracts=2, days=12, seed=1), folder / "market")
+    simulate(Simulation(world="breakouts", contracts=2, days=20, seed=1), folder / "market")
     files = sorted((folder / "market").iterdir())
     product = {"instrument": "ES", "currency": "EUR", "point_value": 50, "fee": 4}
     search = {"rebound_sizes": (7,), "shuffles": 1, "depths": (3,), "offsets": 1}

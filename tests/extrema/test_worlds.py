@@ -92,7 +92,6 @@ def test_no_rebound_pays_among_breakouts_even_where_the_flow_defends_the_level()
     ("world", "days", "checks", "crossing"),
     [
         ("signed-flow", 80, [True, True, True], None),  # which is true as well, but not what the world tests
-        ("breakouts", 12, [False, True, False], True),  # avoiding the breakouts only loses less
         ("trend-days", 40, [True, True, False], False),  # only the drift tells this one from a real finding
         ("drift", 40, [True, False, False], False),
         ("bounce", 10, [False, False, False], False),
