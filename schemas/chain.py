@@ -5,10 +5,10 @@ from typing import Any
 import pandera.polars as pa
 import polars as pl
 
-from tapelab.schemas.table import Table
+from tapelab.schemas.table import OwnColumns, Table
 
 TRENDS = ("down", "flat", "up")  # a trend's place here is its class in XGBoost
-THRESHOLD = 0.01  # the log return that parts flat from up, and its negative flat from down
+OUTCOME_COLUMNS = ("outcome_date", "next_return", "outcome")  # of `Indicators`; the others are known at the day's close
 
 
 class Keys(Table):
@@ -126,10 +126,24 @@ NetworkMoves: Any = type(
 )
 
 
-class Indicators(NetworkMoves, RecentPrices, NetworkFeatures, SocialFeatures, TechnicalFeatures):
-    """A row for each day with a price: all that is known at its close, and then the next day's move."""
+class Extra(Table):
+    """The values of the user's daily tables."""
+
+    series: pl.String  # the column's name
+    date: pl.Date
+    known: pl.Date  # the first day at whose close it was known
+    value: pl.Float64
+
+
+class OwnDays(OwnColumns, Dated):
+    """The user's own columns, for each day with a price."""
+
+
+class Indicators(OwnColumns, NetworkMoves, RecentPrices, NetworkFeatures, SocialFeatures, TechnicalFeatures):
+    """A row for each day with a price: all that is known at its close, the move that follows, and any own columns."""
 
     close: pl.Float64 = pa.Field(gt=0)
+    outcome_date: pl.Date  # the day whose close ends the move
     next_return: pl.Float64 = pa.Field(nullable=True)  # logarithmic
     outcome: pl.String = pa.Field(nullable=True, isin=TRENDS)
 
@@ -216,7 +230,7 @@ class Placebos(Table):
     shift_days: pl.Int64
     accuracy: pl.Float64
     log_loss: pl.Float64
-    learner: pl.String = pa.Field(isin=["linear", "xgboost"])
+    learner: pl.String = pa.Field(isin=["linear", "xgboost", "classifier"])
     direction_t: pl.Float64  # this and the next: the t statistic of the finding's effect
     volatility_t: pl.Float64
 

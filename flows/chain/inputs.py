@@ -1,4 +1,4 @@
-"""The chain study's prices, transactions and social series."""
+"""The chain study's prices, transactions and social series, and the user's own columns."""
 
 from datetime import date
 from typing import NamedTuple
@@ -8,14 +8,18 @@ from tapelab.chain.spans import Span, closed_candles
 from tapelab.engine.arguments import load
 from tapelab.engine.run import Run
 from tapelab.flows.reading import read
-from tapelab.readers.combine import Account
+from tapelab.own.code import Code
+from tapelab.readers.combine import Account, labelled
+from tapelab.schemas.chain import Extra, Indicators, NetworkDaily
 from tapelab.schemas.inputs import Prices, Social, Transactions
 from tapelab.schemas.table import DataFrame
+from tapelab.tasks import chain as steps
 
 
 class Inputs(NamedTuple):
     prices: DataFrame[Prices]
     social: DataFrame[Social] | None
+    extra: DataFrame[Extra] | None
     transactions: dict[date, DataFrame[Transactions]]
     candles: Span
     fetched: set[date]  # the days that a fetch knows to be whole
@@ -26,12 +30,30 @@ def read_inputs(run: Run, params: Params | Score) -> Inputs:
     prices = read(run, Prices, params.prices, params)
     chain = read(run, Transactions, params.transactions, params)
     social = read(run, Social, params.social, params)
+    files = labelled(run.sources(params.extra))
+    extra = steps.read_extra(files, params.for_reading(), params.extra_skip) if files else None
     dates = load(prices.parts["all"])["date"]
     return Inputs(
         prices=prices.parts["all"],
         social=social.parts.get("all"),
+        extra=None if extra is None else extra.table,
         transactions={date.fromisoformat(day): part for day, part in chain.parts.items()},
         candles=closed_candles(min(dates), max(dates)),
         fetched=set(map(date.fromisoformat, chain.whole_days)),
-        accounts=prices.accounts + chain.accounts + social.accounts,
+        accounts=prices.accounts + chain.accounts + social.accounts + ([] if extra is None else [extra.account]),
     )
+
+
+def with_own_columns(
+    indicators: DataFrame[Indicators],
+    inputs: Inputs,
+    network: DataFrame[NetworkDaily],
+    known: Span,
+    function: Code | None,
+    check: bool,
+) -> DataFrame[Indicators] | None:
+    """None if the user has no columns. `known` are the days on which they are made, from the first candle on."""
+    if function is None and inputs.extra is None:
+        return None
+    days = steps.join_indicators(inputs.prices, inputs.social, network, known, known)
+    return steps.add_own_columns(indicators, steps.make_own_days(days, inputs.prices, inputs.extra, function, check))

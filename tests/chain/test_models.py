@@ -38,6 +38,7 @@ def planted(days=420, telling=lambda columns: columns["clustering"] - 50):
     move = (telling(columns) + rng.normal(0, 15, days)) / 1000
     outcome = np.array(TRENDS)[np.digitize(move, [-0.01, 0.01])]
     dates = [date(2020, 1, 1) + timedelta(day) for day in range(days)]
+    columns |= {"outcome_date": [day + timedelta(1) for day in dates]}
     return Indicators.build(columns | {"date": dates, "close": 1.0, "next_return": move, "outcome": outcome})
 
 

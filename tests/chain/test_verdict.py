@@ -20,8 +20,9 @@ CLEAR, NOTHING = Estimate(value=1, low=0.5, high=1.5, p_value=0.001), Estimate(v
 SHOWN = Lead(event=CLEAR, amount=CLEAR, over_frequencies=CLEAR, t=4)
 
 
-def judged(direction=SHOWN, volatility=SHOWN, test_days=120, placebo_t=1.0, said=None):
+def judged(direction=SHOWN, volatility=SHOWN, test_days=120, placebo_t=1.0, said=None, horizon=1):
     days = pl.DataFrame({name: np.ones(test_days) for name in FAMILY_OF})
+    days = days.with_columns(date=date(2020, 1, 1), outcome_date=date(2020, 1, 1 + horizon))
     said = said or {"base_prediction": ["up"], "full_prediction": ["up"]}
     predictions = pl.DataFrame(said).with_columns(outcome=pl.lit("up"), base_log_loss=1.0, full_log_loss=0.9)
     placebos = pl.DataFrame(dict.fromkeys(["direction_t", "volatility_t"], [0.0] * 18 + [placebo_t]))

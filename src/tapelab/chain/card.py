@@ -3,17 +3,25 @@
 from datetime import date
 
 from tapelab.chain.linear import Linear
+from tapelab.chain.own_classifier import Scaling
 from tapelab.chain.search import Choice
+from tapelab.chain.target import PAPER_TARGET, Target
 from tapelab.models import ModelCard
+from tapelab.own.code import Stamp
 
 CARD = "card.json"
 
 
 class ChainCard(ModelCard):
-    format: int = 2  # 1 has no `linear`
+    format: int = 3  # 2 has no `target` and nothing of the user's own; 1 has no `linear`
     model: str
     choice: Choice  # XGBoost's
     linear: Linear | None = None  # if it won in training, it forecasts in place of the boosters
+    classifier: Scaling | None = None  # the inputs of the user's own, if that won and forecasts
+    classifier_code: Stamp | None = None  # if it holds more than scikit-learn's own parts
+    own_features: Stamp | None = None  # the function of `--features`
+    own_columns: tuple[str, ...] = ()  # that it and `--extra` gave
+    target: Target = PAPER_TARGET
     trained_through: date
     close: float  # on that day: it tells the asset
     first_price: date  # running averages and totals start here
@@ -25,7 +33,7 @@ class ChainCard(ModelCard):
     @property
     def features(self) -> list[str]:
         """The indicators that a forecast needs."""
-        return self.linear.features if self.linear else self.choice.features
+        return (self.classifier or self.linear or self.choice).features
 
     @property
     def counts_addresses(self) -> bool:

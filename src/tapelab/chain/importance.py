@@ -24,7 +24,7 @@ def explain_features(test: DataFrame[Indicators], boosters: Mapping[str, bytes],
         return Explained(Importance.build([]), FamilyShap.build([]))
     models = [load(boosters[name]) for name in sorted(boosters)]
     features = features_of(models[0])
-    families = np.array([FAMILY_OF[feature] for feature in features])
+    families = np.array([FAMILY_OF.get(feature, "own") for feature in features])
     table = values(test, features)
     # Days × features × trends. SHAP is linear in the model, so the seeds' mean explains their mean log-odds.
     effects = np.mean([_shap(model, table) for model in models], axis=0)
@@ -47,7 +47,7 @@ def explain_features(test: DataFrame[Indicators], boosters: Mapping[str, bytes],
 
 def _shap(model: xgb.Booster, table: np.ndarray) -> np.ndarray:
     """XGBoost's own TreeSHAP, less its last column, which is the bias."""
-    effects = model.predict(xgb.DMatrix(table, feature_names=features_of(model), nthread=1), pred_contribs=True)
+    effects = model.predict(xgb.DMatrix(table, nthread=1), pred_contribs=True, validate_features=False)
     return effects[:, :, :-1].transpose(0, 2, 1)
 
 

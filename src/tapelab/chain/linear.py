@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from scipy.special import expit
 
 from tapelab.chain.questions import QUESTIONS, Answers, answers, frequency_log_odds, trend_chances
-from tapelab.chain.regressors import REGRESSORS, centres_and_scales, columns_read, regressors, standardise
+from tapelab.chain.regressors import centres_and_scales, columns_read, regressor_names, regressors, standardise
 from tapelab.imports import importing
 
 # A regressor gets a weight once its t statistic passes the penalty, so one penalty suits any number of days.
@@ -53,14 +53,14 @@ class Linear(BaseModel):
 
 
 def fit_linear(train: pl.DataFrame, model: str, penalties: Mapping[str, float]) -> Linear:
-    """The `base` or `full` model, with a penalty for each question."""
+    """The `base`, `full` or `own` model, with a penalty for each question."""
     paths = fit_paths(train, model)
     return Linear(equations={question: paths[question][PENALTIES.index(penalties[question])] for question in QUESTIONS})
 
 
 def fit_paths(train: pl.DataFrame, model: str) -> dict[str, list[Equation]]:
     """For each question, an equation for each of `PENALTIES`."""
-    names = list(REGRESSORS[model])
+    names = regressor_names(model, train)
     values = regressors(train, names)
     centres, scales = centres_and_scales(values)
     standard = standardise(values, centres, scales)

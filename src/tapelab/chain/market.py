@@ -36,8 +36,10 @@ def simulate_market(dates: pl.Series, signal: float, rng: np.random.Generator, w
     def following(scale: float, noise: float) -> np.ndarray:
         return scale * np.exp(0.4 * np.tanh(level) + 0.1 * np.minimum(np.abs(shock), 10) + rng.normal(0, noise, days))
 
-    high = np.maximum(opening, close) * np.exp(rng.exponential(0.01, days))
-    low = np.minimum(opening, close) / np.exp(rng.exponential(0.01, days))
+    upper, lower = rng.exponential(0.01, days), rng.exponential(0.01, days)
+    if hidden.lower_wick is not None:
+        upper, lower = (upper + lower) * (1 - hidden.lower_wick), (upper + lower) * hidden.lower_wick
+    high, low = np.maximum(opening, close) * np.exp(upper), np.minimum(opening, close) / np.exp(lower)
     candles = {"open": opening, "high": high, "low": low, "close": close, "volume": following(1e5, 0.2)}
     social = {"tweets": following(5_000, 0.15).round(), "google_trends": following(35, 0.1).round(1)}
     return Market(

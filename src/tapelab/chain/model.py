@@ -1,7 +1,7 @@
-"""A run's model/: card.json, and a booster for each seed."""
+"""A run's model/: card.json, a booster for each seed, and the user's own classifier if it won."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Self
 
@@ -12,10 +12,15 @@ from tapelab.chain import boosting
 from tapelab.chain.card import CARD, ChainCard
 from tapelab.chain.contest import Contest
 from tapelab.chain.forecaster import Forecaster
+from tapelab.chain.linear import Linear
+from tapelab.chain.own_classifier import OwnClassifier
 from tapelab.chain.predictions import as_forecasts
 from tapelab.chain.search import Choice
 from tapelab.chain.spans import ChainDays, longest_gap
+from tapelab.chain.target import PAPER_TARGET, Target
 from tapelab.models import SavedModel
+from tapelab.own.classifier import CLASSIFIER_FILE, stamp_if_needed
+from tapelab.own.code import Code, Stamp, code_for
 from tapelab.schemas.chain import TRENDS, Indicators
 from tapelab.schemas.inputs import Prices
 from tapelab.schemas.table import DataFrame
@@ -24,17 +29,28 @@ from tapelab.schemas.table import DataFrame
 @dataclass(frozen=True)
 class Model(SavedModel):
     card: ChainCard
-    boosters: dict[int, xgb.Booster]  # the paper's model, by seed; `predict` uses `card.linear` instead if it is set
+    boosters: dict[int, xgb.Booster]  # the paper's model, by seed; `predict` uses the card's winner if it names one
+    classifier: bytes | None = None  # the user's own, in skops' format
+    code: Code | None = None  # that it needs
 
     @classmethod
     def load(cls, files: Mapping[str, bytes]) -> Self:
         """Boosters are named like `full-0.ubj`, by their model and seed."""
-        seeds = {name: int(PurePath(name).stem.partition("-")[2]) for name in files if name != CARD}
-        return cls(ChainCard.from_bytes(files[CARD]), {n: boosting.load(files[name]) for name, n in seeds.items()})
+        seeds = {name: int(PurePath(name).stem.partition("-")[2]) for name in files if name.endswith(".ubj")}
+        boosters = {seed: boosting.load(files[name]) for name, seed in seeds.items()}
+        return cls(ChainCard.from_bytes(files[CARD]), boosters, files.get(CLASSIFIER_FILE))
+
+    def with_classifier(self, classifier: object) -> Self:
+        """`classifier` is the study's option of that name. It is needed only if it won, and holds your own code."""
+        needed = self.card.classifier_code
+        return replace(self, code=code_for(needed, classifier, "classifier")) if needed else self
 
     def predict(self, indicators: pl.DataFrame) -> pl.DataFrame:
         """The next day's trend, and each trend's probability, for each row of an `indicators` table."""
-        chances = Forecaster(self.boosters, self.card.linear).by_seed(indicators)
+        winner: Linear | OwnClassifier | None = self.card.linear
+        if self.card.classifier and self.classifier:
+            winner = OwnClassifier.load(self.card.classifier, self.classifier, self.with_classifier(self.code).code)
+        chances = Forecaster(self.boosters, winner).by_seed(indicators)
         likeliest = pl.max_horizontal(f"p_{trend}" for trend in TRENDS)
         return as_forecasts(indicators, self.card.model, chances).with_columns(probability=likeliest)
 
@@ -46,12 +62,20 @@ def write_card(
     train: DataFrame[Indicators],
     prices: DataFrame[Prices],
     days: ChainDays,
+    target: Target = PAPER_TARGET,
+    own_features: Stamp | None = None,
+    classifier: bytes | None = None,
 ) -> ChainCard:
-    counted = days.before + days.whole
+    counted, own = days.before + days.whole, contest.winning_own
     return ChainCard(
         model=model,
         choice=choice,
         linear=contest.winning_linear,
+        classifier=own.scaling if own else None,
+        classifier_code=stamp_if_needed(classifier, own.code) if own and classifier else None,
+        own_features=own_features,
+        own_columns=Indicators.own_names(train),
+        target=target,
         trained_through=train["date"][-1],
         close=train["close"][-1],
         first_price=min(prices["date"]),

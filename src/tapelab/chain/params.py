@@ -6,6 +6,8 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from tapelab.chain.search import PRESETS, Preset
+from tapelab.chain.target import Target
+from tapelab.own.options import ClassifierOption, FeaturesOption
 from tapelab.params import Paths, RunParams, ScoreParams, SimulationParams
 
 
@@ -13,9 +15,15 @@ class Inputs(BaseModel):
     prices: Paths = Field(min_length=1, description="Daily candles: files, folders or globs.")
     transactions: Paths = Field([], description="Transactions or token transfers. Without them there is no full model.")
     social: Paths = Field([], description="Counts of tweets and Google Trends scores.")
+    extra: Paths = Field(
+        [], description="Daily tables of your own columns. A row is known at its day's end, or at its known_at."
+    )
+    extra_skip: list[str] = Field(
+        [], description="Columns of --extra to leave unread: names, or patterns such as '*USD'."
+    )
 
 
-class Params(RunParams, Inputs):
+class Params(ClassifierOption, FeaturesOption, Target, RunParams, Inputs):
     similarity: Literal["plain", "weighted"] = Field(
         "plain", description="The time slices' Jaccard index: of sets of pairs, or weighted by their transactions."
     )
@@ -25,6 +33,9 @@ class Params(RunParams, Inputs):
     )
     refit_days: int = Field(30, ge=1, le=3650, description="Test days between the walk-forward evaluation's refits.")
 
+    def target(self) -> Target:
+        return Target(band=self.band, horizon=self.horizon)
+
     def sizes(self) -> Preset:
         chosen = self.model_dump(include={"seeds", "placebos"}, exclude_none=True)
         return PRESETS[self.preset].model_copy(update=chosen)
@@ -33,7 +44,7 @@ class Params(RunParams, Inputs):
         return [100 * self.seed + number for number in range(self.sizes().seeds)]
 
 
-class Score(ScoreParams, Inputs):
+class Score(ClassifierOption, FeaturesOption, ScoreParams, Inputs):
     start: date | None = Field(None, description="Also forecast from each earlier day's close, back to this one.")
     end: date | None = Field(None, description="The day from whose close to forecast. Default: the last whole day.")
 
@@ -49,6 +60,7 @@ WorldName = Literal[
     "trends",
     "weekly",
     "echo",
+    "wicks",
 ]
 
 

@@ -8,10 +8,11 @@ import polars as pl
 
 from tapelab.chain.boosting import classes, grow_seeds
 from tapelab.chain.contest import Contest
-from tapelab.chain.features import offered
+from tapelab.chain.features import offered, settled_by
 from tapelab.chain.forecaster import Forecaster
 from tapelab.chain.linear import fit_linear
 from tapelab.chain.metrics import log_losses
+from tapelab.chain.own_classifier import OwnClassifier
 from tapelab.chain.search import TABLE_1, Choice
 from tapelab.progress import track
 from tapelab.schemas.chain import TRENDS, Forecasts, Indicators, Predictions, SeedScores
@@ -24,10 +25,14 @@ class Predicted(NamedTuple):
 
 
 def predict(
-    test: DataFrame[Indicators], boosters: Mapping[str, bytes], contest: Contest | None, model: str
+    test: DataFrame[Indicators],
+    boosters: Mapping[str, bytes],
+    contest: Contest | None,
+    model: str,
+    classifier: bytes | None = None,
 ) -> Predicted:
     """By the contest's winner, or with no contest by XGBoost. `boosters` are named by their seeds."""
-    return predict_with(Forecaster.load(boosters, contest), test, model)
+    return predict_with(Forecaster.load(boosters, contest, classifier), test, model)
 
 
 def predict_with(forecaster: Forecaster, test: pl.DataFrame, model: str) -> Predicted:
@@ -51,11 +56,13 @@ def walk_forward(
     seeds: list[int],
     refit_days: int,
 ) -> Predicted:
-    """Refit the contest's winner on all earlier days. The last one's outcome is known at the next day's close."""
+    """Refit the contest's winner on all the earlier days whose outcomes are known by then."""
     spans = []
     for first in track(range(0, len(test), refit_days), f"refits of the {model} model"):
-        earlier = pl.concat([train, test[:first]])
-        if contest.learner == "linear":
+        earlier = settled_by(pl.concat([train, test[:first]]), test[first:])
+        if contest.winning_own:
+            refitted = Forecaster({}, OwnClassifier.fit(contest.winning_own.code, earlier, model, seeds[0]))
+        elif contest.learner == "linear":
             refitted = Forecaster({}, fit_linear(earlier, model, contest.linear.penalties))
         else:
             refitted = Forecaster(grow_seeds(earlier, choice, seeds))

@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 from tapelab.chain.metrics import LEAST_PROBABILITY
-from tapelab.schemas.chain import THRESHOLD, TRENDS
+from tapelab.chain.regressors import SIZE_FLOOR
+from tapelab.schemas.chain import TRENDS
 
 QUESTIONS = ("direction", "volatility")
 
@@ -22,7 +23,7 @@ def answers(days: pl.DataFrame, question: str) -> Answers:
     outcome, move = days["outcome"].to_numpy(), days["next_return"].to_numpy()
     if question == "direction":
         return Answers(np.where(outcome == "flat", np.nan, outcome == "up"), move)
-    return Answers((outcome != "flat").astype(float), np.log(np.abs(move) + THRESHOLD))
+    return Answers((outcome != "flat").astype(float), np.log(np.abs(move) + SIZE_FLOOR))
 
 
 def frequency_log_odds(event: np.ndarray) -> float:

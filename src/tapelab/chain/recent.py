@@ -19,7 +19,7 @@ def recent_prices(prices: pl.DataFrame) -> pl.DataFrame:
             **{f"return_lag_{lag}": move.shift(lag) for lag in (1, 2, 3, 4)},
             **{f"return_{days}": pl.col("close").log().diff(days) for days in (7, 14, 30)},
             **{f"absolute_return_{days}": move.abs().rolling_mean(days) for days in (7, 21, 60)},
-            volume_excess=_excess(pl.col("volume").log1p()),
+            volume_excess=excess(pl.col("volume").log1p()),
         )
     )
 
@@ -28,7 +28,7 @@ def network_moves(network: pl.DataFrame) -> pl.DataFrame:
     """`network` has a row for every calendar day. A chain grows, so the news is often in a move and not in a level."""
     levels = {name: network_level(name) for name in FAMILIES["network"]}
     changes = {f"{name}_change": level.diff() for name, level in levels.items()}
-    excesses = {f"{name}_excess": _excess(level) for name, level in levels.items()}
+    excesses = {f"{name}_excess": excess(level) for name, level in levels.items()}
     return NetworkMoves.build(network.select("date", **changes, **excesses))
 
 
@@ -37,5 +37,5 @@ def network_level(name: str) -> pl.Expr:
     return pl.col(name).log1p() if NetworkFeatures.dtypes()[name] == pl.Int64 else pl.col(name)
 
 
-def _excess(values: pl.Expr) -> pl.Expr:
+def excess(values: pl.Expr) -> pl.Expr:
     return values - values.shift().rolling_mean(USUAL_DAYS, min_samples=LEAST_USUAL_DAYS)

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from tapelab.chain.features import COLUMNS, FAMILIES
+from tapelab.chain.features import COLUMNS, FAMILIES, columns_of
 from tapelab.chain.recent import network_level
-from tapelab.schemas.chain import THRESHOLD
 
+SIZE_FLOOR = 0.01  # added to a move before its logarithm is taken as its size
 LIMIT = 4  # standard deviations; a value beyond them counts as if it lay there
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
@@ -31,7 +31,7 @@ def _calendar() -> dict[str, pl.Expr]:
 
 def _size(move: pl.Expr) -> pl.Expr:
     """On the scale on which the next move's size is forecast."""
-    return (move.abs() + THRESHOLD).log()
+    return (move.abs() + SIZE_FLOOR).log()
 
 
 _PLAIN = [name for name in COLUMNS["technical"] if name not in FAMILIES["technical"]]
@@ -51,15 +51,24 @@ NETWORK = {name: network_level(name) if name in FAMILIES["network"] else pl.col(
 REGRESSORS = {"base": BASE, "full": BASE | NETWORK}
 
 
+def regressor_names(model: str, days: pl.DataFrame) -> list[str]:
+    return [*REGRESSORS["full"], *columns_of("own", days)] if model == "own" else list(REGRESSORS[model])
+
+
+def _formula(name: str) -> pl.Expr:
+    """An own column enters as it is."""
+    return REGRESSORS["full"].get(name, pl.col(name))
+
+
 def regressors(days: pl.DataFrame, names: Sequence[str]) -> np.ndarray:
     """Days × regressors, with NaN for what is missing."""
-    columns = [REGRESSORS["full"][name].cast(pl.Float64).alias(name) for name in names]
+    columns = [_formula(name).cast(pl.Float64).alias(name) for name in names]
     return days.select(columns).to_numpy() if columns else np.empty((len(days), 0))
 
 
 def columns_read(names: Sequence[str]) -> list[str]:
     """The indicators that these regressors are made from."""
-    read = (column for name in names for column in REGRESSORS["full"][name].meta.root_names())
+    read = (column for name in names for column in _formula(name).meta.root_names())
     return [column for column in dict.fromkeys(read) if column not in ("date", "close")]
 
 

@@ -1,6 +1,6 @@
 """Which days of the input are whole, and which are used."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import UTC, date, datetime, timedelta
 from itertools import pairwise
 from typing import NamedTuple
@@ -87,8 +87,8 @@ def placebo_shifts(days: int, placebos: int) -> list[int]:
     return sorted({step * days // (placebos + 1) for step in range(1, placebos + 1)} - {0})
 
 
-def models_to_fit(training_days: int, with_network: int, test_days: int) -> list[str]:
-    """`with_network` counts the training days that have a graph."""
+def models_to_fit(training_days: int, known: Mapping[str, int], test_days: int) -> list[str]:
+    """`known` counts, for each model after the base one, the training days that have what it adds."""
     if training_days < LEAST_TRAINING_DAYS or not test_days:
         return []
-    return ["base", "full"] if with_network >= LEAST_TRAINING_DAYS else ["base"]
+    return ["base", *(model for model, days in known.items() if days >= LEAST_TRAINING_DAYS)]

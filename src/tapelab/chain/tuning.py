@@ -7,7 +7,7 @@ import polars as pl
 import xgboost as xgb
 
 from tapelab.chain.boosting import binned, classes, features_of, grow, grow_seeds, probabilities
-from tapelab.chain.features import offered
+from tapelab.chain.features import offered, settled_by
 from tapelab.chain.metrics import roc_auc
 from tapelab.chain.search import Choice, Hyperparameters, Search
 from tapelab.schemas.chain import Candidates, Indicators
@@ -52,7 +52,9 @@ def tune_xgboost(train: DataFrame[Indicators], model: str, search: Search, seed:
 
 
 def cut_folds(train: pl.DataFrame, folds: int) -> list[Fold]:
-    return [Fold(train[one.train], train[one.test]) for one in forward_folds(range(len(train)), folds=folds)]
+    """If moves span so many days that none would be left to train a fold, it keeps its first day."""
+    cut = [(train[one.train], train[one.test]) for one in forward_folds(range(len(train)), folds=folds)]
+    return [Fold(earlier[: max(len(settled_by(earlier, later)), 1)], later) for earlier, later in cut]
 
 
 def _search_grid(folds: list[Fold], features: list[str], grid: list[Hyperparameters], seed: int) -> list[Trial]:

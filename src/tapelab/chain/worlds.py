@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.signal import lfilter
+from scipy.special import expit
 
 from tapelab.statistics.worlds import World
 
@@ -30,6 +31,7 @@ WORLDS = {
     "trends": World("Activity, cohesion and volatility all rise through the years."),
     "weekly": World("The graph, the mean return and volatility all follow the days of the week."),
     "echo": World("Returns have momentum, and the graph echoes the day's return and its size."),
+    "wicks": World("A long lower wick explains 15% of the next return, and none of the study's features sees it."),
 }
 
 
@@ -40,6 +42,7 @@ class Hidden(NamedTuple):
     mood: np.ndarray  # sets how often transfers are returned or close a triangle
     log_activity: np.ndarray | float = 0.0
     inflow: np.ndarray | float = 0.0  # the share of the links that go into one hub, beyond its usual ones
+    lower_wick: np.ndarray | None = None  # its share of both wicks; by default they are independent
 
 
 def draw_world(world: str, days: int, signal: float, rng: np.random.Generator) -> Hidden:
@@ -101,6 +104,12 @@ def _echo(days: int, signal: float, rng: np.random.Generator) -> Hidden:
     return Hidden(shock, shock + 0.3 * _driver(days, rng), log_activity=0.5 * np.log(0.3 + np.abs(shock)))
 
 
+def _wicks(days: int, signal: float, rng: np.random.Generator) -> Hidden:
+    buying = _driver(days + 1, rng)
+    shock = _foretold(buying, signal**2 * WEAKLY_EXPLAINED, _shocks(days, rng))
+    return Hidden(shock, _driver(days, rng), lower_wick=expit(buying[1:]))
+
+
 def _driver(days: int, rng: np.random.Generator) -> np.ndarray:
     """A Gaussian series of variance 1 that keeps a little of the day before."""
     series = rng.normal(size=days)
@@ -135,4 +144,5 @@ _DRAW: dict[str, Callable[[int, float, np.random.Generator], Hidden]] = {
     "trends": _trends,
     "weekly": _weekly,
     "echo": _echo,
+    "wicks": _wicks,
 }

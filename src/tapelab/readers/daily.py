@@ -13,7 +13,7 @@ BELOW_ONE = "0.5"  # Google Trends writes `<1` for what would round to 0
 
 
 def social(rows: Rows) -> pl.DataFrame:
-    dates = _dates(rows)
+    dates = row_dates(rows)
     if rows.cells.schema.get("google_trends") == pl.String:
         half = BELOW_ONE.replace(".", ",") if rows.context.spelling.comma else BELOW_ONE
         rows.cells = rows.cells.with_columns(pl.col("google_trends").str.replace(r"^\s*<\s*1\s*$", half))
@@ -29,10 +29,10 @@ def social(rows: Rows) -> pl.DataFrame:
     return rows.keep(date=dates, **values)
 
 
-def _dates(rows: Rows) -> pl.Series:
+def row_dates(rows: Rows, several_a_day: bool = False) -> pl.Series:
     """A stamp at midnight names its day, and any other belongs to its UTC day."""
     wall, offset, _ = rows.stamps("date")
-    if wall.n_unique() > 2 * (wall // clocks.DAY).n_unique():
+    if not several_a_day and wall.n_unique() > 2 * (wall // clocks.DAY).n_unique():
         raise InputError("it has several values a day, and the study needs one. Export it by day, week or month")
     if offset is not None:
         wall = wall.zip_with((wall % clocks.DAY == 0).fill_null(True), (wall - offset).fill_null(wall))

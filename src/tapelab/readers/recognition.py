@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from tapelab.errors import InputError
 from tapelab.readers.layout import UNREAD, Layout, plain
-from tapelab.readers.layouts import LAYOUTS
+from tapelab.readers.layouts import DAYS, LAYOUTS
 from tapelab.readers.options import OPTIONAL, REQUIRED
 from tapelab.readers.text import ENCODING_ADVICE, UNDECODED
 
@@ -38,6 +38,10 @@ def fitting(
     A vendor's marks settle it. Of plain tables, one yields to another that reads all of its columns and more; and to
     a vendor's layout of another kind that reads over twice as many, as the time and price of a trade are no candle.
     """
+    if kind == "extra":  # any table with a date, whoever wrote it
+        dates = " ".join([*map(plain, mapping.get("date", "").split("|")), DAYS, "week month"])
+        table = Layout("a daily table", kind, {"date": dates, "known_at": "known_at available_at published_at"})
+        return [table] if "date" in table.positions(cells, mapping) else []
     claimed = _claiming(tuple(cells), tuple(mapping.items()))
     row = "\t".join(cell.strip() for cell in below).rstrip("\t")
     by_row = [one for one in claimed if one.first_row and kind in (None, one.kind) and re.fullmatch(one.first_row, row)]
@@ -101,6 +105,8 @@ def _no_fit(cells: Sequence[str], kind: str | None, mapping: Mapping[str, str]) 
     if kind in ("ticks", "trades") and ({"open", "high", "low"} <= set(map(plain, cells)) or _has_candle(cells)):
         return BARS
     shown = ", ".join(shlex.quote(cell.strip()[:40]) for cell in cells[:30]) + (", ..." if len(cells) > 30 else "")
+    if kind == "extra":
+        return f"it has no column of dates. Its columns are: {shown}. Name that one with --columns.date NAME"
     numbered = "with no header, give each column's number, from 1"
     layout = _nearest(cells, kind, mapping)
     if kind is None and len(layout.positions(cells, mapping)) < 2:

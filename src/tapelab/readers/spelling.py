@@ -39,7 +39,7 @@ def settle(table: Table, columns: Mapping[str, int], first: pl.DataFrame, option
     fractions = ticks and options.decimal is None and _all_fractions(values("price"))
     if options.decimal is None:
         comma = _second_reading(
-            values(*NUMERIC_ROLES),
+            values(*NUMERIC_ROLES, *filter(str.isdecimal, columns)),  # a number is a column of --extra
             (numerals.ONLY_POINT, numerals.ONLY_COMMA, numerals.either_mark(table.separator)),
             "its mark may set off decimals or thousands. Name the decimal mark: --decimal point or --decimal comma",
         )
@@ -48,7 +48,7 @@ def settle(table: Table, columns: Mapping[str, int], first: pl.DataFrame, option
     day_first = options.date_order == "day-first"
     if options.date_order is None:
         day_first = _second_reading(
-            values("date", "time"),
+            values("date", "time", "known_at"),
             (clocks.ONLY_MONTH_FIRST, clocks.ONLY_DAY_FIRST, clocks.EITHER_ORDER),
             "the day or the month may come first. Say which: --date-order day-first or --date-order month-first",
         )

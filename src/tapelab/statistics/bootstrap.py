@@ -22,6 +22,7 @@ class Estimate(BaseModel):
     low: float | None = None
     high: float | None = None
     p_value: float | None = None  # one-sided, against a true mean of zero or less
+    tail_p: float | None = None  # the same, but Student's alone where no resample reaches zero, so that it has no floor
     detectable: float | None = None  # the true mean whose interval would lie above zero four times in five
 
     @property
@@ -63,11 +64,14 @@ def estimate(
     error = float(means.std() * np.sqrt(blocks / (blocks - 1)))
     critical = stdtrit(blocks - 1, 0.975)
     student_p = stdtr(blocks - 1, -value / error) if error > 0 else float(value <= 0)
+    reaching_zero = np.count_nonzero(means <= 0)
+    p_value = max(student_p, (1 + reaching_zero) / (1 + len(means)))
     return Estimate(
         value=value,
         low=min(value - critical * error, np.quantile(means, 0.025)),
         high=max(value + critical * error, np.quantile(means, 0.975)),
-        p_value=max(student_p, (1 + np.count_nonzero(means <= 0)) / (1 + len(means))),
+        p_value=p_value,
+        tail_p=p_value if reaching_zero else student_p,
         detectable=(critical + stdtrit(blocks - 1, POWER)) * error,
     )
 

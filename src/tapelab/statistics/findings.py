@@ -6,9 +6,13 @@ into a verdict, are here and are the same for every study.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from math import inf, isfinite
+from statistics import fmean, stdev
 from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import BaseModel
+
+from tapelab.imports import importing
 
 if TYPE_CHECKING:
     from tapelab.statistics.bootstrap import Estimate
@@ -24,11 +28,17 @@ class Check(BaseModel):
     passed: bool | None  # None when the data cannot test it
     evidence: str = ""  # the estimate and its interval
     p: float | None = None
+    # Counting placebos or resamples puts a floor under p. This goes on below it, for when many tests share the 5%.
+    tail_p: float | None = None
 
     @classmethod
-    def of(cls, claim: str, p: float | None, evidence: str = "") -> Self:
+    def of(cls, claim: str, p: float | None, evidence: str = "", tail_p: float | None = None) -> Self:
         """A check with any test's p-value, or with None when the data cannot test it."""
-        return cls(claim=claim, passed=None if p is None else p <= LEVEL, evidence=evidence, p=p)
+        return cls(claim=claim, passed=None if p is None else p <= LEVEL, evidence=evidence, p=p, tail_p=tail_p)
+
+    @classmethod
+    def one_sided(cls, claim: str, lead: "Estimate", evidence: str = "") -> Self:
+        return cls.of(claim, lead.p_value, evidence or lead.text(), lead.tail_p)
 
     @classmethod
     def above_zero(cls, claim: str, lead: "Estimate", evidence: str = "") -> Self:
@@ -36,7 +46,8 @@ class Check(BaseModel):
 
         A one-sided 5% test passes about 6.5% of null draws when the periods are autocorrelated.
         """
-        return cls.of(claim, None if lead.p_value is None else min(2 * lead.p_value, 1), evidence or lead.text())
+        p, tail_p = (None if value is None else min(2 * value, 1) for value in (lead.p_value, lead.tail_p))
+        return cls.of(claim, p, evidence or lead.text(), tail_p)
 
     @classmethod
     def beats_placebos(cls, claim: str, score: float, placebos: Sequence[float], called: str = "placebos") -> Self:
@@ -45,7 +56,22 @@ class Check(BaseModel):
             return cls.of(claim, None)
         as_good = sum(not score > placebo for placebo in placebos)
         evidence = f"{as_good} of {len(placebos)} {called} do as well or better"
-        return cls.of(claim, (1 + as_good) / (1 + len(placebos)), evidence)
+        p = (1 + as_good) / (1 + len(placebos))
+        return cls.of(claim, p, evidence, p if as_good or p > LEVEL else min(p, _beyond(score, placebos)))
+
+    def in_tail(self) -> Self:
+        """The same check, with `tail_p` as its p."""
+        return self if self.tail_p is None else self.model_copy(update={"p": self.tail_p})
+
+
+def _beyond(score: float, placebos: Sequence[float]) -> float:
+    """The chance that one more placebo reaches the score: (score − mean) / (s √(1 + 1/n)) is Student's, with n − 1."""
+    with importing():
+        from scipy.special import stdtr
+
+    values = [float(placebo) for placebo in placebos]
+    spread = stdev(values) * (1 + 1 / len(values)) ** 0.5 if all(map(isfinite, values)) else inf
+    return float(stdtr(len(values) - 1, (fmean(values) - score) / spread)) if 0 < spread < inf else float(spread > 0)
 
 
 @dataclass(frozen=True)

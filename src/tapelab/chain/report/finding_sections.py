@@ -6,11 +6,12 @@ import polars as pl
 
 from tapelab.chain.contest import Contest
 from tapelab.chain.evidence import Evidence
+from tapelab.chain.features import columns_of
 from tapelab.chain.report import model_figures
 from tapelab.report.model import Figure, Section, Table
 
-LEARNERS = {"linear": "linear", "xgboost": "XGBoost"}
-UNUSED = "the model gives the graph no weight"
+LEARNERS = {"linear": "linear", "xgboost": "XGBoost", "classifier": "your classifier"}
+UNUSED = "the model gives it no weight"
 EVENTS = {"direction": "up, on days that are not flat", "volatility": "a day that is not flat"}
 
 
@@ -22,38 +23,73 @@ def evidence_section(evidence: Evidence | None, placebos: pl.DataFrame) -> list[
         "calendar, the price’s past, the base model and slow trends already foretell. Each effect is what one "
         "standard deviation of that signal was worth on the test days."
     )
+    items = _effects(evidence, placebos, "graphs")
+    return [Section(title="What the graph adds", text=text, items=[*items])]
+
+
+def own_section(
+    evidence: Evidence | None, tables: Mapping[str, pl.DataFrame], contests: Mapping[str, Contest]
+) -> list[Section]:
+    if evidence is None:
+        return []
+    text = (
+        "Your input’s signal is how far the day’s values of your own features move the own model’s log-odds, less the "
+        "part that the calendar, the price’s past, any graph, the model without them and slow trends already foretell. "
+        "Each effect is what one standard deviation of that signal was worth on the test days."
+    )
+    days, equations = tables["indicators"], contests["own"].linear.equations
+    shap = dict(tables["importance"].select("feature", "shap").rows())
+    rows = [
+        {"feature": name, "days": days[name].count(), "SHAP": shap.get(name, 0.0)}
+        | {
+            f"{question}_weight": one.terms[name].weight if name in one.terms else 0.0
+            for question, one in equations.items()
+        }
+        for name in columns_of("own", days)
+    ]
+    ranked = pl.DataFrame(rows).sort(pl.col("direction_weight").abs(), "SHAP", descending=True, maintain_order=True)
+    caption = (
+        "XGBoost’s mean |SHAP| and the linear model’s weights, in log-odds; zero if a feature was not selected. "
+        "Noise earns them too, so read them only for a finding that was made."
+    )
+    items = [*_effects(evidence, tables["own_placebos"], "values"), Table.of(ranked, caption, limit=20)]
+    return [Section(title="What your own features add", text=text, items=items)]
+
+
+def _effects(evidence: Evidence, placebos: pl.DataFrame, things: str) -> list[Figure | Table]:
     rows = [
         {
-            "finding": question,
+            "question": question,
             "chance_of": EVENTS[question],
             "change_in_points": lead.event.text("+.1f") if lead.t else UNUSED,
         }
         for question, lead in evidence.leads.items()
     ]
     t_statistics = {question: lead.t for question, lead in evidence.leads.items()}
-    items: list[Figure | Table] = [
+    return [
         Table.of(pl.DataFrame(rows), "The effects as changes in the chance of a class."),
         Figure.of(
-            model_figures.graph_against_placebos(t_statistics, placebos),
-            "The true graphs against graphs of the wrong days. Models that give the graph no weight lie at zero.",
+            model_figures.against_placebos(t_statistics, placebos, f"the true {things}"),
+            f"The true {things} against {things} of the wrong days. Models that give them no weight lie at zero.",
         ),
     ]
-    return [Section(title="What the graph adds", text=text, items=[*items])]
 
 
 def contest_section(contests: Mapping[str, Contest]) -> list[Section]:
     if not contests:
         return []
     rows = [
-        {"model": model, "linear": one.linear_log_loss, "XGBoost": one.xgboost_log_loss, "used": LEARNERS[one.learner]}
+        {"model": model, "linear": one.linear_log_loss, "XGBoost": one.xgboost_log_loss}
+        | ({LEARNERS["classifier"]: one.own.log_loss} if one.own else {})
+        | {"used": LEARNERS[one.learner]}
         for model, one in contests.items()
     ]
     caption = "Log loss on forward folds of the training span. The test days have no say in the choice."
     section = Section(
-        title="Linear model or XGBoost",
+        title="The choice of learner",
         items=[Table.of(pl.DataFrame(rows), caption, dict.fromkeys(LEARNERS.values(), ".4f"))],
     )
-    saved = "full" if "full" in contests else "base"
+    saved = list(contests)[-1]
     weights = [
         {"question": question, "input": name, "weight": term.weight}
         for question, equation in contests[saved].linear.equations.items()

@@ -36,7 +36,7 @@ def confusion_matrices(class_scores: pl.DataFrame, accuracy: Mapping[str, float]
     for axes, model in zip(panels[0], models, strict=True):
         days = class_scores.filter(model=model).select(f"said_{trend}" for trend in TRENDS).to_numpy()
         numbered_grid(axes, days, TRENDS, cmap="Blues", vmin=0)
-        axes.set(xlabel="Forecast", ylabel="Outcome", title=f"{model.title()}: {accuracy[model]:.1%} of days right")
+        axes.set(xlabel="Forecast", ylabel="Outcome", title=f"{model.title()}: {accuracy[model]:.1%} right")
     figure.suptitle("; ".join(f"{name}: {accuracy[rule]:.1%}" for rule, (name, _) in RULES.items()), fontsize=9)
     return figure
 
@@ -54,7 +54,7 @@ def class_bars(class_scores: pl.DataFrame, models: Sequence[str]) -> Figure:
 
 
 def controls(scores: pl.DataFrame, seed_scores: pl.DataFrame, placebos: pl.DataFrame) -> Figure:
-    figure, (hits, losses) = new_figure(1, 2, height=3.4, sharey=True)
+    figure, (hits, losses) = new_figure(1, 2, height=max(3.4, 1 + 0.27 * len(scores)), sharey=True)
     groups = {model_name(model): rows for (model,), rows in seed_scores.partition_by("model", as_dict=True).items()}
     groups |= {"placebos": placebos} if len(placebos) else {}
     for place, (name, rows) in enumerate(groups.items()):
@@ -74,12 +74,12 @@ def controls(scores: pl.DataFrame, seed_scores: pl.DataFrame, placebos: pl.DataF
     return figure
 
 
-def graph_against_placebos(t_statistics: Mapping[str, float], placebos: pl.DataFrame) -> Figure:
+def against_placebos(t_statistics: Mapping[str, float], placebos: pl.DataFrame, label: str) -> Figure:
     figure, axes = new_figure(height=1.9)
     for place, (question, t) in enumerate(t_statistics.items()):
         others = placebos[f"{question}_t"]
         axes.plot(others, [place] * len(others), "x", color=GREY, alpha=0.7, label="a placebo")
-        axes.plot(t, place, "o", color=COLOURS[0], label="the true graphs")
+        axes.plot(t, place, "o", color=COLOURS[0], label=label)
     axes.set_yticks(range(len(t_statistics)), list(t_statistics))
     axes.set(xlabel="t statistic of the effect (higher is better)", ylim=(len(t_statistics) - 0.5, -0.5))
     legend_above(figure)
@@ -101,7 +101,7 @@ def importance_bars(importance: pl.DataFrame) -> Figure:
 
 def family_bars(family_shap: pl.DataFrame) -> Figure:
     figure, axes = new_figure(height=2.6)
-    sizes = {family: family_shap.filter(family=family)["shap"].to_list() for family in FAMILIES}
+    sizes = {family: family_shap.filter(family=family)["shap"].to_list() for family in (*FAMILIES, "own")}
     _grouped_bars(axes, TRENDS, {family: heights for family, heights in sizes.items() if heights})
     axes.set(xlabel="Trend whose log-odds are explained", ylabel="Mean |sum of SHAP|, log-odds")
     legend_above(figure)
@@ -110,7 +110,7 @@ def family_bars(family_shap: pl.DataFrame) -> Figure:
 
 def _look(name: str) -> dict[str, Any]:
     """Of a model's bars, or a family's."""
-    number = list(OFFERED if name in OFFERED else FAMILIES).index(name)
+    number = [*(OFFERED if name in OFFERED else FAMILIES), "own"].index(name)
     return {"facecolor": COLOURS[number], "hatch": HATCHES[number]}
 
 

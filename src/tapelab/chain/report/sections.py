@@ -4,9 +4,10 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from tapelab.chain.features import FAMILY_OF
+from tapelab.chain.features import FAMILY_OF, columns_of
 from tapelab.chain.report import model_figures, network_figures, paper
 from tapelab.chain.search import TABLE_1, Choice, Hyperparameters
+from tapelab.chain.target import Target
 from tapelab.report.model import MISSING, Figure, Section, Table, cell
 from tapelab.schemas.chain import TRENDS
 
@@ -20,7 +21,7 @@ def base_to_full(values: Mapping[str, float | None], spec: str) -> str:
     return MISSING if base == MISSING else f"{base} → {full}"
 
 
-def days_section(tables: Tables) -> list[Section]:
+def days_section(tables: Tables, target: Target) -> list[Section]:
     rows = [
         {"span": span, "first": days["date"][0], "last": days["date"][-1], "days": len(days)}
         | {trend: (days["outcome"] == trend).sum() for trend in TRENDS}
@@ -29,8 +30,7 @@ def days_section(tables: Tables) -> list[Section]:
     ]
     if not rows:
         return [Section(title="Days", text="No whole day of the input has both a close and the next day’s.")]
-    caption = "A day is up if the next day’s log return is above 1%, and down if it is below −1%."
-    return [Section(title="Days", items=[Table.of(pl.DataFrame(rows), caption)])]
+    return [Section(title="Days", items=[Table.of(pl.DataFrame(rows), target.sentence())])]
 
 
 def models_section(tables: Tables, choices: Mapping[str, Choice]) -> list[Section]:
@@ -45,6 +45,7 @@ def models_section(tables: Tables, choices: Mapping[str, Choice]) -> list[Sectio
         "with no search. “Walk-forward” refits the chosen model as the test span goes by. A placebo is the full "
         "model’s whole training on network features moved to the wrong days."
     )
+    text += " The own model adds your features to all the others." * ("own" in choices)
     items: list[Figure | Table] = [
         Table.of(
             scores.with_columns(named),
@@ -56,7 +57,8 @@ def models_section(tables: Tables, choices: Mapping[str, Choice]) -> list[Sectio
             "A dot is one seed, or the linear model; a cross is one placebo. A gap within their spread is noise.",
         ),
     ]
-    return [Section(title="Base against full" if "full" in choices else "The base model", text=text, items=[*items])]
+    title = " against ".join(choices).capitalize() if len(choices) > 1 else "The base model"
+    return [Section(title=title, text=text, items=[*items])]
 
 
 def xgboost_section(tables: Tables, choices: Mapping[str, Choice]) -> list[Section]:
@@ -125,7 +127,7 @@ def correlations_section(tables: Tables, choices: Mapping[str, Choice]) -> list[
         return []
     sets = {"All indicators (the paper’s Figure 1A).": list({*correlations["first"], *correlations["second"]})}
     if choices:
-        model = list(choices)[-1]
+        model = "full" if "full" in choices else "base"
         sets[f"Those that the {model} XGBoost model selected (the paper’s Figure 1B)."] = choices[model].features
     text = (
         "Series that trend look correlated by chance, so the paper’s test of levels is shown beside a test of daily "
@@ -158,13 +160,22 @@ def slices_section(tables: Tables) -> list[Section]:
 
 
 def indicators_section(tables: Tables, choices: Mapping[str, Choice]) -> list[Section]:
-    days = tables["indicators"].select(pl.col(list(FAMILY_OF)).cast(pl.Float64))
+    days = tables["indicators"].select(pl.col([*FAMILY_OF, *columns_of("own", tables["indicators"])]).cast(pl.Float64))
     rows = [
-        {"indicator": one.name, "family": FAMILY_OF[one.name], "days": one.count(), "missing": one.null_count()}
+        {
+            "indicator": one.name,
+            "family": FAMILY_OF.get(one.name, "own"),
+            "days": one.count(),
+            "missing": one.null_count(),
+        }
         | {"least": one.min(), "median": one.median(), "greatest": one.max()}
         | {f"in_{model}": one.name in choice.features for model, choice in choices.items()}
         for one in days
         if one.count()
     ]
     caption = "Their values, and which XGBoost selected in the training span. A day with a missing value is modelled."
-    return [Section(title="The indicators", items=[Table.of(pl.DataFrame(rows), caption)])] if rows else []
+    return (
+        [Section(title="The indicators", items=[Table.of(pl.DataFrame(rows), caption, limit=len(rows))])]
+        if rows
+        else []
+    )
