@@ -6,6 +6,7 @@ from typing import Any, Generic
 from tapelab.engine.arguments import load
 from tapelab.engine.graph import labelled
 from tapelab.engine.run import Run, Schema
+from tapelab.markets.options import US_CALENDAR
 from tapelab.params import FlowParams
 from tapelab.readers import combine
 from tapelab.readers.combine import Account
@@ -22,14 +23,21 @@ class Input(Generic[Schema]):
     parts: dict[str, DataFrame[Schema]]  # sorted by name; none is empty
     accounts: list[Account]
     whole_days: frozenset[str] = frozenset()  # the partitions that a fetch knows to be complete
+    by_order: bool = False  # ticks were asked for, and the parts are `OrderEvents`, which have yet to be replayed
+    venues: frozenset[str] = frozenset()  # of stock trades
 
 
 def read(
-    run: Run, schema: type[Schema], paths: list[str], params: FlowParams, master: DataFrame[Securities] | None = None
+    run: Run,
+    schema: type[Schema],
+    paths: list[str],
+    params: FlowParams,
+    master: DataFrame[Securities] | None = None,
+    calendar: str = US_CALENDAR,
 ) -> Input[Schema]:
     """An optional input that was not given has no parts. One that was given and has no usable rows is an error.
 
-    For quotes, the `master` has each stock's round lot.
+    For quotes, the `master` has each stock's round lot. The `calendar` is that of stocks.
     """
     kind, options, files = KIND_OF[schema], params.for_reading(), combine.labelled(run.sources(paths))
     if not files:
@@ -42,18 +50,20 @@ def read(
         blocks = combine.blocks_for(files, contents)
         lots = None if master is None else steps.unusual_round_lots(master)
         readings = {
-            label: steps.read_file(file, kind, options, blocks[label], compact=True, round_lots=lots)
+            label: steps.read_file(file, kind, options, blocks[label], compact=True, round_lots=lots, calendar=calendar)
             for label, file in files.items()
             if not (label in contents and contents[label].outside(start, end))
         }
         counts = {label: reading.counts() for label, reading in readings.items()}
-        plan = combine.plan(kind, files, {label: load(one, FileCounts) for label, one in counts.items()}, start, end)
+        counted = {label: load(one, FileCounts) for label, one in counts.items()}
+        plan = combine.plan(kind, files, counted, start, end)
         plan.require_rows()
         merged = {
-            name: steps.merge_overlaps(kind, {label: readings[label].parts[name] for label in labels})
+            name: steps.merge_overlaps(plan.kind, {label: readings[label].parts[name] for label in labels})
             for name, labels in plan.shared().items()
         }
         account = steps.count_rows(kind, files, listed, counts, [one.repeats for one in merged.values()], start, end)
     parts: dict[str, Any] = {name: readings[labels[0]].parts[name] for name, labels in plan.sources.items()}
     parts |= {name: one.table for name, one in merged.items()}
-    return Input(parts, [account], combine.whole_days(files.values()))
+    venues = frozenset(venue for one in counted.values() for venue in one.venues)
+    return Input(parts, [account], combine.whole_days(files.values()), plan.kind == "orders", venues)

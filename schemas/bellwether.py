@@ -1,12 +1,9 @@
 """The tables of the bellwether study. A stock-day is named `SYMBOL/YYYY-MM-DD`."""
 
-from string import ascii_uppercase
-from typing import Annotated
-
 import pandera.polars as pa
 import polars as pl
 
-from tapelab.schemas.table import NewYorkTime, Table
+from tapelab.schemas.table import MarketTime, Table
 
 
 class StockDays(Table):
@@ -21,22 +18,38 @@ class StockDays(Table):
 class Tape(Table):
     """A stock-day's kept trades, each with the quotes from strictly before it. A quote of 0 is no quote."""
 
-    time: NewYorkTime
+    time: MarketTime
+    elapsed: pl.Int64  # nanoseconds of trading since the open, which leave out a lunch break
+    time_of_day: pl.Float32  # `elapsed` as a share of the market's usual day
     trade_id: pl.UInt32  # its row in the stock-day as read, from 0
-    venue: pl.UInt8  # its place in attributes.VENUES
-    price: pl.Int64 = pa.Field(gt=0)  # in EQUITY_PRICE_UNITS, as the quotes
+    venue: pl.Enum  # of the market's venues
+    price: pl.Int64 = pa.Field(gt=0)  # in whole units, as the quotes
+    price_units: pl.Int64  # units to the currency: a power of ten, which is the same all day
     size: pl.Float64 = pa.Field(gt=0)
     conditions: pl.UInt8  # bit n is set for the n-th of attributes.CONDITIONS
     etf: pl.Boolean
     bid: pl.Int64
-    bid_size: pl.Int64
+    bid_size: pl.Float64
     ask: pl.Int64
-    ask_size: pl.Int64
+    ask_size: pl.Float64
     national_bid: pl.Int64
-    national_bid_size: pl.Int64
+    national_bid_size: pl.Float64
     national_ask: pl.Int64
-    national_ask_size: pl.Int64
+    national_ask_size: pl.Float64
     side: pl.Int8 = pa.Field(isin=[-1, 0, 1])  # 1 a buy, -1 a sell, 0 when neither quotes nor earlier prices tell
+
+
+class LaterMidpoints(Table):
+    """The NBBO's midpoint so long after each trade of a tape, in its units. Null if it lacks a side or is crossed.
+
+    These come after the trade, and so are kept apart from the tape, where nothing may.
+    """
+
+    after_100_ms: pl.Float64 = pa.Field(nullable=True)  # this and the next four are attributes.HORIZONS
+    after_1_s: pl.Float64 = pa.Field(nullable=True)
+    after_10_s: pl.Float64 = pa.Field(nullable=True)
+    after_1_min: pl.Float64 = pa.Field(nullable=True)
+    after_5_min: pl.Float64 = pa.Field(nullable=True)
 
 
 class Sample(Table):
@@ -52,15 +65,15 @@ class Influence(Table):
     """A span's scored trades, in time order. `symbol`, `time` and `trade_id` name a row of `tapelab.read("trades")`."""
 
     symbol: pl.String
-    time: NewYorkTime
+    time: MarketTime
     trade_id: pl.UInt32
     window: pl.Int32  # within the stock-day
     position: pl.Int16 = pa.Field(ge=0)  # within the window
-    venue: Annotated[pl.Enum, [*ascii_uppercase, "?"]]
+    venue: pl.Enum  # of the market's venues, in alphabetical order
     size: pl.Float64  # shares
-    price: pl.Float64  # dollars
+    price: pl.Float64  # in the market's currency
     side: pl.Int8 = pa.Field(isin=[-1, 0, 1])  # as in `Tape`
-    midpoint: pl.Float64 = pa.Field(nullable=True)  # of the NBBO before the trade, in dollars; null if none is live
+    midpoint: pl.Float64 = pa.Field(nullable=True)  # of the NBBO before the trade; null if none is live
     sweep: pl.Boolean  # this and the next five are attributes.CONDITIONS
     odd_lot: pl.Boolean
     auction: pl.Boolean
@@ -155,7 +168,7 @@ class Correlations(Table):
 class InfluenceOverTime(Table):
     """Mean influence in each half hour, all symbols together."""
 
-    start: NewYorkTime
+    start: MarketTime
     group: pl.String = pa.Field(isin=["venue", "size"])
     attribute: pl.String
     trades: pl.Int64

@@ -7,7 +7,7 @@ price impact 2D(M later − M), the realised spread their difference, and the ma
 import pandera.polars as pa
 import polars as pl
 
-from tapelab.schemas.table import NewYorkTime, Table
+from tapelab.schemas.table import MarketTime, Table
 
 
 class TraitImpact(Table):
@@ -58,9 +58,12 @@ class Markouts(Table):
 
 
 class CallTrades(Table):
-    """One share traded on each of the network's calls in a span's test windows, and held for one window."""
+    """One share traded on each of the network's calls in a span's test windows, and held for one window.
 
-    end: NewYorkTime  # of the window that was called
+    A cent is a hundredth of the market's currency, whichever that is.
+    """
+
+    end: MarketTime  # of the window that was called
     price: pl.Float64  # the midpoint at entry, in cents
     gain: pl.Float64  # from midpoint to midpoint, in cents
     entry_spread: pl.Float64 = pa.Field(nullable=True)  # the quoted spread, in cents; null without quotes
@@ -71,7 +74,7 @@ class CallEarnings(Table):
     """Means for each call, with their 95% intervals."""
 
     measure: pl.String = pa.Field(isin=["before_costs", "after_entry", "after_round_trip", "spread"])
-    unit: pl.String = pa.Field(isin=["cents", "basis points"])
+    unit: pl.String  # `basis points`; and `cents` for US stocks, or else the currency's code
     calls: pl.Int64
     mean: pl.Float64
     low: pl.Float64 = pa.Field(nullable=True)

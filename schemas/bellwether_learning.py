@@ -5,7 +5,7 @@ from typing import Annotated
 import pandera.polars as pa
 import polars as pl
 
-from tapelab.schemas.table import NewYorkTime, Table
+from tapelab.schemas.table import MarketTime, Table
 
 
 class Windows(Table):
@@ -16,7 +16,7 @@ class Windows(Table):
 
     window: pl.Int32 = pa.Field(ge=0)
     up: pl.Int8 = pa.Field(nullable=True, isin=[0, 1])  # the window's label; the day's last window has none
-    venue: pl.UInt8  # its place in attributes.VENUES
+    venue: pl.UInt8  # its place among the market's venues
     time_of_day: pl.Float32  # 0 at 09:30, 1 at 16:00
     log_gap: pl.Float32  # log(1 + nanoseconds since the previous trade)
     log_size: pl.Float32  # log(1 + shares), as all sizes
@@ -45,9 +45,9 @@ class Labels(Table):
 
     window_size: pl.Int32
     window: pl.Int32
-    start: NewYorkTime
-    end: NewYorkTime
-    label_end: NewYorkTime = pa.Field(nullable=True)  # when the label is known: the next window's end
+    start: MarketTime
+    end: MarketTime
+    label_end: MarketTime = pa.Field(nullable=True)  # when the label is known: the next window's end
     up: pl.Int8 = pa.Field(nullable=True, isin=[0, 1])
     quoted: pl.Boolean  # the last trade has a live NBBO
     midpoint_gap: pl.Float64  # midpoint minus last price, in cents; with no live NBBO, the tick gap
@@ -94,7 +94,7 @@ class Calls(Table):
 
     symbol: pl.String
     window: pl.Int32
-    end: NewYorkTime
+    end: MarketTime
     split: pl.String
     after_training: pl.Boolean  # a test window that follows every training and validation window
     up: pl.Boolean = pa.Field(nullable=True)
@@ -154,7 +154,7 @@ class OtherScores(Table):
 class Shifts(Table):
     """How far each window's probability moves when a tenth of its trades is masked."""
 
-    end: NewYorkTime
+    end: MarketTime
     top: pl.Float32 = pa.Field(ge=0, le=1)  # its most influential trades
     matched: pl.Float32 = pa.Field(ge=0, le=1)  # those at the positions of another window's most influential
 
@@ -194,7 +194,7 @@ class Shuffles(Table):
     """For each trait and test window, the network's probability of a rise with the trait in place and shuffled."""
 
     trait: pl.String
-    end: NewYorkTime
+    end: MarketTime
     up: pl.Int8 = pa.Field(isin=[0, 1])
     moved: pl.Boolean  # whether any shuffle changed the window
     probability: pl.Float32

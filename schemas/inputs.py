@@ -4,9 +4,8 @@ import pandera.polars as pa
 import polars as pl
 
 from tapelab.schemas.orders import OrderEvents, QuotedOrderEvents
-from tapelab.schemas.table import DataFrame, NewYorkTime, Table, UtcTime
+from tapelab.schemas.table import DataFrame, MarketTime, Table, UtcTime
 
-EQUITY_PRICE_UNITS = 1_000_000  # to the dollar
 FUTURES_PRICE_UNITS = 1_000_000_000  # to the point
 PART_OF_NBBO = "*"  # the venue of rows from TAQ's NBBO table, which lacks each quote that is itself the NBBO
 LEAST_HASH = 2**32  # a smaller identity is a second since 1970
@@ -15,10 +14,10 @@ LEAST_HASH = 2**32  # a smaller identity is a second since 1970
 class EquityTrades(Table):
     """One stock-day, named `SYMBOL/YYYY-MM-DD`, by time, then sequence number, else file order."""
 
-    time: NewYorkTime
+    time: MarketTime
     sequence: pl.Int64 = pa.Field(nullable=True)
-    venue: pl.String  # one letter
-    price: pl.Int64
+    venue: pl.String  # any text; in the US market, TAQ's letter where it has one; `?` if none is given
+    price: pl.Float64  # in the market's currency
     size: pl.Float64  # shares, which can be fractional
     conditions: pl.String  # TAQ's sale conditions, a character each
     correction: pl.Int16
@@ -28,13 +27,13 @@ class EquityTrades(Table):
 class EquityQuotes(Table):
     """One stock-day, named and ordered as its trades. A null side is unchanged; a price or size of 0 withdraws it."""
 
-    time: NewYorkTime
+    time: MarketTime
     sequence: pl.Int64 = pa.Field(nullable=True)
     venue: pl.String
-    bid: pl.Int64 = pa.Field(nullable=True)
-    bid_size: pl.Int64 = pa.Field(nullable=True)  # shares
-    ask: pl.Int64 = pa.Field(nullable=True)
-    ask_size: pl.Int64 = pa.Field(nullable=True)
+    bid: pl.Float64 = pa.Field(nullable=True)
+    bid_size: pl.Float64 = pa.Field(nullable=True)  # shares
+    ask: pl.Float64 = pa.Field(nullable=True)
+    ask_size: pl.Float64 = pa.Field(nullable=True)
     firm: pl.Boolean
     best_only: pl.Boolean  # the feed gives the market's best quote, not each venue's
 

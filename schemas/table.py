@@ -6,10 +6,12 @@ from typing import Annotated, Any, Self, TypeVar, cast
 
 import pandera.polars as pa
 import polars as pl
+from pandera.engines.polars_engine import DateTime
 from pandera.typing.polars import DataFrame as DataFrame
 
 T = TypeVar("T")
-NewYorkTime = Annotated[pl.Datetime, "ns", "America/New_York"]
+# In the zone of its market, whichever that is. A table that is built from bare numbers, or empty, has New York's.
+MarketTime = Annotated[DateTime, True, "America/New_York", "ns"]
 UtcTime = Annotated[pl.Datetime, "ns", "UTC"]
 ROW_RULES = {
     "finite",
@@ -48,6 +50,12 @@ class Table(pa.DataFrameModel):
         return frozenset(cls.to_schema().columns)
 
     @classmethod
+    @cache
+    def market_times(cls) -> list[str]:
+        columns = cls.to_schema().columns
+        return [name for name, column in columns.items() if getattr(column.dtype, "time_zone_agnostic", False)]
+
+    @classmethod
     def dtypes(cls) -> dict[str, pl.DataType]:
         """The Polars schema, for building a frame (an empty one too) without declaring its columns again."""
         return {name: column.dtype.type for name, column in cls.to_schema().columns.items()}
@@ -59,13 +67,17 @@ class Table(pa.DataFrameModel):
         if isinstance(data, list):
             data = {name: [row[name] for row in data] for name in dtypes}
         frame = data if isinstance(data, pl.DataFrame) else pl.DataFrame(dict(data), strict=False)
+        zones = {name: getattr(frame[name].dtype, "time_zone", None) for name in cls.market_times()}
+        dtypes |= {name: pl.Datetime("ns", zone) for name, zone in zones.items() if zone}
+        for name in [name for name, dtype in dtypes.items() if dtype is pl.Enum]:  # of any categories
+            dtypes[name] = frame[name].dtype if frame.height else pl.Enum([])
         typed = frame.select(pl.col(name).cast(dtype) for name, dtype in dtypes.items())
         return cls.typed(typed.with_columns(pl.selectors.float().fill_nan(None)))
 
     @classmethod
     def concat(cls, frames: Iterable[pl.DataFrame]) -> DataFrame[Self]:
         """One table from any number of its partitions, none included."""
-        return cls.typed(pl.concat([cls.build([]), *frames]))
+        return cls.typed(pl.concat(list(frames) or [cls.build([])]))
 
     @classmethod
     def typed(cls, frame: pl.DataFrame) -> DataFrame[Self]:

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from tapelab.bellwether.baselines import write_card
     from tapelab.bellwether.calls import calls_to_record
     from tapelab.bellwether.card import read_card
+    from tapelab.bellwether.familiarity import find_misfit
     from tapelab.bellwether.impact.earnings import measure_earnings, trade_calls
     from tapelab.bellwether.impact.markouts import pool_markouts, sum_markouts
     from tapelab.bellwether.impact.trait_tests import compare_impact

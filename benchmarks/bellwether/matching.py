@@ -18,7 +18,7 @@ from tapelab.bellwether.attributes import NBBO, VENUE_QUOTE
 from tapelab.bellwether.matching import match_quotes
 from tapelab.readers.frames import read_frames
 
-TARGET = 3
+TARGET, UNITS = 3, 10**6
 BEFORE = {"on": "time", "allow_exact_matches": False, "check_sortedness": False}
 
 
@@ -38,6 +38,7 @@ def random_day(trades: int, quotes: int) -> tuple[pl.DataFrame, pl.DataFrame]:
         100 * rng.integers(40, size=(2, quotes)),
     )
     sides = {"bid": middle - behind_bid, "bid_size": bid_size, "ask": middle + behind_ask, "ask_size": ask_size}
+    sides = {name: values / (1 if "size" in name else 10**4) for name, values in sides.items()}
     return events(trades, "ABCJKMNPTVXYZDDDD"), events(quotes, "ABCJKMNPTVXYZ").with_columns(
         **sides, firm=True, best_only=False
     )
@@ -97,11 +98,12 @@ def joined_by_venue(trades: pl.DataFrame, quotes: pl.DataFrame) -> pl.DataFrame:
 
 def compare(name: str, days: list[tuple[pl.DataFrame, pl.DataFrame]]) -> Row:
     """Against the faster of the two ways."""
-    ours, expected = best_of(lambda: [match_quotes(*day) for day in days], repeats=5)
+    ours, expected = best_of(lambda: [match_quotes(*day, UNITS).before for day in days], repeats=5)
     peers = {}
     for peer, method in {"two as-of joins": forward_filled, "an as-of join a venue": joined_by_venue}.items():
         peers[peer], found = best_of(lambda method=method: [method(*day) for day in days], repeats=2)
-        assert_frame_equal(pl.concat(found), pl.concat(expected))
+        in_units = pl.concat(found).with_columns((pl.col("^.*(bid|ask)$") * UNITS).round().cast(pl.Int64))
+        assert_frame_equal(in_units, pl.concat(expected))
     trades, quotes = (sum(table.height for table in tables) for tables in zip(*days, strict=True))
     work, peer = f"Quote matching, {trades:,} {name} trades and {quotes:,} quotes", min(peers, key=peers.get)
     return speed_up(work, ours, f"Polars, {peer}", peers[peer], at_least=TARGET)

@@ -5,9 +5,9 @@ from typing import Any
 
 import polars as pl
 
+from tapelab.bellwether.attributes import VENUES
 from tapelab.bellwether.market import INFORMED_VENUE
 from tapelab.bellwether.params import Params
-from tapelab.bellwether.regression.terms import venue_name
 from tapelab.engine.run import Run
 from tapelab.flows.bellwether.study import method
 
@@ -24,7 +24,7 @@ def run(fields: dict[str, Any], out: Path) -> dict[str, float]:
     return {name: summary.counts[name] for name in EXACT[:-1]} | {
         "scored_trades": full["observations"][0],
         "accuracy": summary.metrics["accuracy"],
-        "planted_venue_rank": venues.index(venue_name(INFORMED_VENUE)) + 1,
+        "planted_venue_rank": venues.index(f"{VENUES[INFORMED_VENUE]} ({INFORMED_VENUE})") + 1,
     }
 
 

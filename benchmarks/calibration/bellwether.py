@@ -35,7 +35,7 @@ def trial(world: str, seed: int, folder: Path) -> Trial:
     params = Params(trades=[str(folder)], out=folder)  # for its defaults
     size, tapes, labels, informed = params.window_sizes[0], {}, {}, {}
     for name, day in simulate_in_memory(Simulation(world=world, seed=seed, symbols=1, days=days, windows=WINDOWS)):
-        tapes[name], labels[name], _ = sample_day(day.trades, day.quotes, params.min_trades, window_sizes=[size])
+        tapes[name], labels[name], _, _ = sample_day(day.trades, day.quotes, params.min_trades, window_sizes=[size])
         informed[name] = day.informed
     _, fitting, judged, _ = (by_size[str(size)] for by_size in assign_splits(labels, [size], params.test_from))
     settings = params.search_settings(params.preset)

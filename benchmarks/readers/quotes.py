@@ -17,7 +17,7 @@ from tapelab.engine.promises import reference
 from tapelab.engine.run import Run
 from tapelab.flows.reading import read
 from tapelab.params import RunParams
-from tapelab.schemas.inputs import EQUITY_PRICE_UNITS, EquityQuotes
+from tapelab.schemas.inputs import EquityQuotes
 from tapelab.store.files import Store
 from tapelab.store.refs import Ref
 
@@ -155,9 +155,9 @@ def _both(folder: Path, by_stock_day: bool) -> tuple[Cost, Cost]:
     seconds, megabytes, _ = in_own_process(with_polars, folder, by_stock_day)
     store = Store(str(folder / "store"))
     bids = ((name, pl.read_parquet(store.read(ref), columns=["bid"])["bid"]) for name, ref in parts.items())
-    ours = {(name.replace("-", ""), len(bid), bid.sum()) for name, bid in bids}
+    ours = {(name.replace("-", ""), len(bid), (bid * 100).round().sum()) for name, bid in bids}
     name = pl.format("{}/{}", "Symbol", pl.col("day") if by_stock_day else pl.lit(DAYS[0]))
-    bid = (pl.col("Bid_Price") * EQUITY_PRICE_UNITS).round().cast(pl.Int64)
+    bid = (pl.col("Bid_Price") * 100).round().cast(pl.Int64)
     theirs = pl.scan_parquet(folder / "polars/**/*.parquet").group_by(name).agg(pl.len(), bid.sum()).collect()
     assert ours == set(theirs.rows())
     return cost, Cost(seconds, megabytes)

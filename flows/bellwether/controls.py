@@ -35,7 +35,7 @@ def judge(
     """The network against its baselines, and each trait's two keys, on the `spans` that follow all training."""
     tapes = {name: sample.tapes[name] for name in load(spans)["stock_day"]}
     reliance = steps.measure_reliance(gpu.shuffle_traits(tapes, spans, network.winner.model, params.seed), params.seed)
-    impact = steps.compare_impact(tapes, spans, network.window_size)
+    impact = steps.compare_impact(tapes, spans, network.window_size, sample.market.venues)
     return steps.judge_study(leads, reliance, impact.tests), impact.levels
 
 
@@ -43,17 +43,19 @@ def measure_market(
     sample: DrawnSample, scored: Scored, split: str, trait_impact: DataFrame[TraitImpact] | None, seed: int
 ) -> Market:
     """Markouts and spreads of the scored trades, and what trading the test calls would earn."""
-    tapes, quotes, size, by_span = sample.tapes, sample.quotes, scored.window_size, scored.by_span
+    tapes, later, market, size, by_span = sample.tapes, sample.later, sample.market, scored.window_size, scored.by_span
     sums = {
-        name: steps.sum_markouts(tapes[span.stock_day], quotes.get(span.stock_day), by_span[name].influence, span, size)
+        name: steps.sum_markouts(
+            tapes[span.stock_day], later[span.stock_day], by_span[name].influence, span, size, market
+        )
         for name, span in scored.spans_in(split).items()
     }
     trades = {
-        name: steps.trade_calls(tapes[span.stock_day], by_span[name].calls, size, bool(quotes))
+        name: steps.trade_calls(tapes[span.stock_day], by_span[name].calls, size, sample.quoted)
         for name, span in scored.spans_in("test").items()
     }
-    markouts, earnings = steps.pool_markouts(sums), steps.measure_earnings(trades, seed)
-    return Market(markouts, earnings, steps.impact_section(markouts, earnings, bool(quotes), trait_impact))
+    markouts, earnings = steps.pool_markouts(sums, market), steps.measure_earnings(trades, seed, market)
+    return Market(markouts, earnings, steps.impact_section(markouts, earnings, sample.quoted, trait_impact))
 
 
 def diagnose(

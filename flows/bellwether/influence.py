@@ -24,6 +24,7 @@ class Scored(NamedTuple):
     spans: pl.DataFrame
     by_span: dict[str, "ScoredSpan"]
     window_size: int
+    currency: str
 
     def spans_in(self, split: str) -> dict[str, Span]:
         return spans_in(self.spans, split)
@@ -55,14 +56,16 @@ def score(
         name: gpu.score_trades(sample.tapes[span.stock_day], span, card, model, params.influence_score, paper_model)
         for name, span in spans_in(spans, "all").items()
     }
-    return Scored(spans, by_span, window_size)
+    return Scored(spans, by_span, window_size, sample.market.currency)
 
 
 def describe(params: Params | Score, scored: Scored, split: str) -> Described:
     influence = scored.influence_in(split)
     summarised, tracked = steps.summarise_influence(influence), steps.track_influence(influence, scored.window_size)
     (summary, histogram, correlations), (over_time, positions, examples) = summarised, tracked
-    sections = [steps.influence_section(summary, histogram, correlations, examples, params.influence_score)]
+    sections = [
+        steps.influence_section(summary, histogram, correlations, examples, params.influence_score, scored.currency)
+    ]
     tables: Tables = {"influence": influence, "influence_over_time": over_time, "positions": positions}
     tables = {**tables, "influence_summary": summary, "correlations": correlations}
     return Described(summary, positions, [*sections, steps.over_time_section(over_time)], tables)

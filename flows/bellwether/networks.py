@@ -60,5 +60,5 @@ def search(params: Params, sample: DrawnSample, splits: Splits) -> Network | Non
         fits = {other: trainings[other].train(params, winner.architecture, params.seed).fit for other in others}
     window_sizes = steps.compare_window_sizes({other: searched[other].fit for other in searched} | fits, size)
     labels = {name: sample.labels[name] for name in training.tapes}
-    card = steps.write_card(labels, training.spans, size, params.label, bool(params.quotes), sample.etfs)
+    card = steps.write_card(labels, training.spans, size, params.label, bool(params.quotes), sample.etfs, sample.market)
     return Network(size, training, winner, card, window_sizes)

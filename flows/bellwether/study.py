@@ -66,7 +66,7 @@ def method(run: Run, params: Params, diagnose: bool = True) -> Summary:
         )
         earnings, tables = market.earnings, {**tables, "markouts": market.markouts, "earnings": market.earnings}
         sections += [market.section]
-    sections += [steps.regression_section(coefficients, params.influence_split)]
+    sections += [steps.regression_section(coefficients, params.influence_split, sample.market)]
     sections += [] if diagnostics is None else [diagnostics]
     report = steps.write_report(
         verdict, outcomes, spans, labelled, quoted, sections, card, winner.fit, accuracy,

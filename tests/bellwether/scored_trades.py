@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from tapelab.bellwether.attributes import CONDITIONS
-from tapelab.bellwether.regression.terms import venue_name
+from tapelab.bellwether.attributes import CONDITIONS, VENUES
+from tapelab.bellwether.stock_market import US_VENUES, alphabetical
 from tapelab.schemas.bellwether import Influence
 
 
@@ -23,7 +23,7 @@ def scored_day(rng, symbol, year, day, windows, window_size, venues, etf=False):
         "time": datetime(year, 3, 1, 15) + timedelta(days=day),
         "window": window,
         "position": position,
-        "venue": pl.Series(list(venues)).gather(venue),
+        "venue": pl.Series(list(venues), dtype=pl.Enum(alphabetical(US_VENUES))).gather(venue),
         "size": rng.choice(
             [0.5, 99, 100, 101, 1000, 1001, 10_000, 10_001], count, p=np.array([2, 4, 6, 2, 2, 1, 1, 2]) / 20
         ),
@@ -50,7 +50,9 @@ def dense_design(trades: pl.DataFrame) -> pd.DataFrame:
         "Over 10,000": size > 10_000,
     }
     year = {str(one): years == one for one in np.unique(years)[1:]}
-    venue = {venue_name(one): (trades["venue"] == one).to_numpy() for one in trades["venue"].unique() if one != "N"}
+    venue = {
+        f"{VENUES[one]} ({one})": (trades["venue"] == one).to_numpy() for one in trades["venue"].unique() if one != "N"
+    }
     position_mean = trades.select(pl.col("influence").cast(pl.Float64).mean().over("position")).to_series()
     plain = {"ETF": "etf", "Time of day": "time_of_day", "Price": "price", "Predicted up": "predicted"}
     plain |= {"Sweep": "sweep", "Odd lot": "odd_lot", "Other sale condition": "auction"}

@@ -1,6 +1,6 @@
 """A trait's second key: against a dense regression, in planted worlds, and in markets built to mislead it."""
 
-from datetime import date, timedelta
+from datetime import date
 
 import numpy as np
 import polars as pl
@@ -9,12 +9,12 @@ from linearmodels import PanelOLS
 
 from tapelab.bellwether.impact import trait_tests
 from tapelab.bellwether.impact.trait_tests import compare_impact
-from tapelab.bellwether.labels import CENT
 from tapelab.bellwether.params import Simulation
 from tapelab.bellwether.sample import sample_day
 from tapelab.bellwether.simulate import simulate_in_memory
 from tapelab.bellwether.traits import TRAITS
 from tapelab.bellwether.worlds import WORLDS
+from tapelab.markets.calendars import Calendar
 from tapelab.schemas.bellwether_impact import TraitImpact
 from tapelab.schemas.bellwether_learning import Spans
 from tapelab.schemas.inputs import EquityQuotes, EquityTrades
@@ -36,18 +36,18 @@ def passed(tapes, level=0.001):
 def market(draw, seed=0, days=6, quoted=True):
     """`draw(rng, clock)` gives a day's columns. `push` is how many cents each trade moves the midpoint its way."""
     rng, tapes = np.random.default_rng(seed), {}
-    for day in (date(2018, 3, 5) + timedelta(number) for number in range(days)):
+    for day in Calendar("XNYS").trading_days(date(2018, 3, 5), date(2018, 12, 31))[:days]:
         clock = np.arange(TRADES) / TRADES
         own = {"venue": rng.choice(list("NPKD"), TRADES), "size": 100.0, "conditions": "@", "push": 0, "late": 0}
         own |= {"side": rng.choice([-1, 1], TRADES), "half_spread": 1, "volatility": 1} | draw(rng, clock)
         moves = own["push"] * own["side"] + np.round(own["volatility"] * rng.standard_t(4, TRADES))
-        middle = (20_000 + np.cumsum(moves) - moves).astype(int) * CENT
+        middle = (20_000 + np.cumsum(moves) - moves).astype(int) / 100
         times = at("09:30", str(day)) + 1 + (clock * 23_400e9).astype(int)
         trades = {name: own[name] for name in ("venue", "size", "conditions")} | {"correction": 0, "suspicious": False}
-        trades |= {"time": times, "sequence": None, "price": middle + own["side"] * own["half_spread"] * CENT}
+        trades |= {"time": times, "sequence": None, "price": middle + own["side"] * own["half_spread"] / 100}
         shown = middle[np.maximum(np.arange(TRADES) - own["late"], 0)]
         quotes = {"time": times - 1, "sequence": None, "venue": "N", "firm": True, "best_only": True}
-        quotes |= {"bid": shown - CENT, "ask": shown + CENT, "bid_size": rng.integers(1, 9, TRADES), "ask_size": 1}
+        quotes |= {"bid": shown - 0.01, "ask": shown + 0.01, "bid_size": rng.integers(1, 9, TRADES), "ask_size": 1}
         built = EquityTrades.build(trades), EquityQuotes.build(quotes) if quoted else None
         tapes[f"A/{day}"] = sample_day(*built, 1).tape
     return tapes

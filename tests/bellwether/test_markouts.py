@@ -8,8 +8,9 @@ import pytest
 from linearmodels import IV2SLS
 from scipy import stats
 
+from tapelab.bellwether.attributes import HORIZONS
 from tapelab.bellwether.impact.earnings import measure_earnings, trade_calls
-from tapelab.bellwether.impact.markouts import HORIZONS, pool_markouts, sum_markouts
+from tapelab.bellwether.impact.markouts import pool_markouts, sum_markouts
 from tapelab.bellwether.params import Simulation
 from tapelab.bellwether.report.impact import impact_section
 from tapelab.bellwether.sample import sample_day
@@ -27,20 +28,22 @@ def study(world="strong-venue", quoted=True):
     rng, days, sums, trades = np.random.default_rng(0), {}, {}, {}
     for name, day in simulate_in_memory(Simulation(world=world, symbols=2, days=2, windows=WINDOWS)):
         quotes = day.quotes if quoted else None
-        tape, labels, _ = sample_day(day.trades, quotes, 1)
+        tape, labels, _, later = sample_day(day.trades, quotes, 1)
         span = Span(name, "test", 2, WINDOWS - 2)
         noise = rng.random((2, tape.height))
         scored = span.of(tape.with_columns(influence=noise[0], position_free=day.informed + noise[1] / 2), SIZE)
         calls = span.of(labels).with_columns(after_training=True, network=pl.col("up") == 1)
-        days[name] = scored, day.quotes, calls, tape
-        sums[f"test {name}"] = MarkoutSums.validate(sum_markouts(tape, quotes, scored, span, SIZE))
+        days[name] = scored, day.quotes, calls, tape, later
+        sums[f"test {name}"] = MarkoutSums.validate(sum_markouts(tape, later, scored, span, SIZE))
         trades[f"test {name}"] = CallTrades.validate(trade_calls(tape, calls, SIZE, quoted))
     return days, Markouts.validate(pool_markouts(sums)), CallEarnings.validate(measure_earnings(trades, 0))
 
 
 def best_quotes(quotes):
     """Every simulated venue quotes at once."""
-    return quotes.group_by("time", maintain_order=True).agg(pl.max("bid"), pl.min("ask"))
+    return quotes.group_by("time", maintain_order=True).agg(
+        (pl.max("bid") * 1e6).round(), (pl.min("ask") * 1e6).round()
+    )
 
 
 def plain_spreads(trades, quotes, seconds):
@@ -71,7 +74,7 @@ def test_markouts_and_their_intervals_equal_those_of_as_of_joins(seconds):
     plain = pl.concat(plain_spreads(*day[:2], seconds).with_columns(day=n) for n, day in enumerate(days.values()))
     chosen = {
         ("all", "All"): pl.lit(True),
-        ("venue", "Cboe EDGX"): pl.col("venue") == 7,
+        ("venue", "Cboe EDGX"): pl.col("venue") == "K",
         ("size", "Exactly 100"): pl.col("size") == 100,
         ("conditions", "Sweep"): pl.col("conditions") == 1,
         ("influence decile", "3"): pl.col("decile") == 3,
@@ -99,12 +102,12 @@ def test_the_informed_venue_and_the_true_scores_top_decile_have_the_most_impact(
 
 def test_a_score_that_only_saw_its_own_window_has_no_impact_after_it():
     sums = {}
-    for name, (_, quotes, _, tape) in study("bounce")[0].items():
+    for name, (*_, tape, later) in study("bounce")[0].items():
         bid, window = pl.col("national_bid"), pl.row_index() // SIZE
         seen = (pl.col("side") * (bid.last().over(window) - bid)).cast(pl.Float32) + pl.row_index() % 7
         span = Span(name, "test", 0, WINDOWS)
         scored = span.of(tape.with_columns(influence=seen, position_free=seen), SIZE)
-        sums[f"test {name}"] = sum_markouts(tape, quotes, scored, span, SIZE)
+        sums[f"test {name}"] = sum_markouts(tape, later, scored, span, SIZE)
     top = pool_markouts(sums).filter(group="influence decile", level="10", seconds=60).row(0, named=True)
     assert top["after_window_low"] < 0 < top["after_window_high"] < top["impact_low"]
 
@@ -112,7 +115,7 @@ def test_a_score_that_only_saw_its_own_window_has_no_impact_after_it():
 def test_the_calls_earn_what_a_loop_over_the_quotes_says():
     days, _, earnings = study()
     round_trips, gains = [], []
-    for _, quotes, calls, tape in days.values():
+    for _, quotes, calls, tape, _ in days.values():
         best = best_quotes(quotes)
         for window, up in calls["window", "network"].rows():
             if (window + 2) * SIZE < tape.height:
@@ -157,7 +160,7 @@ def test_on_bac_the_bounce_rule_is_right_about_the_price_and_loses_money(real_da
     )
     traded, right = {}, []
     for name in trades:
-        tape, labels, _ = sample_day(trades[name], quotes[name], 1)
+        tape, labels, _, _ = sample_day(trades[name], quotes[name], 1)
         calls = labels.drop_nulls("up").with_columns(after_training=True, network=pl.col("midpoint_gap") > 0)
         traded[f"test {name}"] = trade_calls(tape, calls, SIZE, quoted=True)
         right += (calls["network"] == calls["up"]).to_list()

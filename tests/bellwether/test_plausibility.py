@@ -40,7 +40,7 @@ def test_every_simulated_world_passes(world):
         ({"quotes": pl.col("time") + FIVE_HOURS}, "no NBBO before it"),
         ({"quotes": ~pl.col("firm")}, "no NBBO before it"),
         ({"quotes": pl.col("bid", "ask") * 2}, "far outside its NBBO"),
-        ({"quotes": pl.col("bid", "ask") + 50_000 * (pl.col("venue") == "N")}, "crossed NBBO"),
+        ({"quotes": pl.col("bid", "ask") + 0.05 * (pl.col("venue") == "N")}, "crossed NBBO"),
     ],
 )
 def test_inputs_that_do_not_fit_each_other_are_refused_with_the_cause(changes, cause):

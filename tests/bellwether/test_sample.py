@@ -6,16 +6,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tapelab.bellwether.attributes import VENUES
-from tapelab.bellwether.matching import match_quotes, venue_codes
-from tapelab.bellwether.regression.cells import VENUE_LETTERS
+from tapelab.bellwether.matching import match_quotes
 from tapelab.bellwether.sample import sample_day
 from tapelab.bellwether.stock_days import choose_stock_days
-from tapelab.bellwether.traits import LEVELS, condition_flags, trait_levels
+from tapelab.bellwether.traits import condition_flags, level_names, trait_levels
 from tapelab.readers.frames import read_frames
 from tapelab.schemas.bellwether import Tape
-from tapelab.schemas.inputs import EQUITY_PRICE_UNITS, Securities
-from tests.bellwether.ticks import TEN, at, quotes_of, trades_of
+from tapelab.schemas.inputs import Securities
+from tests.bellwether.ticks import MILLIONTHS, TEN, at, quotes_of, trades_of
 
 TIMES = st.integers(TEN, TEN + 12)
 PRICES = st.sampled_from([None, 0, 98, 99, 100, 101, 102])
@@ -49,19 +47,17 @@ def replay(trade, quotes):
 @given(st.lists(TRADES, max_size=8), st.lists(QUOTES, max_size=15))
 def test_matching_equals_a_replay_of_the_quotes(trades, quotes):
     trades, quotes = (sorted(rows, key=lambda row: row["time"]) for rows in (trades, quotes))
-    assert match_quotes(trades_of(trades), quotes_of(quotes)).rows() == [replay(trade, quotes) for trade in trades]
+    matched = match_quotes(trades_of(trades), quotes_of(quotes), units=1, delays=[1, 5])
+    assert matched.before.rows() == [replay(trade, quotes) for trade in trades]
+    for delay, midpoints in zip([1, 5], matched.later_midpoints, strict=True):
+        later = [replay(trade | {"time": trade["time"] + delay}, quotes)[4::2] for trade in trades]
+        np.testing.assert_array_equal(midpoints, [(bid + ask) / 2 if 0 < bid <= ask else np.nan for bid, ask in later])
 
 
 def test_a_best_quote_feed_replaces_the_nbbo_and_fills_no_venue():
     one_side = {"best_only": True, "venue": "P", "bid": 97, "bid_size": 500, "ask": None, "ask_size": None}
-    matched = match_quotes(trades_of([{}]), quotes_of([{"best_only": True}, one_side]))
+    matched = match_quotes(trades_of([{}]), quotes_of([{"best_only": True}, one_side]), units=1).before
     assert matched.rows() == [(97, 0, 101, 0, 97, 500, 101, 100)]
-
-
-def test_every_letter_has_a_venue_and_anything_else_is_unknown():
-    assert sorted(VENUES) == sorted(VENUE_LETTERS)
-    codes = venue_codes(pl.Series(["T", "Q", "", "NYSE", "é"]))
-    assert [list(VENUES)[code] for code in codes] == ["T", "Q", "?", "?", "?"]
 
 
 @pytest.mark.parametrize(
@@ -75,6 +71,7 @@ def test_every_letter_has_a_venue_and_anything_else_is_unknown():
         ({"time": at("13:00", "2018-11-23")}, "outside market hours"),
         ({"time": at("15:00", "2018-07-02")}, "kept"),
         ({"time": at("15:00", "1996-01-02")}, "kept"),
+        ({"time": at("10:00", "2018-07-04")}, "the market is closed that day"),
         ({"correction": 1}, "kept"),
         ({"correction": 8}, "cancelled or corrected"),
         ({"price": 0}, "no positive price and size"),
@@ -84,7 +81,7 @@ def test_every_letter_has_a_venue_and_anything_else_is_unknown():
     ],
 )
 def test_each_trade_is_kept_or_counted_with_its_reason(trade, outcome):
-    tape, _, tally = sample_day(trades_of([trade]), None, min_trades=1)
+    tape, _, tally, _ = sample_day(trades_of([trade]), None, min_trades=1)
     assert tally.outcomes == {outcome: 1}
     assert Tape.validate(tape).height == (outcome == "kept")
 
@@ -92,7 +89,7 @@ def test_each_trade_is_kept_or_counted_with_its_reason(trade, outcome):
 def test_a_stock_day_needs_enough_kept_trades():
     trades = trades_of([{}, {}, {"price": 0}])
     assert sample_day(trades, None, min_trades=2).tape.height == 2
-    tape, _, tally = sample_day(trades, quotes_of([{}]), min_trades=3)
+    tape, _, tally, _ = sample_day(trades, quotes_of([{}]), min_trades=3)
     assert tape.is_empty()
     assert tally.outcomes == {"its stock-day has under 3 trades": 2, "no positive price and size": 1}
 
@@ -128,7 +125,7 @@ def test_the_rebuilt_nbbo_equals_the_feeds_own(real_data):
     folder = real_data / "equities/wrds-2018"
     trades, quotes = (read_frames(kind, folder / f"{kind}.csv.gz").parts for kind in ("trades", "quotes"))
     tape = pl.concat(sample_day(trades[name], quotes[name], 4000).tape for name in trades)
-    assert (tape["national_ask"] - tape["national_bid"]).sum() == 240_826 * EQUITY_PRICE_UNITS // 100
+    assert (tape["national_ask"] - tape["national_bid"]).sum() == 240_826 * MILLIONTHS // 100
 
     flagged = pl.read_csv(folder / "quotes.csv.gz", infer_schema=False).filter(
         pl.col("DT").str.slice(11, 5).is_between(pl.lit("09:30"), pl.lit("15:59")), NATBBO_IND="G"
@@ -138,8 +135,11 @@ def test_the_rebuilt_nbbo_equals_the_feeds_own(real_data):
         in_turn = day.with_columns(time=2 * pl.row_index().cast(pl.Int64))  # so that a probe can follow each quote
         sequences = flagged.filter(pl.col("DT").str.starts_with(name[-10:]))["QU_SEQNUM"].cast(pl.Int64)
         best = in_turn.filter(pl.col("sequence").is_in(sequences.implode()))
-        matched = match_quotes(best.with_columns(pl.col("time") + 1), in_turn)
-        assert matched.select("national_bid", "national_ask").rows() == best.select("bid", "ask").rows()
+        matched = match_quotes(best.with_columns(pl.col("time") + 1), in_turn, MILLIONTHS).before
+        assert (
+            matched.select("national_bid", "national_ask").rows()
+            == (best["bid", "ask"] * MILLIONTHS).select(pl.all().round()).rows()
+        )
         checked += best.height
     assert checked == 8_249
 
@@ -177,7 +177,9 @@ def test_each_trade_has_its_conditions_and_a_level_of_each_trait():
     assert {name: np.flatnonzero(flag).tolist() for name, flag in flags.items() if flag.any()} == {
         "sweep": [0, 2], "odd_lot": [0], "reported_late": [3], "derived_price": [3]
     }  # fmt: skip
-    assert {trait: [LEVELS[trait][level] for level in levels] for trait, levels in trait_levels(tape).items()} == {
+    assert {
+        trait: [level_names()[trait][level] for level in levels] for trait, levels in trait_levels(tape).items()
+    } == {
         "venue": ["Nasdaq", "Nasdaq", "Cboe EDGX", "FINRA"],
         "size": ["Under 100", "Exactly 100", "101 to 1,000", "Over 10,000"],
         "conditions": ["Odd-lot sweep", "Regular", "Sweep", "Other"],

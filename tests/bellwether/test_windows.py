@@ -1,4 +1,4 @@
-from datetime import date, timedelta
+from datetime import date
 from typing import NamedTuple
 
 import numpy as np
@@ -7,11 +7,11 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from tapelab.bellwether.attributes import INPUTS
-from tapelab.bellwether.labels import CENT
 from tapelab.bellwether.market import simulate_day
 from tapelab.bellwether.sample import sample_day
 from tapelab.bellwether.spans import assign_splits
 from tapelab.bellwether.windows import cut_windows
+from tapelab.markets.calendars import Calendar
 from tapelab.schemas.bellwether_learning import Labels, Windows
 from tests.bellwether.ticks import TEN, quotes_of, trades_of
 
@@ -24,7 +24,7 @@ class Cut(NamedTuple):
 
 
 def cut(trades, quotes=None, size=SIZE, label="mean"):
-    tape, labels, _ = sample_day(trades, quotes, 1, window_sizes=[size], label=label)
+    tape, labels, _, _ = sample_day(trades, quotes, 1, window_sizes=[size], label=label)
     windows = cut_windows(tape, size, label)
     assert windows["up"].gather_every(size).equals(labels["up"])
     return Cut(windows, labels)
@@ -70,7 +70,7 @@ def test_inputs_of_a_small_window():
     assert windows["log_bid_size"].to_list() == pytest.approx([0, np.log(301)])
     assert windows.row(0, named=True)["time_of_day"] == pytest.approx(0.5 / 6.5)
     assert windows["log_gap"][1] == pytest.approx(np.log(1000))
-    assert Labels.validate(labels).select("up", "midpoint_gap", "imbalance").row(0) == (None, pytest.approx(5e-4), 0.5)
+    assert Labels.validate(labels).select("up", "midpoint_gap", "imbalance").row(0) == (None, 500, 0.5)
 
 
 @pytest.mark.parametrize(
@@ -83,7 +83,9 @@ def test_inputs_of_a_small_window():
     ],
 )
 def test_labels(label, following, up):
-    rows = [{"price": price, "size": float(size)} for price, size in [*3 * [(200_000, 1)], *following, (1, 1)]]
+    rows = [
+        {"price": price / 10**6, "size": float(size)} for price, size in [*3 * [(200_000, 1)], *following, (100_000, 1)]
+    ]
     assert cut(trades_of(rows), size=3, label=label).labels["up"].to_list() == [up, None]
 
 
@@ -96,7 +98,7 @@ def test_without_quotes_the_last_price_change_stands_for_the_bounce():
     prices = [*(5, 6, 5, 5), *(6, 4, 5, 5), *(5, 5, 5, 5)]
     labels = cut(trades_of([{"price": price} for price in prices]), size=4).labels
     assert labels["midpoint_gap"].sign().to_list() == [1, -1, 0]
-    assert (labels["mean_gap_4"] * CENT).to_list() == pytest.approx([0.25, 0, 0])
+    assert (labels["mean_gap_4"] / 100).to_list() == pytest.approx([0.25, 0, 0])
     quoted = cut(trades_of([{"price": price} for price in prices]), quotes_of([{}]), size=4).labels
     assert (quoted["quoted"].all(), labels["quoted"].any()) == (True, False)
     assert quoted["tick_gap"].to_list() == labels["midpoint_gap"].to_list()
@@ -122,7 +124,7 @@ def labelled(days, symbols="A", windows=10):
 
 
 def january(year, count):
-    return [date(year, 1, 8) + timedelta(days) for days in range(count)]
+    return Calendar("XNYS").trading_days(date(year, 1, 8), date(year, 3, 1))[:count]
 
 
 @pytest.mark.parametrize(

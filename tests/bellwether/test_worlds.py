@@ -15,7 +15,7 @@ from tapelab.bellwether.params import Simulation, WorldName
 from tapelab.bellwether.sample import sample_day
 from tapelab.bellwether.sides import midpoints
 from tapelab.bellwether.simulate import simulate, simulate_in_memory
-from tapelab.bellwether.traits import LEVELS, SWEEP, TRAITS, trait_levels
+from tapelab.bellwether.traits import SWEEP, TRAITS, level_names, trait_levels
 from tapelab.bellwether.worlds import DESIGNS, WORLDS
 from tapelab.readers.frames import read, read_frames
 
@@ -29,7 +29,7 @@ HIDDEN = [name for name in INFORMED if DESIGNS[name].informed.hidden]
 def market(world, signal=1.0):
     """Arrays of windows × trades, and each window's label and next move."""
     trades, quotes, informed = simulate_day(np.random.default_rng(0), date(2018, 1, 2), WINDOWS, signal, world=world)
-    tape, labels, _ = sample_day(trades, quotes, 1)
+    tape, labels, _, _ = sample_day(trades, quotes, 1)
     middle = midpoints(tape)
     columns = {"side": tape["side"], "shares": tape["size"].cast(pl.Int32), "informed": informed} | trait_levels(tape)
     columns["conditions"] = columns["conditions"] & SWEEP  # an odd lot is a size
@@ -47,7 +47,7 @@ def correlation(one, other):
 def foretelling(world):
     """The levels whose net flow goes with the midpoint's next move."""
     flows = {
-        (trait, LEVELS[trait][level]): (world["side"] * (world[trait] == level)).sum(axis=1)
+        (trait, level_names()[trait][level]): (world["side"] * (world[trait] == level)).sum(axis=1)
         for trait in TRAITS
         for level in np.unique(world[trait])
     }
@@ -111,7 +111,7 @@ def test_each_world_with_nothing_to_find_has_its_trap():
     morning, afternoon = np.split(market("clock-drift")["up"], 2)
     assert morning.mean() > 0.6 > 0.4 > afternoon.mean()
     printed = market("midpoint-venue")
-    assert [LEVELS["venue"][level] for level in np.unique(printed["venue"][printed["at_midpoint"]])] == ["FINRA"]
+    assert [level_names()["venue"][level] for level in np.unique(printed["venue"][printed["at_midpoint"]])] == ["FINRA"]
 
 
 def test_the_files_hold_the_same_market_as_memory_and_the_truth_joins_to_them(tmp_path):

@@ -15,12 +15,14 @@ def at(clock, day="2018-01-02"):
     )
 
 
+MILLIONTHS = 10**6
 TEN = at("10:00")
 TRADE = {"time": TEN, "sequence": None, "venue": "N", "price": 100, "size": 100.0, "conditions": "", "correction": 0}
 QUOTE = {"time": TEN - 1, "sequence": None, "venue": "N", "bid": 99, "bid_size": 100, "ask": 101, "ask_size": 100}
 
 
 def trades_of(rows) -> pl.DataFrame:
+    """Prices are in dollars, and a tape has them in MILLIONTHS."""
     return EquityTrades.build([TRADE | {"suspicious": False} | row for row in rows])
 
 

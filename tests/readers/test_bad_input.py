@@ -79,7 +79,7 @@ DAMAGE = {
     "unreadable size": lambda cells: [*cells[:6], "inf", *cells[7:]],
     "unreadable time": lambda cells: [cells[0], "", *cells[2:]],
     "unreadable date": lambda cells: ["20240231", *cells[1:]],
-    "unreadable venue": lambda cells: [*cells[:2], "7", *cells[3:]],
+    "unreadable venue": lambda cells: [*cells[:2], "\ufffd", *cells[3:]],
     "wrong number of fields": lambda cells: ",".join(cells).replace(".", ",").split(","),
     "blank row": lambda cells: [""] * len(cells),
 }

@@ -17,7 +17,7 @@ def test_daily_taq_has_its_date_in_the_name_and_tickers_that_look_like_values(tm
     assert list(parts) == ["NA/2024-07-01", "TRUE/2024-07-01"]
     assert outcomes == {"kept": 2}
     first = parts["NA/2024-07-01"]
-    assert first.drop("time").row(0) == (1, "T", 41_100, 0.25, "@FI", 0, False)
+    assert first.drop("time").row(0) == (1, "T", 0.0411, 0.25, "@FI", 0, False)
     assert first["time"].dt.epoch("ns")[0] == int(utc(2024, 7, 1, 13, 30).timestamp()) * 10**9 + 1
     assert parts["TRUE/2024-07-01"]["time"].dt.strftime("%T%.9f")[0] == "15:59:59.999999999"
 
@@ -88,9 +88,9 @@ def test_quote_conditions_cancellations_and_lots(tmp_path):
     )
     assert read("quotes", path)[1] == {"kept": 3, "cancelled quote": 1}
     assert table("quotes", path).drop("time", "sequence", "venue").rows() == [
-        (10_010_000, 200, 10_020_000, 300, True, False),
+        (10.01, 200, 10.02, 300, True, False),
         (0, 0, 0, 0, False, False),
-        (10_010_000, 200, 10_020_000, 300, True, False),
+        (10.01, 200, 10.02, 300, True, False),
     ]
 
 
@@ -110,9 +110,9 @@ def test_lean_trades_take_their_symbol_from_the_member_or_the_folder(tmp_path):
     trades = parts["IBM/2013-10-07"]
     assert trades.equals(parts["BRK.B/2013-10-07"])
     assert trades.select("price", "conditions", "suspicious").rows() == [
-        (13_940_000, "Q", False),
-        (13_945_000, "FT", True),
-        (100, "M", False),
+        (13.94, "Q", False),
+        (13.945, "FT", True),
+        (0.0001, "M", False),
     ]
     assert trades["time"][1] == datetime(2013, 10, 7, 9, 30, 0, 500, NEW_YORK)
 
@@ -128,8 +128,8 @@ def test_a_file_unpacked_beside_its_archive_counts_once(tmp_path):
 def test_lean_quotes_change_one_side_a_row(tmp_path):
     path = write(tmp_path / "bac/20131007_quote.csv", "34200000,0,0,140200,500,Q,1,0", "34200001,138400,700,0,0,P,8,0")
     assert table("quotes", path).drop("time", "sequence").rows() == [
-        ("Q", None, None, 14_020_000, 500, True, True),
-        ("P", 13_840_000, 700, None, None, False, True),
+        ("Q", None, None, 14.02, 500, True, True),
+        ("P", 13.84, 700, None, None, False, True),
     ]
 
 

@@ -21,8 +21,8 @@ POLYGON_QUOTES = "ticker,ask_exchange,ask_price,ask_size,bid_exchange,bid_price,
 
 def nbbo(trades, quotes):
     """Each trade's national bid, its size and the national ask, with prices in cents."""
-    matched = match_quotes(table("trades", trades), table("quotes", quotes))
-    return matched.select(pl.col("national_bid") // 10**4, "national_bid_size", pl.col("national_ask") // 10**4).rows()
+    matched = match_quotes(table("trades", trades), table("quotes", quotes), units=100).before
+    return matched.select("national_bid", "national_bid_size", "national_ask").rows()
 
 
 def test_polygons_numbers_become_taqs_letters(tmp_path):
@@ -212,7 +212,7 @@ def test_a_table_with_a_venues_quote_and_the_best_is_asked_which_it_holds(tmp_pa
     path = write(tmp_path / "q.csv", header, f"{when},KO,K,59,1,63,1,60.05,60.15")
     with pytest.raises(InputError, match=r"a venue's bid.*--columns\.bid"):
         read("quotes", path)
-    assert table("quotes", path, columns={"bid": "bid"})["bid"].item() == 59 * 10**6
+    assert table("quotes", path, columns={"bid": "bid"})["bid"].item() == 59
 
 
 def test_databentos_sampled_quotes_are_refused_by_name(tmp_path):

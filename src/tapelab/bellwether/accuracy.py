@@ -43,12 +43,12 @@ class MeasuredAccuracy(NamedTuple):
 
 def measure_accuracy(calls: Mapping[str, DataFrame[Calls]], seed: int) -> MeasuredAccuracy:
     """A baseline has no lead of its own when it forecasts every window as its simpler form does."""
-    confusion, periods = _confusion(Calls.build([])), [_lead_by_period(Calls.build([]))]
+    confusion, periods = _confusion(Calls.build([])), []
     for names in by_day(calls):
         day = pl.concat(calls[name] for name in names).drop_nulls("up")
         confusion = pl.concat([confusion, _confusion(day)]).group_by(_GROUPS).sum()
         periods.append(_lead_by_period(day))
-    lead = pl.concat(periods)
+    lead = pl.concat(periods or [_lead_by_period(Calls.build([]))])
     distinct = [name for name in BASELINES if name not in SIMPLER or not lead[name].equals(lead[SIMPLER[name]])]
     leads = {name: estimate_mean(lead, name, seed) for name in distinct}
     windows, days = int(lead["windows"].sum()), lead["end"].dt.date().n_unique()

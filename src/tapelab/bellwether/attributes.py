@@ -35,7 +35,7 @@ CONDITIONS = {
 
 INPUTS = (*PAPER_INPUTS, "side", *CONDITIONS)  # the paper's come first, so its network reads the first columns
 
-# By TAQ letter. A venue's code is its place here, and saved models depend on it: only ever append.
+# The US market's, by TAQ letter. A venue's code is its place here, and saved models depend on it: only ever append.
 VENUES = {
     "A": "NYSE American",
     "B": "Nasdaq BX",
@@ -69,4 +69,5 @@ PAPER_VENUES = 21  # the first so many always have a channel; a later one adds c
 
 MEAN_GAPS = {f"mean_gap_{trades}": trades for trades in (4, 16, 64, 256)}  # for the baselines
 RECENT_TRADES = (4, 16, 64)  # the spans of a window's totals, beside the whole window
+HORIZONS = (0.1, 1.0, 10.0, 60.0, 300.0)  # of the markouts, in seconds
 WINDOW_SIZES = (289, 529, 900, 1369, 1936)  # trades: the squares of 17, 23, 30, 37 and 44

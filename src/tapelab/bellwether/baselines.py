@@ -12,6 +12,7 @@ from tapelab.bellwether.calls import RECENT_PRICES, regressors
 from tapelab.bellwether.card import Baselines, BellwetherCard, Logistic, Rules
 from tapelab.bellwether.spans import Span
 from tapelab.bellwether.stock_days import day_of, symbol_of
+from tapelab.bellwether.stock_market import US_STOCKS, StockMarket
 from tapelab.bellwether.trees import OUTLIERS, fit_trees
 from tapelab.schemas.bellwether_learning import Labels, Spans
 from tapelab.schemas.table import DataFrame
@@ -29,9 +30,12 @@ def write_card(
     label: Label,
     quotes: bool,
     etfs: list[str],
+    market: StockMarket = US_STOCKS,
 ) -> BellwetherCard:
     baselines = fit_baselines(labels, spans, window_size)
-    return BellwetherCard(window_size=window_size, label=label, quotes=quotes, etfs=etfs, baselines=baselines)
+    return BellwetherCard(
+        window_size=window_size, label=label, quotes=quotes, etfs=etfs, baselines=baselines, stock_market=market
+    )
 
 
 def fit_baselines(labels: Mapping[str, pl.DataFrame], spans: pl.DataFrame, window_size: int) -> Baselines:

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from tapelab.bellwether.attributes import Label
+from tapelab.bellwether.stock_market import US_STOCKS, StockMarket
 from tapelab.models import ModelCard
 
 NETWORK_FILE, CARD_FILE = "network.safetensors", "card.json"
@@ -46,11 +47,17 @@ class Baselines(BaseModel):
 
 
 class BellwetherCard(ModelCard):
+    format: int = 2  # 1 had no `stock_market`, and was always of US stocks
     window_size: int
     label: Label
     quotes: bool  # whether the network saw quotes
     etfs: list[str]  # of the study's sample; scoring falls back on them
     baselines: Baselines
+    stock_market: StockMarket = US_STOCKS
+
+    def symbols(self) -> set[str]:
+        """Those that the model was trained on."""
+        return {*self.baselines.by_symbol, *(self.baselines.trees.symbols if self.baselines.trees else [])}
 
 
 def read_card(saved: bytes) -> BellwetherCard:

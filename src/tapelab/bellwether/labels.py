@@ -8,9 +8,7 @@ import polars as pl
 from tapelab.bellwether.attributes import MEAN_GAPS, NBBO, RECENT_TRADES, Label
 from tapelab.bellwether.windows import Grid, columns_of, fold, next_is_higher, two_sided
 from tapelab.schemas.bellwether_learning import Labels
-from tapelab.schemas.inputs import EQUITY_PRICE_UNITS
 
-CENT = EQUITY_PRICE_UNITS // 100
 STALE_TRADES = 256  # an NBBO that outlasts so many trades, sizes and all, is from a feed that has stopped
 _COLUMNS = Labels.dtypes()
 
@@ -20,13 +18,14 @@ def label_windows(tape: pl.DataFrame, window_sizes: Sequence[int], label: Label 
     columns = columns_of(tape)
     columns["quoted"] = live_quotes(columns)
     grids = [fold(columns, size) for size in window_sizes if size <= tape.height]
+    dtypes = _COLUMNS | dict.fromkeys(["start", "end", "label_end"], tape["time"].dtype)
     if not grids:
-        return pl.DataFrame(schema=_COLUMNS)
+        return pl.DataFrame(schema=dtypes)
     by_size = [_outcomes(grid, label) | _last_trade(grid) | _totals(grid) for grid in grids]
     rows = {name: pl.Series(name, np.concatenate([one[name] for one in by_size])) for name in _COLUMNS}
     for name in ("up", "label_end"):
         rows[name].scatter(np.cumsum([len(grid["price"]) for grid in grids]) - 1, None)
-    return pl.DataFrame([rows[name].cast(dtype) for name, dtype in _COLUMNS.items()])
+    return pl.DataFrame([rows[name].cast(dtype) for name, dtype in dtypes.items()])
 
 
 def live_quotes(columns: dict[str, np.ndarray]) -> np.ndarray:
@@ -48,18 +47,23 @@ def _outcomes(grid: Grid, label: Label) -> dict[str, np.ndarray]:
 
 
 def _last_trade(grid: Grid) -> dict[str, np.ndarray]:
-    """With no live NBBO, the window's last different price stands for the other side of the quote: the tick test."""
+    """With no live NBBO, the window's last different price stands for the other side of the quote: the tick test.
+
+    Gaps are in hundredths of the currency, or as shares of the price if that is less. Those of a coin that costs
+    0.00002 would otherwise be too small for a regression to weigh.
+    """
     last = {name: values[:, -1] for name, values in grid.items()}
+    cent = np.minimum(last["price_units"] // 100, last["price"])
     earlier = grid["price"][:, ::-1] - grid["price"][:, -1:]
-    tick_gap = earlier[np.arange(len(earlier)), (earlier != 0).argmax(axis=1)] / 2 / CENT
-    quote_gap = (last["national_bid"] + last["national_ask"] - 2 * last["price"]) / 2 / CENT
+    tick_gap = earlier[np.arange(len(earlier)), (earlier != 0).argmax(axis=1)] / 2 / cent
+    quote_gap = (last["national_bid"] + last["national_ask"] - 2 * last["price"]) / 2 / cent
     bid_size, ask_size = last["national_bid_size"], last["national_ask_size"]
     return {
         "quoted": last["quoted"],
         "midpoint_gap": np.where(last["quoted"], quote_gap, tick_gap),
-        "imbalance": last["quoted"] * (bid_size - ask_size) / np.maximum(bid_size + ask_size, 1),
+        "imbalance": _imbalance(last["quoted"], bid_size, ask_size),
         "tick_gap": tick_gap,
-    } | {name: earlier[:, :trades].mean(axis=1) / CENT for name, trades in MEAN_GAPS.items()}
+    } | {name: earlier[:, :trades].mean(axis=1) / cent for name, trades in MEAN_GAPS.items()}
 
 
 def _totals(grid: Grid) -> dict[str, np.ndarray]:
@@ -68,7 +72,7 @@ def _totals(grid: Grid) -> dict[str, np.ndarray]:
     bid, bid_size, ask, ask_size = (grid[name][:, -RECENT_TRADES[-1] :] for name in NBBO)
     quoted = grid["quoted"][:, -RECENT_TRADES[-1] :]
     midpoint = np.where(quoted, (bid + ask) / 2, price[:, -RECENT_TRADES[-1] :])
-    imbalance = quoted * (bid_size - ask_size) / np.maximum(bid_size + ask_size, 1)
+    imbalance = _imbalance(quoted, bid_size, ask_size)
     volume = size.sum(axis=1)
     totals = {
         "last_side": side[:, -1].astype(np.float64),
@@ -86,6 +90,10 @@ def _totals(grid: Grid) -> dict[str, np.ndarray]:
         totals[f"imbalance_{trades}"] = imbalance[:, -trades:].mean(axis=1)
         totals[f"midpoint_rise_{trades}"] = 1e4 * (midpoint[:, -1] - midpoint[:, -trades:].mean(axis=1)) / last
     return totals
+
+
+def _imbalance(quoted: np.ndarray, bid_size: np.ndarray, ask_size: np.ndarray) -> np.ndarray:
+    return quoted * (bid_size - ask_size) / np.where(quoted, bid_size + ask_size, 1)
 
 
 def _quote_age(columns: dict[str, np.ndarray]) -> np.ndarray:

@@ -4,20 +4,19 @@ Trades never move the midpoint. Informed traders see some of its future, so with
 than its bounce, its total flow and the clock do.
 """
 
-from datetime import date, datetime, time
+from datetime import date
 from typing import NamedTuple
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
 from scipy.signal import lfilter
 
-from tapelab.bellwether.labels import CENT
 from tapelab.bellwether.order_flow import QUOTING_VENUES, TRADING_VENUES, draw_orders, draw_sides
 from tapelab.bellwether.params import WorldName
-from tapelab.bellwether.sample import session_ns
 from tapelab.bellwether.traits import GAP_EDGES_NS
 from tapelab.bellwether.worlds import DESIGNS
+from tapelab.markets.calendars import Calendar
+from tapelab.markets.options import US_CALENDAR
 from tapelab.schemas.inputs import EquityQuotes, EquityTrades
 
 INFORMED_VENUE = "K"  # in the default world
@@ -43,26 +42,34 @@ def simulate_day(
     window_size: int = 289,
     dollars: int = 40,
     world: WorldName = "strong-venue",
+    calendar: str = US_CALENDAR,
+    decimals: int = 2,
 ) -> SimulatedDay:
-    """A day of so many labelled windows. Informed traders have a view on the next window's mean midpoint."""
+    """A day of so many labelled windows. Informed traders have a view on the next window's mean midpoint.
+
+    The price moves in steps of its last decimal, called cents here, and starts at 100 × `dollars` of them.
+    """
+    session, in_zone = Calendar(calendar).session(day), pl.Datetime("ns", Calendar(calendar).timezone)
+    if session is None:
+        raise ValueError(f"{day} is no trading day of {calendar}")
     design, count = DESIGNS[world], (windows + 1) * window_size
     orders = draw_orders(rng, count, design)
-    elapsed = _trade_times(rng, orders.fast, session_ns(day))
-    steps = _steps(rng, window_size, lean=design.clock_drift * np.sign(session_ns(day) / 2 - elapsed))
+    elapsed = _trade_times(rng, orders.fast, session.length)
+    steps = _steps(rng, window_size, lean=design.clock_drift * np.sign(session.length / 2 - elapsed))
     bid = np.abs(100 * dollars + steps.cumsum()) + 2  # cents; the spread is one cent
     by_window = bid.reshape(-1, window_size)
     coming = np.append(np.sign((by_window[1:] - by_window[:-1, -1:]).sum(axis=1)), 0)
     buys, informed = draw_sides(rng, orders, coming, design, signal)
 
-    price = (bid + buys) * CENT
+    price = bid + buys
     if design.midpoint_venue:
-        price = np.where(orders.venue == TRADING_VENUES.index(design.midpoint_venue), bid * CENT + CENT // 2, price)
-    times = int(datetime.combine(day, time(9, 30), ZoneInfo("America/New_York")).timestamp()) * 10**9 + elapsed
+        price = np.where(orders.venue == TRADING_VENUES.index(design.midpoint_venue), bid + 0.5, price)
+    times = pl.Series(session.moments(elapsed))
     trades = pl.DataFrame(
         {
-            "time": times,
+            "time": times.cast(in_zone),
             "venue": pl.Series(TRADING_VENUES).gather(orders.venue),
-            "price": price,
+            "price": price / 10**decimals,
             "size": orders.size,
             "conditions": _CONDITIONS.gather(orders.sweep + 2 * (orders.size < 100)),
         }
@@ -70,7 +77,8 @@ def simulate_day(
 
     quoted_bid = bid[np.maximum(np.arange(count) - design.quote_delay, 0)]
     requoted = (np.diff(quoted_bid, prepend=0) != 0) | (rng.random(count) < REFRESH_SHARE)
-    return SimulatedDay(EquityTrades.build(trades), _quotes(rng, times[requoted] - 1, quoted_bid[requoted]), informed)
+    quotes = _quotes(rng, (times.filter(requoted) - 1).cast(in_zone), quoted_bid[requoted], decimals)
+    return SimulatedDay(EquityTrades.build(trades), quotes, informed)
 
 
 def _trade_times(rng: np.random.Generator, fast: np.ndarray, session: int) -> np.ndarray:
@@ -93,7 +101,7 @@ def _steps(rng: np.random.Generator, window_size: int, lean: np.ndarray) -> np.n
     return steps
 
 
-def _quotes(rng: np.random.Generator, times: np.ndarray, bid: np.ndarray) -> pl.DataFrame:
+def _quotes(rng: np.random.Generator, times: pl.Series, bid: np.ndarray, decimals: int) -> pl.DataFrame:
     """Every venue quotes at each time, at the best price or a cent behind it."""
     venues = len(QUOTING_VENUES)
     behind = rng.random((2, len(times), venues))
@@ -101,11 +109,11 @@ def _quotes(rng: np.random.Generator, times: np.ndarray, bid: np.ndarray) -> pl.
     bid_size, ask_size = 100 * rng.geometric(0.2, (2, len(times) * venues))
     quotes = pl.DataFrame(
         {
-            "time": np.repeat(times, venues),
+            "time": times.gather(np.repeat(np.arange(len(times)), venues)),
             "venue": pl.Series(QUOTING_VENUES).gather(np.tile(np.arange(venues), len(times))),
-            "bid": (bid[:, None] - behind[0]).ravel() * CENT,
+            "bid": (bid[:, None] - behind[0]).ravel() / 10**decimals,
             "bid_size": bid_size,
-            "ask": (bid[:, None] + 1 + behind[1]).ravel() * CENT,
+            "ask": (bid[:, None] + 1 + behind[1]).ravel() / 10**decimals,
             "ask_size": ask_size,
         }
     )

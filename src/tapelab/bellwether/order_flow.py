@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tapelab.bellwether.attributes import VENUES
-from tapelab.bellwether.traits import LEVELS, SIZES, Trait
+from tapelab.bellwether.traits import GAPS, SIZES, Trait
 from tapelab.bellwether.worlds import Design, Informed
 
 QUOTING_VENUES = list("NPTZKJYBVXA")
@@ -15,7 +15,7 @@ SHARES: dict[Trait, dict[str, float]] = {  # of all trades; the traits are drawn
     "venue": {VENUES[letter]: 1 / len(TRADING_VENUES) for letter in TRADING_VENUES},
     "size": dict(zip(SIZES, (0.38, 0.42, 0.17, 0.025, 0.005), strict=True)),
     "conditions": {"Regular": 0.75, "Sweep": 0.25},
-    "gap": {LEVELS["gap"][0]: 0.25, "Slower": 0.75},
+    "gap": {GAPS[0]: 0.25, "Slower": 0.75},
 }
 OPEN_ORDERS, ORDER_TAIL = 4, 1.5  # split orders at work at once; one has k trades or more with probability k ** -1.5
 

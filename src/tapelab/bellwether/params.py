@@ -1,16 +1,40 @@
 """The parameters of the bellwether study, of scoring with its model, and of its simulator."""
 
+from datetime import time
 from math import isqrt
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from tapelab.bellwether.attributes import WINDOW_SIZES, Label
 from tapelab.bellwether.learning.settings import InfluenceScore, LearningOptions
+from tapelab.bellwether.stock_market import US_VENUES, StockMarket
+from tapelab.errors import InputError
+from tapelab.markets.currencies import currency_of
+from tapelab.markets.options import US_CALENDAR, CalendarCode, MarketOptions
 from tapelab.params import Paths, RunParams, ScoreParams, Settings, SimulationParams
 
+US_MARKET = "us-equities"
 
-class SampleOptions(Settings):
+
+def _within_one_date(calendar: str | None) -> str | None:
+    """A stock-day is one date of the market's clock, which rules out the futures exchanges."""
+    if calendar not in (None, US_CALENDAR):
+        from tapelab.markets.calendars import Calendar
+
+        if Calendar(calendar).day_starts != time(0):
+            raise ValueError(f"the days of {calendar} open on the evening before; for such a market use 24/5")
+    return calendar
+
+
+StockCalendar = Annotated[CalendarCode, AfterValidator(_within_one_date)]
+
+
+def _market_name(calendar: str) -> str:
+    return US_MARKET if calendar == US_CALENDAR else calendar
+
+
+class SampleOptions(Settings, MarketOptions):
     """What `run` and `score` share."""
 
     trades: Paths = Field(min_length=1, description="Files, folders or globs of trades.")
@@ -24,11 +48,33 @@ class SampleOptions(Settings):
         "gradient", description="The measure of influence; the paper's is gradient."
     )
 
+    @field_validator("calendar")
+    @classmethod
+    def days_are_dates(cls, calendar: str | None) -> str | None:
+        return _within_one_date(calendar)
+
     @model_validator(mode="after")
     def one_list_of_etfs(self) -> Self:
         if self.master and self.etfs:
             raise ValueError("give either master or etfs: the master file already names the ETFs")
         return self
+
+    def stock_market(self, trained_on: StockMarket | None = None) -> StockMarket:
+        """A saved model's market, whose calendar and currency any that are given must be; or else the one named here.
+
+        Outside the US, that has no venues until its trades name them.
+        """
+        if trained_on is None:
+            calendar = self.calendar or US_CALENDAR
+            venues = US_VENUES if calendar == US_CALENDAR else ()
+            return StockMarket(calendar=calendar, currency=self.currency or currency_of(calendar), venues=venues)
+        for option in ("calendar", "currency"):
+            if (asked := getattr(self, option)) not in (None, trained := getattr(trained_on, option)):
+                raise InputError(
+                    f"The model was trained on a market with the {option} {trained}, so it cannot score one with "
+                    f"--{option} {asked}. Train a model for that market with `tapelab run bellwether`"
+                )
+        return trained_on
 
 
 class Params(LearningOptions, RunParams, SampleOptions):
@@ -60,9 +106,13 @@ class Params(LearningOptions, RunParams, SampleOptions):
             raise ValueError("the midpoint label needs quotes")
         return self
 
+    def default_market(self) -> str:
+        return _market_name(self.calendar or US_CALENDAR)
+
 
 class Score(ScoreParams, SampleOptions):
-    pass
+    def default_market(self) -> str | None:
+        return self.calendar and _market_name(self.calendar)
 
 
 WorldName = Literal[
@@ -85,6 +135,11 @@ class Simulation(SimulationParams):
         "strong-venue",
         description="The market to simulate. Those from bounce to midpoint-venue have nothing to find, whatever the "
         "signal; the others have informed trades.",
+    )
+    calendar: StockCalendar = Field(
+        US_CALENDAR,
+        description="The market's calendar, such as XETR, XTKS or 24/7. XNYS gives Daily TAQ files, and any other "
+        "plain Parquet tables with named venues.",
     )
     symbols: int = Field(3, ge=1, le=702, description="How many symbols. Every third is an ETF.")
     years: int = Field(1, ge=1, le=8, description="How many years, from 2017.")

@@ -6,8 +6,9 @@ from dataclasses import astuple
 import numpy as np
 import polars as pl
 
-from tapelab.bellwether.stock_days import QuoteFaults, Tally
+from tapelab.bellwether.stock_days import THIN_DAY, UNFAMILIAR, QuoteFaults, Tally
 from tapelab.errors import InputError
+from tapelab.markets.options import US_CALENDAR
 from tapelab.progress import log
 from tapelab.readers.audit import Audit, Rule
 from tapelab.readers.combine import ALL_FILES
@@ -17,7 +18,6 @@ from tapelab.schemas.inputs import InputChecks
 from tapelab.schemas.table import DataFrame
 
 FAR_SPREADS, FAR_SHARE = 3, 0.001  # a far trade is outside the NBBO by both: in spreads, and as a share of its price
-THIN_DAY = "its stock-day has under"  # how the sample's reason for `--min-trades` starts
 SEE_QUOTES = "Compare the two with `tapelab inspect`, and check --timezone"
 NO_NBBO = Rule(
     "trade with no NBBO before it",
@@ -35,9 +35,15 @@ FAR_FROM_NBBO = Rule(
     0.5,
 )
 
+OTHER_CALENDAR = (
+    "They were held to the calendar {calendar}. If they are another market's, name its calendar, as in "
+    "--calendar XETR, --calendar XTKS or --calendar 24/7"
+)
 # The likely cause, where a rule of the sample leaves out most trades. Too few trades in a day are no misreading.
 CAUSES = {
-    "outside market hours": "Their times may be in another zone than they were taken to be: check --timezone",
+    "the market is closed that day": OTHER_CALENDAR,
+    "outside market hours": f"{OTHER_CALENDAR}. Or their times may be in another zone than they were taken to be: "
+    "check --timezone",
     "cancelled or corrected": "The column of corrections may not hold TAQ's codes: --columns.correction none",
     "no positive price and size": "Check --columns.price and --columns.size",
     "official opening or closing report": "The conditions may not be TAQ's letters: --columns.conditions none",
@@ -46,6 +52,8 @@ CAUSES = {
     "neither a common stock nor an ETF": "The master's security types must be A or common, and ETF",
     "its stock-day has no quotes": "Give their quotes too, or keep to those that have some with --symbols, --start "
     "and --end",
+    UNFAMILIAR: "The model cannot score that stock-day, since {misfit}. Train a model on such input with "
+    "`tapelab run bellwether`",
 }
 
 
@@ -58,16 +66,26 @@ def count_quote_faults(tape: pl.DataFrame) -> QuoteFaults:
     return QuoteFaults(tape.height, unquoted, crossed, far_trades)
 
 
-def check_sample(sample: DataFrame[Sample], tallies: Mapping[str, Tally]) -> DataFrame[InputChecks]:
-    """Refuses a sample that has lost most of the trades, or whose quotes do not fit most of them."""
+def check_sample(
+    sample: DataFrame[Sample],
+    tallies: Mapping[str, Tally],
+    calendar: str = US_CALENDAR,
+    misfits: dict[str, str] | None = None,
+) -> DataFrame[InputChecks]:
+    """Refuses a sample that has lost most of the trades, or whose quotes do not fit most of them.
+
+    `misfits` says, of each stock-day that a saved model cannot score, why not.
+    """
+    misfits = misfits or {}
     lost = sample.filter(pl.col("outcome").is_in(list(CAUSES))).group_by("outcome").agg(pl.sum("trades"))
     total = int(sample["trades"].sum())
     if 2 * lost["trades"].sum() > total:
         reason, trades = lost.sort("trades", "outcome").row(-1)
         example = sample.filter(outcome=reason).sort("trades", "stock_day")["stock_day"][-1]
+        cause = CAUSES[reason].format(calendar=calendar, misfit=misfits.get(example))
         raise InputError(
             f"The sample would leave out most of the {total:,} trades of --trades, {trades:,} of them for this reason: "
-            f"{reason}, as in {example}. {CAUSES[reason]}."
+            f"{reason}, as in {example}. {cause}."
         )
     audit = Audit()
     for name, tally in tallies.items():
@@ -83,7 +101,7 @@ def check_sample(sample: DataFrame[Sample], tallies: Mapping[str, Tally]) -> Dat
     except InputError as error:
         raise InputError(f"--trades and --quotes: {error}") from None
     source = {"input": "trades and quotes", "file": ALL_FILES}
-    figures = [*audit.figures().values(), *_thin_days(sample)]
+    figures = [*audit.figures().values(), *_thin_days(sample), *_unfamiliar_days(sample, misfits)]
     return InputChecks.build([source | figure.model_dump() for figure in figures])
 
 
@@ -95,4 +113,15 @@ def _thin_days(sample: DataFrame[Sample]) -> list[Figure]:
     detail = f"{thin.height:,} of {sample['stock_day'].n_unique():,} stock-days; lower --min-trades to study them too"
     figure = Figure(check=f"trade left out since {thin['outcome'][0]}", rows=trades, of=total, detail=detail)
     log.warning("--min-trades leaves out most of --trades: %s", figure)
+    return [figure]
+
+
+def _unfamiliar_days(sample: DataFrame[Sample], misfits: dict[str, str]) -> list[Figure]:
+    """A few such stock-days, such as a new listing's, do not stop the scoring of the others."""
+    if not misfits:
+        return []
+    name, trades = min(misfits), int(sample.filter(outcome=UNFAMILIAR)["trades"].sum())
+    detail = f"{len(misfits):,} stock-days, such as {name}, where {misfits[name]}"
+    figure = Figure(check=f"trade {UNFAMILIAR}", rows=trades, of=int(sample["trades"].sum()), detail=detail)
+    log.warning("Not scored: %s", figure)
     return [figure]

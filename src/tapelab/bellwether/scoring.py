@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 import torch
 
-from tapelab.bellwether.attributes import VENUES
 from tapelab.bellwether.calls import call_windows
 from tapelab.bellwether.card import BellwetherCard
 from tapelab.bellwether.labels import label_windows
@@ -16,14 +15,13 @@ from tapelab.bellwether.learning.frames import compact
 from tapelab.bellwether.learning.influence import Scorer
 from tapelab.bellwether.sides import midpoints
 from tapelab.bellwether.spans import Span
-from tapelab.bellwether.traits import condition_flags
+from tapelab.bellwether.stock_market import alphabetical
+from tapelab.bellwether.traits import condition_flags, venues_of
 from tapelab.bellwether.windows import cut_windows
 from tapelab.schemas.bellwether import Influence, Tape
 from tapelab.schemas.bellwether_learning import Calls, OtherScores, Shifts
-from tapelab.schemas.inputs import EQUITY_PRICE_UNITS
 from tapelab.schemas.table import DataFrame
 
-_VENUES = pl.Series(list(VENUES), dtype=Influence.dtypes()["venue"])
 _scorer = lru_cache(maxsize=128)(Scorer)  # the same models score many spans in a row, and a study has up to 100 seeds
 
 
@@ -51,18 +49,18 @@ def score_trades(
     probability, scores, pushes = (values.numpy() for values in _scorer(model).influence_with_pushes(inputs, score))
     papers = _scorer(paper_model).predict(inputs).numpy() if paper_model and span.split != "train" else None
     calls = call_windows(span, span.of(label_windows(tape, [size], card.label)), card.baselines, probability, papers)
-    trades = span.of(tape, size)
+    trades, units, venues = span.of(tape, size), tape["price_units"][0], venues_of(tape)
     influence = {
         "symbol": calls["symbol"].new_from_index(0, trades.height),
         "time": trades["time"],
         "trade_id": trades["trade_id"],
         "window": windows["window"],
         "position": np.tile(np.arange(size, dtype=np.int16), span.windows),
-        "venue": _VENUES[trades["venue"].to_numpy()],
+        "venue": pl.Series(venues, dtype=pl.Enum(alphabetical(venues)))[trades["venue"].to_physical()],
         "size": trades["size"],
-        "price": trades["price"].to_numpy() / EQUITY_PRICE_UNITS,
+        "price": trades["price"].to_numpy() / units,
         "side": trades["side"],
-        "midpoint": span.of(pl.DataFrame(midpoints(tape) / EQUITY_PRICE_UNITS, nan_to_null=True), size).to_series(),
+        "midpoint": span.of(pl.DataFrame(midpoints(tape) / units, nan_to_null=True), size).to_series(),
         **condition_flags(trades["conditions"].to_numpy()),
         "etf": trades["etf"],
         "time_of_day": windows["time_of_day"],
@@ -90,11 +88,11 @@ def score_for_controls(
         torch.cat, zip(*(_scorer(other).influence(inputs, score) for other in others), strict=True)
     )
     other_scores = pl.DataFrame(_by_trade(probability.numpy(), scores.numpy()))
+    ends = influence["time"].gather_every(size, offset=size - 1)
     if span.windows < 2:  # a lone window has none to be matched with
-        return ControlScores(Shifts.typed(pl.DataFrame(schema=Shifts.dtypes())), OtherScores.typed(other_scores))
+        return ControlScores(Shifts.build({"end": ends[:0], "top": [], "matched": []}), OtherScores.typed(other_scores))
     own = torch.from_numpy(influence["influence"].to_numpy(writable=True)).view(-1, size)
     top, matched = deletion_shifts(_scorer(model), inputs, own, seed)
-    ends = influence["time"].gather_every(size, offset=size - 1)
     return ControlScores(
         Shifts.typed(pl.DataFrame({"end": ends, "top": top.numpy(), "matched": matched.numpy()})),
         OtherScores.typed(other_scores),

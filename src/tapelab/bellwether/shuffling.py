@@ -47,7 +47,7 @@ def shuffle_traits(
     scorer, rng = Scorer(model), np.random.default_rng(seed)
     chosen = map(Span._make, draw_spans(spans, MOST_TRADES / scorer.card.window_size).iter_rows())
     parts = (part for span in chosen for part in _shuffle_span(tapes[span.stock_day], span, scorer, rng))
-    return Shuffles.typed(pl.concat([Shuffles.build([]), *parts]))
+    return Shuffles.concat(parts)
 
 
 def like_trades(tape: pl.DataFrame) -> dict[Trait, np.ndarray]:

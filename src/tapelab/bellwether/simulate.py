@@ -1,4 +1,7 @@
-"""Simulated days as NYSE Daily TAQ files, with the planted truth in a folder beside them."""
+"""Simulated days as files, with the planted truth in a folder beside them.
+
+The US market's are NYSE's Daily TAQ, and any other's are plain Parquet tables.
+"""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +12,6 @@ from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
 
-import exchange_calendars
 import numpy as np
 import polars as pl
 from isal import igzip
@@ -17,11 +19,16 @@ from isal import igzip
 from tapelab.bellwether.market import SimulatedDay, simulate_day
 from tapelab.bellwether.params import Simulation
 from tapelab.bellwether.windows import FIRST_YEAR
+from tapelab.markets.calendars import Calendar
+from tapelab.markets.options import US_CALENDAR
 from tapelab.progress import track
-from tapelab.schemas.inputs import EQUITY_PRICE_UNITS
 
 THREADS, WINDOWS_AT_ONCE = 4, 500  # each thread holds about so many windows of one day
 ROUND_LOT = 100  # shares; TAQ gave quote sizes in round lots until November 2025
+# Outside the US, a venue is named for its letter. The decimals of the symbols' prices take turns: Tokyo trades in whole
+# yen, and of the coins the first costs 0.00004.
+VENUE_WORDS = "ALFA BRAVO DELTA JULIETT KILO NOVEMBER PAPA TANGO VICTOR XRAY YANKEE ZULU"
+DECIMALS = {"XTKS": (0,), "24/7": (8, 2, 5)}
 _TIME = pl.col("time").dt.to_string("%H%M%S%9f")
 _BLANK = pl.lit(None, pl.String)
 
@@ -31,7 +38,7 @@ _TRADE_COLUMNS = {
     "Symbol": pl.col("symbol"),
     "Sale Condition": pl.col("conditions"),
     "Trade Volume": pl.col("size").cast(pl.Int64),
-    "Trade Price": pl.col("price") / EQUITY_PRICE_UNITS,
+    "Trade Price": pl.col("price"),
     "Trade Stop Stock Indicator": pl.lit("N"),
     "Trade Correction Indicator": pl.lit("00"),
     "Sequence Number": pl.col("sequence"),
@@ -46,10 +53,10 @@ _QUOTE_COLUMNS = {
     "Time": _TIME,
     "Exchange": pl.col("venue"),
     "Symbol": pl.col("symbol"),
-    "Bid_Price": pl.col("bid") / EQUITY_PRICE_UNITS,
-    "Bid_Size": pl.col("bid_size") // ROUND_LOT,
-    "Offer_Price": pl.col("ask") / EQUITY_PRICE_UNITS,
-    "Offer_Size": pl.col("ask_size") // ROUND_LOT,
+    "Bid_Price": pl.col("bid"),
+    "Bid_Size": pl.col("bid_size").cast(pl.Int64) // ROUND_LOT,
+    "Offer_Price": pl.col("ask"),
+    "Offer_Size": pl.col("ask_size").cast(pl.Int64) // ROUND_LOT,
     "Quote_Condition": pl.lit("R"),
     "Sequence_Number": pl.col("sequence"),
     "National_BBO_Ind": _BLANK,
@@ -63,18 +70,23 @@ _QUOTE_COLUMNS = {
 def simulate(params: Simulation, folder: Path) -> dict[str, Any]:
     """Write the files. A stock-day depends only on the seed, its symbol and its date, so more days extend fewer."""
     symbols = _symbols(params)
-    for name in ("trades", "quotes", "master", "truth"):
+    for name in ("trades", "quotes", "truth"):
         (folder / name).mkdir(parents=True, exist_ok=True)
     days = list(_trading_days(params))
+    write_day = _write_taq_day if params.calendar == US_CALENDAR else _write_plain_day
     with ThreadPoolExecutor(THREADS) as threads:
-        list(track(threads.map(partial(_write_day, params, folder, symbols), days), "Simulated days", len(days)))
+        list(track(threads.map(partial(write_day, params, folder, symbols), days), "Simulated days", len(days)))
+    inputs: dict[str, Any] = {name: [str(folder / name)] for name in ("trades", "quotes")}
+    if params.calendar != US_CALENDAR:
+        return inputs | {"calendar": params.calendar, "etfs": etf_symbols(params)}
+    (folder / "master").mkdir(exist_ok=True)
     kinds = ["ETF" if symbol in etf_symbols(params) else "A" for symbol in symbols]
     master = pl.DataFrame(
         {"Symbol": symbols, "Security_Description": "Simulated", "Security_Type": kinds, "Test_Symbol_Flag": "N"}
     )
     with _taq_file(folder / "master", "EQY_US_ALL_REF_MASTER", days[0], master.columns) as write:
         write(master)
-    return {name: [str(folder / name)] for name in ("trades", "quotes", "master")}
+    return inputs | {"master": [str(folder / "master")]}
 
 
 def simulate_in_memory(params: Simulation) -> Iterator[tuple[str, SimulatedDay]]:
@@ -93,13 +105,23 @@ def _symbols(params: Simulation) -> list[str]:
 
 
 def _trading_days(params: Simulation) -> Iterator[date]:
-    last = FIRST_YEAR + params.years - 1
-    sessions = exchange_calendars.get_calendar("XNYS", start=f"{FIRST_YEAR}-01-01", end=f"{last}-12-31").sessions
-    for year in range(FIRST_YEAR, last + 1):
-        yield from sessions[sessions.year == year][: params.days].date
+    for year in range(FIRST_YEAR, FIRST_YEAR + params.years):
+        yield from Calendar(params.calendar).trading_days(date(year, 1, 1), date(year, 12, 31))[: params.days]
 
 
-def _write_day(params: Simulation, folder: Path, symbols: list[str], day: date) -> None:
+def _write_plain_day(params: Simulation, folder: Path, symbols: list[str], day: date) -> None:
+    """A file for each stock-day."""
+    truth = []
+    for number, symbol in enumerate(symbols):
+        trades, quotes = _stock_day(params, day, number, symbol)
+        shared, name = ["time", "symbol", "venue", "sequence"], f"{symbol}-{day}.parquet"
+        trades.select(*shared, "price", "size", sale_condition="conditions").write_parquet(folder / "trades" / name)
+        quotes.select(*shared, "bid", "bid_size", "ask", "ask_size").write_parquet(folder / "quotes" / name)
+        truth.append(trades.select("symbol", "time", "trade_id", "informed"))
+    pl.concat(truth).write_parquet(folder / "truth" / f"{day}.parquet")
+
+
+def _write_taq_day(params: Simulation, folder: Path, symbols: list[str], day: date) -> None:
     at_once, truth = max(WINDOWS_AT_ONCE // params.windows, 1), []
     with (
         _taq_file(folder / "trades", "EQY_US_ALL_TRADE", day, list(_TRADE_COLUMNS)) as write_trades,
@@ -122,7 +144,21 @@ def _stock_day(params: Simulation, day: date, number: int, symbol: str) -> tuple
 
 def _simulate_stock_day(params: Simulation, day: date, number: int) -> SimulatedDay:
     rng = np.random.default_rng([params.seed, number, day.toordinal()])
-    return simulate_day(rng, day, params.windows, params.signal, dollars=40 + 5 * (number % 26), world=params.world)
+    decimals = DECIMALS.get(params.calendar, (2,))
+    simulated = simulate_day(
+        rng,
+        day,
+        params.windows,
+        params.signal,
+        dollars=40 + 5 * (number % 26),
+        world=params.world,
+        calendar=params.calendar,
+        decimals=decimals[number % len(decimals)],
+    )
+    if params.calendar == US_CALENDAR:
+        return simulated
+    named = pl.col("venue").replace_strict({word[0]: word for word in VENUE_WORDS.split()})
+    return simulated._replace(trades=simulated.trades.with_columns(named), quotes=simulated.quotes.with_columns(named))
 
 
 @contextmanager

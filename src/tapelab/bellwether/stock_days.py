@@ -1,6 +1,6 @@
 """Stock-days, named `SYMBOL/YYYY-MM-DD`: which ones enter the sample, and passes over them in time order."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from itertools import groupby
@@ -11,6 +11,9 @@ from tapelab.readers.symbols import spelt, symbol_key
 from tapelab.schemas.bellwether import Sample, StockDays
 from tapelab.schemas.inputs import Securities
 from tapelab.schemas.table import DataFrame
+
+THIN_DAY = "its stock-day has under"
+UNFAMILIAR = "unlike the model's training data"
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,11 @@ class Tally:
     outcomes: dict[str, int]  # a stock-day's trades: `kept`, and by the reason for leaving them out
     one_venue: bool  # all of its quotes are one venue's own, so their best is no NBBO
     quote_faults: QuoteFaults
+
+
+def thin_day(min_trades: int) -> str:
+    """The reason for leaving out a stock-day with too few trades."""
+    return f"{THIN_DAY} {min_trades:,} trades"
 
 
 def symbol_of(stock_day: str) -> str:
@@ -78,7 +86,13 @@ def _keys(symbols: pl.Series) -> pl.Series:
     return pl.Series([symbol_key(symbol) for symbol in symbols], dtype=pl.String)
 
 
-def count_sample(stock_days: DataFrame[StockDays], tallies: Mapping[str, Tally]) -> DataFrame[Sample]:
+def count_sample(
+    stock_days: DataFrame[StockDays], tallies: Mapping[str, Tally], misfits: Sequence[str] = ()
+) -> DataFrame[Sample]:
+    """`misfits` names the stock-days that a saved model cannot score."""
     refused = Sample.build(stock_days.filter(pl.col("outcome") != "kept").with_columns(one_venue=False))
     rows = [(name, *counted, tally.one_venue) for name, tally in tallies.items() for counted in tally.outcomes.items()]
-    return Sample.typed(pl.concat([refused, pl.DataFrame(rows, refused.schema, orient="row")]))
+    sampled = pl.DataFrame(rows, refused.schema, orient="row")
+    unfamiliar = pl.col("stock_day").is_in(list(misfits)) & (pl.col("outcome") == "kept")
+    sampled = sampled.with_columns(outcome=pl.when(unfamiliar).then(pl.lit(UNFAMILIAR)).otherwise("outcome"))
+    return Sample.typed(pl.concat([refused, sampled]))

@@ -69,7 +69,9 @@ def _scores(parts: Iterable[pl.DataFrame], moments: cells.Moments, member: np.nd
     used = moments.counts > 0
     attributes = np.zeros((len(member), member[used][0].sum()), np.uint16)
     attributes[used] = member[used].nonzero()[1].reshape(used.sum(), -1)
-    by_block = dict(zip(moments.blocks, attributes.reshape(len(moments.blocks), cells.CELLS, -1), strict=True))
+    by_block = dict(
+        zip(moments.blocks, attributes.reshape(len(moments.blocks), moments.cells_in_block, -1), strict=True)
+    )
     for day in cells.stock_days(track(parts, "Influence summaries")):
         rows = cells.rows_of(day)
         yield np.abs(rows.influence).view(np.uint32), rows.cell, by_block[cells.block_of(day)]

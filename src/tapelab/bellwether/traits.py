@@ -1,15 +1,16 @@
 """The traits that can mark a kind of trade (venue, size, sale conditions and gap), and each trait's levels."""
 
 from collections.abc import Iterable, Sequence
-from typing import Literal
+from functools import cache
+from typing import Literal, cast
 
 import numba
 import numpy as np
 import polars as pl
 
 from tapelab.bellwether.arrays import read_only
-from tapelab.bellwether.attributes import CONDITIONS, VENUES
-from tapelab.bellwether.windows import since_open
+from tapelab.bellwether.attributes import CONDITIONS
+from tapelab.bellwether.stock_market import US_VENUES, venue_names
 
 Trait = Literal["venue", "size", "conditions", "gap"]
 
@@ -17,23 +18,36 @@ SWEEP, ODD_LOT = 1, 2  # bits of a trade's conditions
 
 SIZES = ("Under 100", "Exactly 100", "101 to 1,000", "1,001 to 10,000", "Over 10,000")  # shares
 GAP_EDGES_NS = (10**6, 10**8, 10**9)
-LEVELS: dict[Trait, tuple[str, ...]] = {
-    "venue": tuple(dict.fromkeys(VENUES.values())),  # Nasdaq's two letters are one level
-    "size": SIZES,
-    "conditions": ("Regular", "Sweep", "Odd lot", "Odd-lot sweep", "Other"),
-    "gap": ("Under 1 ms", "1 to 100 ms", "0.1 to 1 s", "1 s or more"),  # since the stock's previous trade
-}
-TRAITS = tuple(LEVELS)
-_VENUE_LEVELS = np.array([LEVELS["venue"].index(name) for name in VENUES.values()], np.uint8)
+KINDS_OF_SALE = ("Regular", "Sweep", "Odd lot", "Odd-lot sweep", "Other")
+GAPS = ("Under 1 ms", "1 to 100 ms", "0.1 to 1 s", "1 s or more")  # since the stock's previous trade
+
+
+@cache
+def level_names(venues: tuple[str, ...] = US_VENUES) -> dict[Trait, tuple[str, ...]]:
+    """Each trait's levels in a market with these venues. Nasdaq's two letters are one level."""
+    return {"venue": tuple(dict.fromkeys(venue_names(venues))), "size": SIZES, "conditions": KINDS_OF_SALE, "gap": GAPS}
+
+
+TRAITS = tuple(level_names())
+
+
+def venues_of(trades: pl.DataFrame) -> tuple[str, ...]:
+    """All the venues of the market that a tape or a table of influence is from, in the order of their codes."""
+    return tuple(cast(pl.Enum, trades["venue"].dtype).categories)
+
+
+@cache
+def _venue_levels(venues: tuple[str, ...]) -> np.ndarray:
+    return np.array([level_names(venues)["venue"].index(name) for name in venue_names(venues)], np.uint8)
 
 
 def trait_levels(tape: pl.DataFrame) -> dict[Trait, np.ndarray]:
-    """For each trait, every trade's place in LEVELS. Give the whole stock-day: its first gap runs from the open."""
-    gap = np.diff(since_open(tape["time"]), prepend=0)
+    """Every trade's place in each trait's `level_names`. Give the whole stock-day: its first gap runs from the open."""
+    gap = np.diff(tape["elapsed"].to_numpy(), prepend=0)
     return {
-        "venue": _VENUE_LEVELS[tape["venue"].to_numpy()],
+        "venue": _venue_levels(venues_of(tape))[tape["venue"].to_physical().to_numpy()],
         "size": size_classes(read_only(tape["size"])).astype(np.uint8),
-        "conditions": np.minimum(tape["conditions"].to_numpy(), LEVELS["conditions"].index("Other")),
+        "conditions": np.minimum(tape["conditions"].to_numpy(), KINDS_OF_SALE.index("Other")),
         "gap": count_reached(gap, GAP_EDGES_NS),
     }
 

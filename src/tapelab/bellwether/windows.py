@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from datetime import datetime
 
 import numpy as np
 import polars as pl
@@ -10,7 +9,6 @@ import polars as pl
 from tapelab.bellwether.attributes import CONDITIONS, Label
 from tapelab.schemas.bellwether_learning import Windows
 
-SESSION_NS = 23_400 * 10**9  # 09:30 to 16:00
 FIRST_YEAR = 2017  # of the paper's sample
 Grid = dict[str, np.ndarray]  # a tape's columns, with a row for each complete window
 
@@ -51,8 +49,8 @@ def cut_windows(tape: pl.DataFrame, window_size: int, label: Label = "mean") -> 
 
 
 def columns_of(tape: pl.DataFrame) -> dict[str, np.ndarray]:
-    columns = {column.name: column.to_numpy() for column in tape}
-    return columns | {"time": columns["time"].view(np.int64)}
+    """As numbers: a time is its nanoseconds since 1970, and a venue its code."""
+    return {column.name: column.to_physical().to_numpy() for column in tape}
 
 
 def fold(columns: dict[str, np.ndarray], window_size: int) -> Grid:
@@ -62,18 +60,10 @@ def fold(columns: dict[str, np.ndarray], window_size: int) -> Grid:
     }
 
 
-def since_open(times: pl.Series) -> np.ndarray:
-    """Nanoseconds since 09:30, for times of one day."""
-    first: datetime = times[0]
-    opening = int(first.replace(hour=9, minute=30, second=0, microsecond=0).timestamp()) * 10**9
-    return times.to_numpy().view(np.int64) - opening
-
-
 def clock(tape: pl.DataFrame) -> dict[str, np.ndarray]:
-    """Each trade's time of day and log gap. The day's first gap runs from the open."""
-    elapsed = since_open(tape["time"])
-    gap = np.diff(elapsed, prepend=0).astype(np.float32)
-    return {"time_of_day": (elapsed / SESSION_NS).astype(np.float32), "log_gap": np.log1p(gap)}
+    """Each trade's time of day and log gap. The day's first gap runs from the open, and no gap counts a break."""
+    gap = np.diff(tape["elapsed"].to_numpy(), prepend=0).astype(np.float32)
+    return {"time_of_day": tape["time_of_day"].to_numpy(), "log_gap": np.log1p(gap)}
 
 
 def next_is_higher(grid: Grid, label: Label) -> np.ndarray:

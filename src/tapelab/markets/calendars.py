@@ -3,13 +3,16 @@
 from dataclasses import dataclass
 from datetime import date, time, timedelta
 from functools import cache
+from statistics import mode
+from typing import TYPE_CHECKING
 
-import exchange_calendars
 import numpy as np
-import pandas as pd
 import polars as pl
 
 from tapelab.errors import InputError
+
+if TYPE_CHECKING:
+    from exchange_calendars import ExchangeCalendar
 
 # pandas, on which the calendars are built, works out holidays for these years only.
 FIRST_DAY, LAST_DAY = date(1970, 1, 1), date(2200, 12, 31)
@@ -32,6 +35,11 @@ class Session:
     def elapsed(self, moments: np.ndarray) -> np.ndarray:
         """The nanoseconds of trading from the open to each moment. This clock stands still during the break."""
         return moments - self.opens - (np.clip(moments, self.break_starts, self.break_ends) - self.break_starts)
+
+    def moments(self, elapsed: np.ndarray) -> np.ndarray:
+        """The moments at which so many nanoseconds of trading have passed. This undoes `elapsed`."""
+        after_break = self.opens + elapsed >= self.break_starts
+        return self.opens + elapsed + after_break * (self.break_ends - self.break_starts)
 
     @property
     def length(self) -> int:
@@ -61,6 +69,10 @@ class Calendar:
         if not first <= day <= last:
             raise InputError(f"--calendar {self.code} knows the days from {first} to {last}, and not {day}")
         return _sessions(self.code, day.year).get(day)
+
+    def usual_length(self, year: int) -> int:
+        """The nanoseconds of trading in most of a year's days."""
+        return _usual_length(self.code, year)
 
     def trading_days(self, first: date, last: date) -> list[date]:
         """The days on which the market opens, from `first` to `last` inclusive."""
@@ -92,10 +104,16 @@ class Calendar:
         return dates.replace(distinct, pl.Series([self.on_or_after(day) for day in distinct], dtype=pl.Date))
 
 
+def _load(code: str, first: date, last: date) -> "ExchangeCalendar":
+    import exchange_calendars  # it loads pandas, which the readers of other kinds of input do not need
+
+    return exchange_calendars.get_calendar(code, start=first, end=last)
+
+
 @cache
-def _rules(code: str) -> exchange_calendars.ExchangeCalendar:
+def _rules(code: str) -> "ExchangeCalendar":
     """The calendar over a few weeks that every calendar covers, for what does not depend on the day."""
-    return exchange_calendars.get_calendar(code, start="2024-03-01", end="2024-03-31")
+    return _load(code, date(2024, 3, 1), date(2024, 3, 31))
 
 
 @cache
@@ -107,10 +125,11 @@ def _bounds(code: str) -> tuple[date, date]:
 @cache
 def _sessions(code: str, year: int) -> dict[date, Session]:
     first, last = _bounds(code)
-    span = {"start": max(first, date(year, 1, 1)), "end": min(last, date(year, 12, 31))}
-    schedule = exchange_calendars.get_calendar(code, **span).schedule
-    sessions = {}
-    for day, opens, break_starts, break_ends, closes in schedule.itertuples():
-        pause = (closes, closes) if pd.isna(break_starts) else (break_starts, break_ends)
-        sessions[day.date()] = Session(*(moment.value for moment in (opens, *pause, closes)))
-    return sessions
+    schedule = _load(code, max(first, date(year, 1, 1)), min(last, date(year, 12, 31))).schedule
+    hours = schedule.fillna(dict.fromkeys(["break_start", "break_end"], schedule["close"]))
+    return {day.date(): Session(*(moment.value for moment in moments)) for day, *moments in hours.itertuples()}
+
+
+@cache
+def _usual_length(code: str, year: int) -> int:
+    return mode(session.length for session in _sessions(code, year).values())

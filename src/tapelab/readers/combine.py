@@ -19,6 +19,7 @@ from tapelab.sources import SourceFile
 KEPT = "kept"
 ALL_FILES = "all files"
 UNREAD = FileCounts(layout="not read", left_out={"its name dates it outside the dates": 0})
+EITHER_KIND = "Give one or the other: tapelab takes the trades from the order events, where it is given those"
 WHOLE_DAY = re.compile(r"(\d{4}-\d\d-\d\d)\.whole\.parquet$")  # as `tapelab fetch` names a day that it has all of
 
 
@@ -107,6 +108,9 @@ def plan(
 ) -> Plan:
     """A file that has no `counts` was not read, since its name dates it outside the dates."""
     counts = {label: counts.get(label, UNREAD) for label in files}
+    kinds = {one.kind: label for label, one in counts.items() if one.kind and one.kept}
+    if len(kinds) > 1:
+        raise InputError(f"{kinds['orders']} holds order events, and {kinds['ticks']} holds trades. {EITHER_KIND}.")
     sources, outcomes, seen = defaultdict(list), {}, set()
     for label, file in files.items():
         outcomes[label] = outcome = Counter({KEPT: 0} | counts[label].left_out)
@@ -125,7 +129,7 @@ def plan(
     figures = {label: counts[label].figures for label in files}
     lacking = [set(one.unmatched) for one in counts.values() if one.unmatched is not None]
     unmatched = sorted(set.intersection(*lacking)) if lacking else []
-    return Plan(kind, files, layouts, outcomes, dict(sorted(sources.items())), figures, unmatched)
+    return Plan(next(iter(kinds), kind), files, layouts, outcomes, dict(sorted(sources.items())), figures, unmatched)
 
 
 class Account(NamedTuple):

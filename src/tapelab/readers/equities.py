@@ -1,27 +1,45 @@
 """Stock trades, quotes and the master file."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import date
+from functools import partial
+from typing import cast
 
 import polars as pl
 
 from tapelab.errors import InputError
+from tapelab.markets.calendars import Calendar
+from tapelab.markets.options import US_CALENDAR
 from tapelab.readers import clocks, databento, limits, stock_codes
 from tapelab.readers.bars import refuse_bars
+from tapelab.readers.layout import Layout
 from tapelab.readers.layouts import NEW_YORK
 from tapelab.readers.rows import Rows, for_distinct
 from tapelab.readers.symbols import spelt, symbol_key
-from tapelab.schemas.inputs import EQUITY_PRICE_UNITS, PART_OF_NBBO, Securities
+from tapelab.schemas.inputs import PART_OF_NBBO, Securities
 from tapelab.schemas.table import DataFrame
 
 SIZES_IN_SHARES_FROM = date(2025, 11, 3)  # and from then on a round lot goes by the stock's price
 ROUND_LOT = 100
 LATER_ROUND_LOT = 40  # only a master of those later days has it
 SECURITY_KINDS = {"A": "common", "CS": "common", "COMMON": "common", "COMMON STOCK": "common", "ETF": "etf"}
+DEAREST = 10**12  # no price is this high, and in millionths a few such would overflow
 PART_OF_NBBO_NOTE = (
     "TAQ's NBBO table lacks each quote that is itself the NBBO, so the NBBO is at times stale. "
     "Give every venue's quotes, or WRDS's complete NBBO"
 )
+
+
+def outside_the_us(layout: Layout, timezone: str | None) -> Layout:
+    """A layout as it is read on another calendar than the US's.
+
+    Other markets have their own codes for conditions, so only a column with one of TAQ's own names is taken for TAQ's
+    letters. And a header that looks like a US vendor's does not overrule `--timezone`.
+    """
+    names = [name for name in layout.columns.get("conditions", "").split() if name not in ("conditions", "cond")]
+    columns = {**layout.columns, "conditions": " ".join(names)} if names else layout.columns
+    return replace(layout, columns=columns, zone=timezone if timezone and layout.zone == NEW_YORK else layout.zone)
 
 
 def trades(rows: Rows) -> pl.DataFrame:
@@ -35,10 +53,10 @@ def trades(rows: Rows) -> pl.DataFrame:
         correction = rows.number("correction", exact=True).fill_null(0).cast(pl.Int16, strict=False)
         rows.unreadable(correction.is_null(), "correction")
     conditions = _sale_conditions(rows)
-    venues, price = _decoded(rows, "venue", stock_codes.venue, pl.String), _prices(rows, "price")
+    venues, price = _venues(rows), _prices(rows, "price")
     rows.unreadable(price.is_null(), "price")
     refuse_bars(rows)
-    return rows.keep(
+    kept = rows.keep(
         **stock_days,
         venue=venues,
         price=price,
@@ -48,6 +66,8 @@ def trades(rows: Rows) -> pl.DataFrame:
         suspicious=rows.number("suspicious").fill_null(0) != 0,
         **rows.ids(),
     )
+    rows.tally.venues = set(kept["venue"].unique())
+    return kept
 
 
 def quotes(rows: Rows) -> pl.DataFrame:
@@ -59,7 +79,7 @@ def quotes(rows: Rows) -> pl.DataFrame:
     firm = _decoded(rows, "conditions", stock_codes.is_firm, pl.Boolean)
     if "suspicious" in rows:
         firm &= rows.number("suspicious").fill_null(0) == 0
-    sizes = {side: rows.units(f"{side}_size", 1).fill_null(0) for side in ("bid", "ask")}
+    sizes = {side: rows.number(f"{side}_size").fill_null(0) for side in ("bid", "ask")}
     lot = _shares_per_unit(rows, stock_days, sizes["bid"])
     book: dict[str, pl.Series] = {}
     for side, size in sizes.items():
@@ -68,10 +88,7 @@ def quotes(rows: Rows) -> pl.DataFrame:
         book = _one_side_a_row(pl.DataFrame(book)).to_dict()
     if rows.layout.best == "in part":
         rows.tally.notes.add(PART_OF_NBBO_NOTE)
-    if "venue" in rows:
-        venues = _decoded(rows, "venue", stock_codes.venue, pl.String)
-    else:
-        venues = rows.constant(PART_OF_NBBO if rows.layout.best == "in part" else "S")
+    venues = _venues(rows) if "venue" in rows else rows.constant(PART_OF_NBBO if rows.layout.best == "in part" else "S")
     best_only = rows.constant(rows.layout.best != "no" or "venue" not in rows or "consolidated" in rows)
     if "action" in rows:
         best_only |= venues == stock_codes.UNKNOWN_VENUE
@@ -122,11 +139,11 @@ def _stock_days(rows: Rows) -> dict[str, pl.Series]:
     symbols = _symbols(rows)
     if not rows.any_kept():
         return {}
-    moments = rows.moments()
+    moments, zone = rows.moments(), Calendar(rows.context.calendar).timezone
     return {
         "group": symbols,
-        "day": clocks.days_in(moments, NEW_YORK),
-        "time": moments.cast(pl.Datetime("ns", "UTC")).dt.convert_time_zone(NEW_YORK),
+        "day": clocks.days_in(moments, zone),
+        "time": moments.cast(pl.Datetime("ns", "UTC")).dt.convert_time_zone(zone),
         "sequence": rows.sequence(),
     }
 
@@ -152,6 +169,10 @@ def _decoded(rows: Rows, role: str, meaning: Callable[[str, str], object], dtype
     if values.has_nulls():
         rows.unreadable(values.is_null(), role)
     return values
+
+
+def _venues(rows: Rows) -> pl.Series:
+    return _decoded(rows, "venue", partial(stock_codes.venue, us=rows.context.calendar == US_CALENDAR), pl.String)
 
 
 def _sale_conditions(rows: Rows) -> pl.Series:
@@ -181,9 +202,18 @@ def _each(change: Callable[[str], object], dtype: type[pl.DataType]) -> Callable
 
 
 def _prices(rows: Rows, role: str) -> pl.Series:
+    """In the currency, with all the digits that the file gives."""
     if rows.layout.codes == "databento":
-        return databento.prices(rows, role, EQUITY_PRICE_UNITS)
-    return rows.units(role, EQUITY_PRICE_UNITS * rows.layout.price_unit)
+        return _divided(databento.prices(rows, role, databento.BILLIONTHS), databento.BILLIONTHS)
+    prices = rows.number(role)
+    if max(abs(cast(float, extreme or 0)) for extreme in (prices.min(), prices.max())) > DEAREST:
+        rows.unreadable(prices.abs() > DEAREST, role)
+    return prices if rows.layout.price_unit == 1 else _divided(prices, round(1 / rows.layout.price_unit))
+
+
+def _divided(units: pl.Series, per_one: int) -> pl.Series:
+    """NumPy divides exactly, where Polars multiplies by the inverse and gives 13.939999999999998."""
+    return pl.Series(units.to_numpy() / per_one, nan_to_null=True)
 
 
 def _one_side_a_row(book: pl.DataFrame) -> pl.DataFrame:

@@ -17,9 +17,11 @@ from isal.igzip_lib import IsalError
 from python_calamine import CalamineError
 
 from tapelab.errors import InputError, is_transient
+from tapelab.markets.options import US_CALENDAR
 from tapelab.progress import log
 from tapelab.readers.archives import Member, members
 from tapelab.readers.audit import Audit
+from tapelab.readers.equities import outside_the_us
 from tapelab.readers.formats import open_table
 from tapelab.readers.kinds import KINDS
 from tapelab.readers.merge import merge_tables
@@ -98,6 +100,7 @@ def read_file(
     blocks: list[SourceFile],
     compact: bool = False,
     round_lots: dict[str, int] | None = None,
+    calendar: str = US_CALENDAR,
 ) -> Reading:
     """The file's partitions, one at a time. They are sound only if the last is given without an error."""
     counts = FileCounts()
@@ -105,7 +108,7 @@ def read_file(
     def parts() -> Iterator[tuple[str, Any]]:
         block_times = _block_times(tuple(blocks), options.model_dump_json()) if blocks else None
         with naming(file), closing(Spill()) as spill:
-            tally, audit, tables, layouts = Tally(), Audit(), [], []
+            tally, audit, tables, layouts = Tally(), Audit(), list[Table](), list[str]()
             for table in _tables(file, kind, options):
                 if table is None:
                     counts.left_out[SIDECAR] = 0
@@ -116,7 +119,9 @@ def read_file(
                     continue
                 if tables and tables[0].layout.kind != table.layout.kind:
                     raise InputError(f"it holds both order events and trades. {EITHER_KIND}")
-                for rows in scan(table, options, tally, block_times, round_lots or {}):
+                if kind in ("trades", "quotes") and calendar != US_CALENDAR:
+                    table = replace(table, layout=outside_the_us(table.layout, options.timezone))
+                for rows in scan(table, options, tally, block_times, round_lots or {}, calendar):
                     spill.add(KINDS[table.layout.kind].compact(rows) if compact else rows)
                 spill.end_table()
                 tables.append(replace(table, blocks=lambda _: iter(())))  # lets go of a document that was read whole
@@ -131,6 +136,7 @@ def read_file(
                     yield name, kept.rechunk()
             audit.require_a_market()
             counts.left_out |= +(tally.left_out + audit.left_out)
+            counts.kind, counts.venues = tables[0].layout.kind if tables else None, sorted(tally.venues)
             counts.figures = [*audit.figures().values(), *remarks(tally, tables, options)]
             if tally.matched is not None:
                 counts.unmatched = sorted(set(wanted(options.symbols, kind).values()) - tally.matched)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from tapelab.markets.options import US_CALENDAR, calendar_code
 from tapelab.progress import log
 from tapelab.readers import combine
 from tapelab.readers.equities import unusual_round_lots
@@ -15,12 +16,10 @@ from tapelab.readers.files import list_contents, read_file
 from tapelab.readers.merge import merge_overlaps
 from tapelab.readers.options import KindName, ReadOptions
 from tapelab.readers.spill import WHOLE
-from tapelab.schemas.inputs import EQUITY_PRICE_UNITS, FUTURES_PRICE_UNITS, Securities
+from tapelab.schemas.inputs import FUTURES_PRICE_UNITS, Securities
 from tapelab.sources import expand
 
 Paths = str | Path | Sequence[str | Path]
-PRICE_UNITS = {"trades": EQUITY_PRICE_UNITS, "quotes": EQUITY_PRICE_UNITS, "ticks": FUTURES_PRICE_UNITS}
-PRICE_UNITS |= {"orders": FUTURES_PRICE_UNITS}
 NAMED_BY = {"trades": ["symbol", "day"], "quotes": ["symbol", "day"], "ticks": ["contract", "day"]}
 NAMED_BY |= {"orders": ["contract", "day"], "transactions": ["day"]}
 
@@ -33,10 +32,11 @@ class Frames(NamedTuple):
 def read(
     kind: KindName, paths: Paths, *, start: date | str | None = None, end: date | str | None = None, **options: Any
 ) -> pl.DataFrame:
-    """Files, folders or globs of one kind as one frame, with prices in dollars or points.
+    """Files, folders or globs of one kind as one frame, with prices in the currency or in points.
 
     `options` are those of `ReadOptions`, such as `timezone`, `symbols` and `columns`. Rows left out are logged.
-    For quotes, `master` names a master file, which has each stock's round lot.
+    For quotes, `master` names a master file, which has each stock's round lot. For stocks outside the US,
+    `calendar` names their market's, such as XTKS.
     Trades also get `trade_id`, their row in the stock-day, as in bellwether's table of influence.
     """
     first, last = (date.fromisoformat(str(day)) if day else None for day in (start, end))
@@ -47,13 +47,13 @@ def read(
     table = pl.concat(_with_name(part, kind, name) for name, part in parts.items())
     if "date" in table.columns:
         table = table.filter(pl.col("date").is_between(first or date.min, last or date.max))
-    return with_plain_prices(table, kind)
+    return with_plain_prices(table)
 
 
-def with_plain_prices(table: pl.DataFrame, kind: str) -> pl.DataFrame:
-    """NumPy divides exactly, where Polars multiplies by the inverse and gives 13.939999999999998."""
-    names = [name for name in ("price", "bid", "ask") if name in table.columns]
-    return table.with_columns(pl.Series(n, table[n].to_numpy() / PRICE_UNITS[kind], nan_to_null=True) for n in names)
+def with_plain_prices(table: pl.DataFrame) -> pl.DataFrame:
+    """Futures' prices in points. NumPy divides exactly, where Polars would give 13.939999999999998."""
+    names = [name for name in ("price", "bid", "ask") if table.schema.get(name) == pl.Int64]
+    return table.with_columns(pl.Series(n, table[n].to_numpy() / FUTURES_PRICE_UNITS, nan_to_null=True) for n in names)
 
 
 def _with_name(part: pl.DataFrame, kind: str, name: str) -> pl.DataFrame:
@@ -68,17 +68,21 @@ def read_frames(
     start: date | None = None,
     end: date | None = None,
     master: Paths | None = None,
+    calendar: str = US_CALENDAR,
     **options: Any,
 ) -> Frames:
     """The partitions as the steps get them, but with addresses as text; and what became of each file's rows."""
-    settings = ReadOptions(**options)
+    settings, calendar = ReadOptions(**options), calendar_code(calendar)
     files = combine.labelled(expand([str(paths)] if isinstance(paths, str | Path) else list(map(str, paths))))
     held = {label: list_contents(file, kind, settings) for label, file in files.items() if kind == "transactions"}
     blocks = combine.blocks_for(files, held)
     lots = (
         unusual_round_lots(Securities.typed(read_frames("master", master, **options).parts[WHOLE])) if master else None
     )
-    readings = {label: read_file(file, kind, settings, blocks[label], round_lots=lots) for label, file in files.items()}
+    readings = {
+        label: read_file(file, kind, settings, blocks[label], round_lots=lots, calendar=calendar)
+        for label, file in files.items()
+    }
     pieces = {label: dict(reading.parts) for label, reading in readings.items()}
     plan = combine.plan(kind, files, {label: reading.counts() for label, reading in readings.items()}, start, end)
     plan.require_rows()

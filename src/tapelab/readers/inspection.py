@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from tapelab.errors import InputError
+from tapelab.markets.options import US_CALENDAR
 from tapelab.readers import combine
 from tapelab.readers.files import list_contents, read_file
 from tapelab.readers.frames import with_plain_prices
@@ -24,6 +25,7 @@ from tapelab.sources import SourceFile
 @dataclass
 class Survey:
     options: ReadOptions
+    calendar: str
     counts: FileCounts = field(default_factory=FileCounts)
     symbols: set[str] = field(default_factory=set)
     dates: set[str] = field(default_factory=set)
@@ -31,7 +33,9 @@ class Survey:
     note: str = ""
 
 
-def inspect_files(sources: list[SourceFile], kind: str | None, options: ReadOptions, rows: int) -> Iterator[str]:
+def inspect_files(
+    sources: list[SourceFile], kind: str | None, options: ReadOptions, rows: int, calendar: str = US_CALENDAR
+) -> Iterator[str]:
     """A paragraph for each file. A file that cannot be read raises, after the others have been described."""
     files, held, faults = combine.labelled(sources), {}, []
     for label, file in files.items():
@@ -44,7 +48,7 @@ def inspect_files(sources: list[SourceFile], kind: str | None, options: ReadOpti
         surveys = {}
         for label in labels:
             try:
-                surveys[label] = _survey(files[label], its_kind, options, blocks[label], rows)
+                surveys[label] = _survey(files[label], its_kind, options, blocks[label], rows, calendar)
             except InputError as error:
                 faults.append(str(error))
         plan = combine.plan(its_kind, {k: files[k] for k in surveys}, {k: s.counts for k, s in surveys.items()})
@@ -68,8 +72,10 @@ def _by_kind(held: Mapping[str, Contents]) -> dict[str, list[str]]:
     return labels
 
 
-def _survey(file: SourceFile, kind: str, options: ReadOptions, blocks: list[SourceFile], rows: int) -> Survey:
-    survey, reading = Survey(options), read_file(file, kind, options, blocks)
+def _survey(
+    file: SourceFile, kind: str, options: ReadOptions, blocks: list[SourceFile], rows: int, calendar: str
+) -> Survey:
+    survey, reading = Survey(options, calendar), read_file(file, kind, options, blocks, calendar=calendar)
     try:
         for name, part in reading.parts.pairs:
             symbol, _, day = name.rpartition("/")
@@ -78,7 +84,7 @@ def _survey(file: SourceFile, kind: str, options: ReadOptions, blocks: list[Sour
             if survey.first is None:
                 survey.first = part.head(rows)
     except UnknownZone:
-        survey = _survey(file, kind, options.model_copy(update={"timezone": "UTC"}), blocks, rows)
+        survey = _survey(file, kind, options.model_copy(update={"timezone": "UTC"}), blocks, rows, calendar)
         survey.note = "its times name no time zone and are shown as if in UTC. A run needs --timezone"
         return survey
     survey.counts = reading.counts()
@@ -91,7 +97,8 @@ def _count_repeats(plan: combine.Plan, surveys: Mapping[str, Survey], blocks: Ma
     with tempfile.TemporaryDirectory() as folder:
         places: dict[tuple[str, str], Path] = {}
         for label in {label for labels in shared.values() for label in labels}:
-            reading = read_file(plan.files[label], plan.kind, surveys[label].options, blocks[label])
+            survey = surveys[label]
+            reading = read_file(plan.files[label], plan.kind, survey.options, blocks[label], calendar=survey.calendar)
             for name, part in reading.parts.pairs:
                 if name in shared:
                     places[label, name] = Path(folder, f"{len(places)}.parquet")
@@ -117,7 +124,7 @@ def _paragraph(label: str, kind: str, survey: Survey, outcomes: Mapping[str, int
     if survey.note:
         facts.append(("note", survey.note))
     if survey.first is not None and survey.first.height:
-        lines = with_plain_prices(survey.first, kind).write_csv().splitlines()
+        lines = with_plain_prices(survey.first).write_csv().splitlines()
         facts += zip(["first rows", *[""] * survey.first.height], lines, strict=False)
     lines = [label, *(f"  {name:<10}  {value}" for name, value in facts)]
     # A terminal would obey the control characters in a symbol.

@@ -50,11 +50,15 @@ def _with_book(events: pl.DataFrame, layout: Layout, _: Audit) -> pl.DataFrame:
     return futures.carry_book(in_time_order(events)) if layout.one_sided else events
 
 
+DIGITS = 12  # that a price can mean
 SEQUENCE = "repeated sequence number"
 NUMBER, TIME = itemgetter("sequence"), pl.col("time")
 # A correction reuses its trade's number. A trade may come with its book in one file and without in another.
-TRADE = Identity(NUMBER, TIME, [pl.col("venue", "price", "size", "correction")])
-QUOTE = Identity(NUMBER, TIME, [pl.col("venue", "bid", "ask")], [pl.col("bid_size", "ask_size")])
+# One export may have 13.939999999999998 where another has 13.94.
+TRADE = Identity(NUMBER, TIME, [pl.col("venue", "size", "correction"), pl.col("price").round_sig_figs(DIGITS)])
+QUOTE = Identity(
+    NUMBER, TIME, [pl.col("venue"), pl.col("bid", "ask").round_sig_figs(DIGITS)], [pl.col("bid_size", "ask_size")]
+)
 TICK = Identity(
     NUMBER, TIME, [pl.col("time", "price", "size")], [pl.when(pl.col("price").is_null()).then(pl.col(futures.BOOK))]
 )

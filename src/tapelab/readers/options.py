@@ -14,7 +14,7 @@ OrderAction = Literal["add", "modify", "cancel", "delete", "execute", "trade", "
 
 # What a column can stand for in each kind of input. Of names joined by `|`, one is enough.
 REQUIRED: dict[str, str] = {
-    "trades": "time symbol venue price size",
+    "trades": "time symbol price size",
     "quotes": "time symbol bid bid_size ask ask_size",
     "master": "symbol security_type",
     "ticks": "time price size",
@@ -24,7 +24,7 @@ REQUIRED: dict[str, str] = {
     "social": "date tweets|google_trends",
 }
 OPTIONAL: dict[str, str] = {
-    "trades": "date suffix sequence id conditions correction",
+    "trades": "date suffix venue sequence id conditions correction",
     "quotes": "date suffix sequence venue conditions cancel",
     "master": "suffix test round_lot",
     "ticks": "date contract sequence id side bid bid_size ask ask_size",

@@ -6,11 +6,12 @@ Each function counts the rows that break a rule, and gives the partition without
 import numpy as np
 import polars as pl
 
+from tapelab.markets.precision import in_units, price_units
 from tapelab.readers import prints
 from tapelab.readers.audit import Audit, Rule
 from tapelab.readers.bars import refuse_summaries
 from tapelab.readers.prints import Mask
-from tapelab.schemas.inputs import EQUITY_PRICE_UNITS, FUTURES_PRICE_UNITS
+from tapelab.schemas.inputs import FUTURES_PRICE_UNITS
 
 ISOLATED = Rule(
     "isolated print, far from the trades around it",
@@ -52,12 +53,12 @@ CLOSE_FACTOR = 5
 def stock_trades(name: str, trades: pl.DataFrame, audit: Audit) -> pl.DataFrame:
     """A price of 0 is left to the study's own sample rules, as are the sub-penny prices that stocks really have."""
     refuse_summaries(trades)
-    price = trades["price"].to_numpy()
+    price = in_units(trades["price"].to_numpy(), price_units(trades["price"].to_numpy()))
     priced = slice(None) if price.min() > 0 else price > 0
     isolated = np.zeros(len(price), bool)
     isolated[priced] = prints.isolated(price[priced], LEAST_DISTANCE["trades"])
     faults = {NEGATIVE: trades["size"].to_numpy() < 0, ISOLATED: isolated}
-    return _without(name, trades, faults, trades.height, EQUITY_PRICE_UNITS, audit)
+    return _without(name, trades, faults, trades.height, 1, audit)
 
 
 def stock_quotes(name: str, quotes: pl.DataFrame, audit: Audit) -> pl.DataFrame:

@@ -8,6 +8,7 @@ from unicodedata import normalize
 import polars as pl
 
 from tapelab.errors import InputError
+from tapelab.markets.options import US_CALENDAR
 from tapelab.readers import clocks, numerals
 from tapelab.readers.layout import Layout
 from tapelab.readers.options import ReadOptions
@@ -39,6 +40,7 @@ class Context:
     named: Mapping[str, str]  # role: the value that the file's name gives
     block_times: pl.DataFrame | None = None
     round_lots: Mapping[str, int] = field(default_factory=dict)  # those other than 100 shares, by a symbol's key
+    calendar: str = US_CALENDAR  # of stocks: their days are its dates
 
 
 def for_distinct(cells: pl.Series, change: Callable[[pl.Series], pl.Series]) -> pl.Series:

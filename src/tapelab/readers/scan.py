@@ -9,6 +9,7 @@ from typing import TypeVar
 import polars as pl
 
 from tapelab.errors import InputError
+from tapelab.markets.options import US_CALENDAR
 from tapelab.progress import log, track
 from tapelab.readers import limits
 from tapelab.readers.kinds import KINDS
@@ -24,15 +25,20 @@ T = TypeVar("T")
 R = TypeVar("R")
 THREADS = 4  # more would only wait for the one that decompresses
 ADVICE = {
-    "unreadable venue": "A venue is TAQ's letter or a US exchange's MIC; only Polygon's and Databento's own files may "
-    "number it, and Databento's futures are read with --ticks",
+    "unreadable venue": "Polygon's and Databento's numbers must be those of US stock venues, and Databento's futures "
+    "are read with --ticks",
     "unreadable conditions": "Conditions are TAQ's letters, except in Polygon's and Lean's own files. "
     "--columns.conditions none leaves the column unread",
 }
 
 
 def scan(
-    table: Table, options: ReadOptions, tally: Tally, block_times: pl.DataFrame | None, round_lots: Mapping[str, int]
+    table: Table,
+    options: ReadOptions,
+    tally: Tally,
+    block_times: pl.DataFrame | None,
+    round_lots: Mapping[str, int],
+    calendar: str = US_CALENDAR,
 ) -> Iterator[pl.DataFrame]:
     """The table's usable rows. `tally` is given the count of all of them when the last has been read."""
     if table.layout.refusal:
@@ -50,6 +56,7 @@ def scan(
         table.named,
         block_times,
         round_lots,
+        calendar,
     )
 
     def normalise(parse: Callable[[], Block]) -> tuple[pl.DataFrame, Tally, int | None]:

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable
 
 from tapelab.readers.numerals import MISSING
+from tapelab.readers.text import UNDECODED
 
-UNKNOWN_VENUE = "?"  # a feed of several venues that does not say which
+UNKNOWN_VENUE = "?"  # the file does not say which
 
 # TAQ's letter, then the venue's MIC and its names in Lean, Databento, Interactive Brokers and common use.
 VENUE_NAMES = {
@@ -76,8 +77,15 @@ FIRM_QUOTES = set("ABHORWY")
 ALPACA_UPDATES = {"": 0, "CORRECTED": 1, "CANCELED": 8, "INCORRECT": 12}  # as TAQ's correction indicator
 
 
-def venue(code: str, vendor: str) -> str | None:
-    return code if re.fullmatch("[A-Z]", code) else NUMBERED_VENUES.get(vendor, {}).get(code) or LETTERS.get(code)
+def venue(code: str, vendor: str, us: bool) -> str | None:
+    """Any text names a venue. In the US market, one that TAQ has a letter for becomes that letter."""
+    if code.isdecimal() and vendor in NUMBERED_VENUES:
+        return NUMBERED_VENUES[vendor].get(code)
+    if UNDECODED in code:
+        return None
+    if code in MISSING:
+        return UNKNOWN_VENUE
+    return LETTERS.get(code, code) if us else code
 
 
 def sale_conditions(code: str, vendor: str) -> str | None:

@@ -40,7 +40,9 @@ class FileCounts(BaseModel):
     """Where a file's rows went. Those kept and those left out add up to those read."""
 
     layout: str = "empty"
+    kind: str | None = None  # of its partitions, which for ticks may be orders
     kept: dict[str, int] = {}  # by partition
     left_out: dict[str, int] = {}  # by reason
     figures: list[Figure] = []
+    venues: list[str] = []  # of stock trades
     unmatched: list[str] | None = None  # those of `--symbols` that none of its rows has; None if they do not apply

@@ -22,6 +22,7 @@ class Tally:
     not_understood: Counter[str] = field(default_factory=Counter)  # values of optional columns, by the column's name
     matched: set[str] | None = None  # those of `--symbols` that some row has; None if the option did not apply
     series: set[str] = field(default_factory=set)  # the tickers of prices, or the tokens of transfers, that were kept
+    venues: set[str] = field(default_factory=set)  # of the stock trades that were kept
     notes: set[str] = field(default_factory=set)
 
     def add(self, later: "Tally") -> None:
@@ -34,6 +35,7 @@ class Tally:
         if later.matched is not None:
             self.matched = (self.matched or set()) | later.matched
         self.series |= later.series
+        self.venues |= later.venues
         self.notes |= later.notes
 
 

@@ -7,9 +7,9 @@ import polars as pl
 
 from tapelab.bellwether.impact.prices import BASIS_POINTS, next_mean_price
 from tapelab.bellwether.intervals import PERIOD, estimate_mean
-from tapelab.bellwether.labels import CENT
 from tapelab.bellwether.sides import midpoints
 from tapelab.bellwether.stock_days import by_day
+from tapelab.bellwether.stock_market import US_STOCKS, StockMarket
 from tapelab.schemas.bellwether import Tape
 from tapelab.schemas.bellwether_impact import CallEarnings, CallTrades
 from tapelab.schemas.bellwether_learning import Calls
@@ -22,8 +22,6 @@ MEASURES = {
     "after_round_trip": _GAIN - (_ENTRY + _EXIT) / 2,
     "spread": _ENTRY,
 }
-UNITS = {"cents": pl.lit(1), "basis points": BASIS_POINTS / pl.col("price")}
-_COLUMNS = {f"{measure} {unit}": (measure, unit) for unit in UNITS for measure in MEASURES}
 
 
 def trade_calls(
@@ -35,11 +33,12 @@ def trade_calls(
     taken the quote before it. Without quotes, the mean price of the trades after the window stands in for the midpoint.
     """
     calls = Calls.typed(calls.filter("after_training", pl.col("up").is_not_null()))
+    cent = tape["price_units"][0] // 100
     if quoted:
-        spread = (tape["national_ask"].to_numpy() - tape["national_bid"].to_numpy()) / CENT
-        price, spread = (np.append(values[1:], np.nan) for values in (midpoints(tape) / CENT, spread))
+        spread = (tape["national_ask"].to_numpy() - tape["national_bid"].to_numpy()) / cent
+        price, spread = (np.append(values[1:], np.nan) for values in (midpoints(tape) / cent, spread))
     else:
-        price, spread = next_mean_price(tape) / CENT, np.full(tape.height, np.nan)
+        price, spread = next_mean_price(tape) / cent, np.full(tape.height, np.nan)
     opened = (calls["window"].to_numpy() + 1) * window_size - 1  # the window's last trade
     closed = opened + window_size
     gain = np.where(calls["network"].to_numpy(), 1, -1) * (price[closed] - price[opened])
@@ -49,19 +48,24 @@ def trade_calls(
     )
 
 
-def measure_earnings(trades: Mapping[str, DataFrame[CallTrades]], seed: int) -> DataFrame[CallEarnings]:
+def measure_earnings(
+    trades: Mapping[str, DataFrame[CallTrades]], seed: int, market: StockMarket = US_STOCKS
+) -> DataFrame[CallEarnings]:
     """`trades` is by span. Without quotes, only the gain before costs is known."""
+    money = {"cents": pl.lit(1)} if market.in_cents else {market.currency: pl.lit(0.01)}
+    units = money | {"basis points": BASIS_POINTS / pl.col("price")}
+    values = {f"{measure} {unit}": MEASURES[measure] * units[unit] for unit in units for measure in MEASURES}
     days = (pl.concat(trades[name] for name in names) for names in by_day(trades))
-    periods = pl.concat([_sum_by_period(CallTrades.build([])), *map(_sum_by_period, days)])
+    periods = pl.concat([_sum_by_period(day, values) for day in days] or [_sum_by_period(CallTrades.build([]), values)])
     rows = [
         {"measure": measure, "unit": unit, "calls": periods["windows"].sum(), "mean": mean.value} | vars(mean)
-        for column, (measure, unit) in _COLUMNS.items()
-        if periods[column].count() and (mean := estimate_mean(periods, column, seed))
+        for unit in units
+        for measure in MEASURES
+        if periods[f"{measure} {unit}"].count() and (mean := estimate_mean(periods, f"{measure} {unit}", seed))
     ]
     return CallEarnings.build(rows)
 
 
-def _sum_by_period(trades: pl.DataFrame) -> pl.DataFrame:
-    values = {column: MEASURES[measure] * UNITS[unit] for column, (measure, unit) in _COLUMNS.items()}
+def _sum_by_period(trades: pl.DataFrame, values: Mapping[str, pl.Expr]) -> pl.DataFrame:
     sums = {column: pl.when(value.count() > 0).then(value.sum()) for column, value in values.items()}
     return trades.group_by(PERIOD).agg(windows=pl.len(), **sums).sort("end")

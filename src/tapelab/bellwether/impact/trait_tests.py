@@ -13,8 +13,9 @@ from scipy.special import stdtr, stdtrit
 
 from tapelab.bellwether.impact.outcome import ImpactTest
 from tapelab.bellwether.impact.prices import MEAN_TRADES
-from tapelab.bellwether.impact.sums import COLUMNS, sum_impact
+from tapelab.bellwether.impact.sums import Column, dummy_columns, sum_impact
 from tapelab.bellwether.spans import Span
+from tapelab.bellwether.stock_market import US_VENUES
 from tapelab.bellwether.traits import TRAITS, Trait
 from tapelab.progress import track
 from tapelab.schemas.bellwether import Tape
@@ -45,10 +46,13 @@ class Contrast(NamedTuple):
     freedom: float
 
 
-def compare_impact(tapes: Mapping[str, DataFrame[Tape]], spans: DataFrame[Spans], window_size: int) -> ComparedImpact:
+def compare_impact(
+    tapes: Mapping[str, DataFrame[Tape]], spans: DataFrame[Spans], window_size: int, venues: tuple[str, ...] = US_VENUES
+) -> ComparedImpact:
     """Test every trait on the windows of `spans`, with one stock-day in memory at a time. The horizon is a window."""
-    by_stock_day, by_half_hour = np.zeros((2, MOST_CLUSTERS, len(COLUMNS), len(COLUMNS) + 1))
-    trades, unquoted = np.zeros(len(COLUMNS), np.int64), set()
+    dummies = dummy_columns(venues)
+    by_stock_day, by_half_hour = np.zeros((2, MOST_CLUSTERS, len(dummies), len(dummies) + 1))
+    trades, unquoted = np.zeros(len(dummies), np.int64), set()
     stock_days: dict[str, int] = {}
     half_hours: dict[int, int] = {}
     for span in track([Span(*row) for row in spans.iter_rows()], "Price impact"):
@@ -60,13 +64,13 @@ def compare_impact(tapes: Mapping[str, DataFrame[Tape]], spans: DataFrame[Spans]
         if not sums.quoted:
             unquoted.add(span.stock_day)
     clusters = by_stock_day[: len(stock_days)], by_half_hour[: len(half_hours)]
-    measured = trades[[column.factor == "venue" for column in COLUMNS]].sum()
+    measured = trades[[column.factor == "venue" for column in dummies]].sum()
     contrasts = {
         column: contrast
         for column in np.flatnonzero(np.minimum(trades, measured - trades) >= FEWEST_TRADES).tolist()
-        if (contrast := contrast_level(column, *clusters))
+        if (contrast := contrast_level(column, dummies, *clusters))
     }
-    levels = pl.concat(_level_rows(trait, trades, contrasts) for trait in TRAITS)
+    levels = pl.concat(_level_rows(trait, dummies, trades, contrasts) for trait in TRAITS)
     caveat = (
         f"; on {len(unquoted):,} of {len(stock_days):,} stock-days quotes are missing or late, so the mean price of "
         f"the next {MEAN_TRADES} trades stands in for the midpoint"
@@ -75,7 +79,9 @@ def compare_impact(tapes: Mapping[str, DataFrame[Tape]], spans: DataFrame[Spans]
     return ComparedImpact({str(trait): test for trait, test in tests.items()}, TraitImpact.typed(levels))
 
 
-def contrast_level(column: int, by_stock_day: np.ndarray, by_half_hour: np.ndarray) -> Contrast | None:
+def contrast_level(
+    column: int, dummies: list[Column], by_stock_day: np.ndarray, by_half_hour: np.ndarray
+) -> Contrast | None:
     """Both arrays are clusters × k × (k + 1), of Z'[Z y]. None if the level cannot be told from what is held fixed.
 
     With z = Za the part of the level's dummy that the other factors leave, the excess is z'y / z'z. Errors are
@@ -86,12 +92,12 @@ def contrast_level(column: int, by_stock_day: np.ndarray, by_half_hour: np.ndarr
     gram, cross = total[:, :-1], total[:, -1]
     squares = np.diag(gram)
     varies = squares > 1e-9 * squares.max()
-    other_factor = np.array([other.factor != COLUMNS[column].factor for other in COLUMNS])
+    other_factor = np.array([other.factor != dummies[column].factor for other in dummies])
     # A level that marks the same trades under another name is not held fixed. So `Under 100` is tested though it is
     # also `Odd lot`, and `Odd lot` is not, since the other sizes still single it out.
     fixed = varies & other_factor & (gram[column] ** 2 < SAME_TRADES * squares * squares[column])
     inverse = np.linalg.pinv(gram[np.ix_(fixed, fixed)], rtol=1e-10, hermitian=True)
-    weights, coefficients = np.zeros((2, len(COLUMNS)))
+    weights, coefficients = np.zeros((2, len(dummies)))
     weights[column], weights[fixed] = 1, -inverse @ gram[fixed, column]
     left = weights @ gram @ weights
     if not varies[column] or left < (1 - SAME_TRADES) * squares[column]:
@@ -120,14 +126,16 @@ def _clustered_error(clusters: np.ndarray, weights: np.ndarray, residual: np.nda
     return np.sqrt(variance) / squares.sum(), 1 / np.sum(leverage**2)
 
 
-def _level_rows(trait: Trait, trades: np.ndarray, contrasts: Mapping[int, Contrast]) -> pl.DataFrame:
+def _level_rows(
+    trait: Trait, dummies: list[Column], trades: np.ndarray, contrasts: Mapping[int, Contrast]
+) -> pl.DataFrame:
     """The levels share their 5% by Bonferroni's rule, so that a trait with many is no likelier to pass."""
-    columns = [column for column in np.flatnonzero(trades).tolist() if COLUMNS[column].trait == trait]
+    columns = [column for column in np.flatnonzero(trades).tolist() if dummies[column].trait == trait]
     tested = max(sum(column in contrasts for column in columns), 2)
     excess, error, freedom = np.array([contrasts.get(column, [np.nan] * 3) for column in columns]).reshape(-1, 3).T
     margin = stdtrit(freedom, 1 - LEVEL / tested) * error
     return TraitImpact.build(
-        {"trait": [trait] * len(columns), "level": [COLUMNS[column].level for column in columns]}
+        {"trait": [trait] * len(columns), "level": [dummies[column].level for column in columns]}
         | {"trades": trades[columns], "excess_impact": excess, "low": excess - margin, "high": excess + margin}
         | {"p_value": np.minimum(tested * stdtr(freedom, -excess / error), 1)}
     )

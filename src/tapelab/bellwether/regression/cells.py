@@ -17,14 +17,10 @@ from scipy import sparse
 
 from tapelab.bellwether.arrays import read_only
 from tapelab.bellwether.attributes import CONDITIONS
-from tapelab.bellwether.traits import SIZES, size_classes
-from tapelab.schemas.bellwether import Influence
+from tapelab.bellwether.traits import SIZES, size_classes, venues_of
 
 BASIS = ("one", "log_gap", "time_of_day", "price", "position_mean", "sweep", "odd_lot", "other_condition")
-VENUE_LETTERS: list[str] = Influence.dtypes()["venue"].categories.to_list()  # type: ignore[attr-defined]
 
-_SHAPE = (2, len(VENUE_LETTERS), len(SIZES))  # of a stock-day's cells: predicted, venue, size
-CELLS = int(np.prod(_SHAPE))
 _WIDTH = len(BASIS)
 _NUMBERS, _FLAGS = 5, 3  # BASIS is so many numbers, then the flags of the sale conditions
 _OTHER_CONDITIONS = [name for name in CONDITIONS if name not in BASIS]
@@ -45,16 +41,21 @@ class Rows(NamedTuple):
 
 
 class Moments(NamedTuple):
-    blocks: list[tuple[int, bool]]  # the year and ETF flag of each run of CELLS cells
+    blocks: list[tuple[int, bool]]  # the year and ETF flag of each run of cells
+    venues: tuple[str, ...]  # a block has a cell for each prediction, venue and size, in that order
     products: np.ndarray  # for each cell, the sums of products of BASIS and influence
 
     @property
     def counts(self) -> np.ndarray:
         return self.products[:, 0, 0]
 
+    @property
+    def cells_in_block(self) -> int:
+        return _cell_count(self.venues)
+
     def levels(self) -> dict[str, np.ndarray]:
         """Each cell's level of each factor."""
-        block, predicted, venue, size = np.indices((len(self.blocks), *_SHAPE)).reshape(4, -1)
+        block, predicted, venue, size = np.indices((len(self.blocks), 2, len(self.venues), len(SIZES))).reshape(4, -1)
         year, etf = np.array(self.blocks, dtype=int).reshape(-1, 2)[block].T
         return {"year": year, "etf": etf, "predicted": predicted, "venue": venue, "size": size}
 
@@ -63,6 +64,10 @@ class Moments(NamedTuple):
         cells = np.arange(len(self.products) + 1)
         by_cell = sparse.bsr_array((np.ascontiguousarray(self.products[:, :-1, :-1]), cells[:-1], cells))
         return (loadings.T @ (by_cell.tocsr() @ loadings)).toarray()
+
+
+def _cell_count(venues: tuple[str, ...]) -> int:
+    return 2 * len(venues) * len(SIZES)
 
 
 def stock_days(parts: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
@@ -93,8 +98,8 @@ def block_of(day: pl.DataFrame) -> tuple[int, bool]:
 
 
 def rows_of(day: pl.DataFrame, position_means: np.ndarray | None = None) -> Rows:
-    venue = day["predicted"].to_numpy().view(np.uint8) * _SHAPE[1] + day["venue"].to_physical().to_numpy()
-    cell = venue * np.uint16(_SHAPE[2]) + size_classes(read_only(day["size"]))
+    venue = day["predicted"].to_numpy().view(np.uint8) * len(venues_of(day)) + day["venue"].to_physical().to_numpy()
+    cell = venue * np.uint16(len(SIZES)) + size_classes(read_only(day["size"]))
     log_gap, time_of_day, price, position, influence = (read_only(day.get_column(name)) for name in Rows._fields[1:-2])
     other = reduce(or_, map(day.get_column, _OTHER_CONDITIONS))
     sweep, odd_lot, other = (flag.cast(pl.UInt8) for flag in (day["sweep"], day["odd_lot"], other))
@@ -108,11 +113,13 @@ class MomentSums:
 
     def __init__(self) -> None:
         self._lower: dict[tuple[int, bool], np.ndarray] = {}
+        self._venues: tuple[str, ...] = ()
 
-    def add(self, block: tuple[int, bool], rows: Rows) -> None:
-        if block not in self._lower:
-            self._lower[block] = np.zeros((1 << _FLAGS, CELLS, _NUMBERS + 1, _NUMBERS + 1))
-        _add_products(tuple(rows), self._lower[block])
+    def add(self, day: pl.DataFrame, position_means: np.ndarray | None = None) -> None:
+        if (block := block_of(day)) not in self._lower:
+            self._venues = venues_of(day)
+            self._lower[block] = np.zeros((1 << _FLAGS, _cell_count(self._venues), _NUMBERS + 1, _NUMBERS + 1))
+        _add_products(tuple(rows_of(day, position_means)), self._lower[block])
 
     def total(self) -> Moments:
         """Products P are summed apart for each mix of conditions, in which a flag is a constant. So all are Σ T P T'.
@@ -120,20 +127,20 @@ class MomentSums:
         T takes a trade's numbers and influence to its BASIS and influence.
         """
         blocks = sorted(self._lower)
-        products = np.zeros((len(blocks), CELLS, _WIDTH + 1, _WIDTH + 1))
+        products = np.zeros((len(blocks), _cell_count(self._venues), _WIDTH + 1, _WIDTH + 1))
         for conditions in range(1 << _FLAGS):
             flags = np.outer(conditions >> np.arange(_FLAGS) & 1, np.eye(_NUMBERS + 1)[0])
             widen = np.insert(np.eye(_NUMBERS + 1), _NUMBERS, flags, axis=0)
             for number, block in enumerate(blocks):
                 lower = self._lower[block][conditions]
                 products[number] += widen @ (lower + np.tril(lower, -1).transpose(0, 2, 1)) @ widen.T
-        return Moments(blocks, products.reshape(-1, _WIDTH + 1, _WIDTH + 1))
+        return Moments(blocks, self._venues, products.reshape(-1, _WIDTH + 1, _WIDTH + 1))
 
 
 def sum_moments(parts: Iterable[pl.DataFrame], position_means: np.ndarray | None = None) -> Moments:
     sums = MomentSums()
     for day in stock_days(parts):
-        sums.add(block_of(day), rows_of(day, position_means))
+        sums.add(day, position_means)
     return sums.total()
 
 
@@ -164,12 +171,12 @@ def window_scores(
     column of each loading in row order, both for this stock-day's block of cells.
     """
     cell, conditions = rows[0], rows[6]
-    scores, sums = np.zeros((len(bounds), k)), np.zeros(CELLS * _WIDTH)
+    scores, sums = np.zeros((len(bounds), k)), np.zeros(len(slopes))
     half = len(sums) // 2
     first_up = np.sum(links[:, 0] < half)  # a window has one prediction, so it needs half of the sums and the links
     with_flags = np.any(links[:, 0] % _WIDTH >= _NUMBERS)
     for window in range(len(bounds)):
-        up = cell[bounds[window, 0]] >= CELLS // 2
+        up = cell[bounds[window, 0]] * _WIDTH >= half
         sums[half * up : half * (up + 1)] = 0.0
         for row in range(bounds[window, 0], bounds[window, 1]):
             values, first = _numbers(rows, np.uint64(row)), cell[np.uint64(row)] * _WIDTH

@@ -65,7 +65,7 @@ def _dense(days: list[pl.DataFrame]) -> tuple[pd.DataFrame, pd.Series]:
     block = np.repeat([moments.blocks.index(cells.block_of(day)) for day in days], [day.height for day in days])
     values = np.zeros((trades.height, len(cells.BASIS)))  # the full model has no term on the later numbers
     values[:, :4] = np.column_stack([np.ones(trades.height), rows.log_gap, rows.time_of_day, rows.price])
-    entries = (block * cells.CELLS + rows.cell)[:, None] * len(cells.BASIS) + np.arange(len(cells.BASIS))
+    entries = (block * moments.cells_in_block + rows.cell)[:, None] * len(cells.BASIS) + np.arange(len(cells.BASIS))
     links = loadings(terms, moments)
     starts = np.arange(trades.height + 1) * len(cells.BASIS)
     by_cell = sparse.csr_array((values.ravel(), entries.ravel(), starts), shape=(trades.height, links.shape[0]))

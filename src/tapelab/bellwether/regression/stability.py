@@ -36,10 +36,10 @@ def compare_networks(
     means /= coefficients["observations"][0] / window_size
     sums = [cells.MomentSums() for _ in range(networks)]
     for name, trades in track(influence.items(), "Other networks' regressions"):
-        scores, block = other_scores[name], cells.block_of(trades)
+        scores = other_scores[name]
         for network, moments in enumerate(sums):
             theirs = scores.slice(network * trades.height, trades.height)
-            moments.add(block, cells.rows_of(pl.DataFrame(trades.to_dict() | theirs.to_dict()), means[network]))
+            moments.add(pl.DataFrame(trades.to_dict() | theirs.to_dict()), means[network])
     *retrained, untrained = (_coefficients(moments.total()) for moments in sums)
     positions = Positions.build({"position": np.arange(window_size), "influence": means[-1]})
     compared, agreement = compare(coefficients, retrained, untrained)

@@ -1,15 +1,16 @@
 """The regressors of the paper's Tables 9 to 14 and of its equation 1, and the sale conditions."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from tapelab.bellwether.attributes import VENUES
-from tapelab.bellwether.regression.cells import BASIS, VENUE_LETTERS, Moments
+from tapelab.bellwether.regression.cells import BASIS, Moments
+from tapelab.bellwether.stock_market import is_us, venue_labels
 from tapelab.bellwether.traits import SIZES
 
-ROUND_LOT, NYSE = SIZES.index("Exactly 100"), VENUE_LETTERS.index("N")  # references, with the first year
+ROUND_LOT = SIZES.index("Exactly 100")  # a reference, as are the first year and `reference_venue`
 
 _BASIC = ("constant", "attribute", "year")
 _FULL = (*_BASIC, "size", "size × year", "gap × year", "venue")
@@ -41,17 +42,19 @@ PREDICTED_UP = Term("Predicted up", {"predicted": 1})
 CONDITION_TERMS = {"Sweep": "sweep", "Odd lot": "odd_lot", "Other sale condition": "other_condition"}
 
 
-def venue_name(letter: str) -> str:
-    return f"{VENUES[letter]} ({letter})"
+def reference_venue(venues: Sequence[str]) -> int:
+    """The place of NYSE, as in the paper; in another market, that of the first venue."""
+    return venues.index("N") if is_us(venues) else 0
 
 
 def dummies(moments: Moments) -> dict[str, list[Term]]:
     """A term for every size class, and for every year and venue that has trades."""
     seen = {factor: np.unique(levels[moments.counts > 0]).tolist() for factor, levels in moments.levels().items()}
+    labels = venue_labels(moments.venues)
     return {
         "size": [Term(name, {"size": size}) for size, name in enumerate(SIZES)],
         "year": [Term(str(year), {"year": year}) for year in seen["year"]],
-        "venue": [Term(venue_name(VENUE_LETTERS[venue]), {"venue": venue}) for venue in seen["venue"]],
+        "venue": [Term(labels[venue], {"venue": venue}) for venue in seen["venue"]],
     }
 
 
@@ -63,7 +66,7 @@ def model_terms(model: str, sample: str, moments: Moments) -> list[Term]:
         "attribute": [*attributes, PREDICTED_UP] if sample == "all" else attributes,
         "year": every["year"][1:],
         "size": [term for term in every["size"] if term.levels["size"] != ROUND_LOT],
-        "venue": [term for term in every["venue"] if term.levels["venue"] != NYSE],
+        "venue": [term for term in every["venue"] if term.levels["venue"] != reference_venue(moments.venues)],
         "gap": [GAP],
         "condition": [Term(name, {}, basis) for name, basis in CONDITION_TERMS.items()],
         "position": [Term("Mean influence at the position", {}, "position_mean")],

@@ -122,9 +122,14 @@ def _forecast_metrics(accuracy: pl.DataFrame | None) -> tuple[dict[str, float | 
 
 
 def _earnings_metrics(earnings: pl.DataFrame | None) -> dict[str, float | None]:
-    """For a share traded on each test call. Without quotes the spread is not known."""
+    """For a share traded on each test call. Without quotes the spread is not known; only US stocks have cents."""
     cents = {} if earnings is None else dict(earnings.filter(unit="cents")["measure", "mean"].iter_rows())
-    return {"call_gain_cents": cents.get("before_costs"), "call_net_cents": cents.get("after_round_trip")}
+    points = {} if earnings is None else dict(earnings.filter(unit="basis points")["measure", "mean"].iter_rows())
+    return {
+        f"{metric}_{unit}": means.get(measure)
+        for unit, means in {"cents": cents, "basis_points": points}.items()
+        for metric, measure in {"call_gain": "before_costs", "call_net": "after_round_trip"}.items()
+    }
 
 
 def _forecast_lines(metrics: dict[str, float | None]) -> list[Comparison]:
@@ -139,6 +144,9 @@ def _forecast_lines(metrics: dict[str, float | None]) -> list[Comparison]:
         "call_gain_cents": ("Cents a share from trading a call, before costs", "+.2f"),
         "call_net_cents": ("The same, after paying the spread", "+.2f"),
     }
+    if metrics.get("call_gain_cents") is None:
+        lines["call_gain_basis_points"] = ("Basis points from trading a call, before costs", "+.2f")
+        lines["call_net_basis_points"] = lines["call_net_cents"]
     paper = dict.fromkeys(["accuracy", "paper_network_accuracy"], PAPER_ACCURACY)
     return [
         Comparison(measure=measure, paper=cell(paper.get(name), spec), here=cell(metrics[name], spec))

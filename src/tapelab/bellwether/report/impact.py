@@ -3,7 +3,8 @@
 import polars as pl
 from matplotlib.axes import Axes
 
-from tapelab.bellwether.impact.markouts import HORIZONS, SCORES
+from tapelab.bellwether.attributes import HORIZONS
+from tapelab.bellwether.impact.markouts import SCORES
 from tapelab.bellwether.impact.prices import MEAN_TRADES, MOST_OUTSIDE
 from tapelab.report.charts import legend_above
 from tapelab.report.model import Figure, Section, Table, cell
@@ -50,26 +51,32 @@ def impact_section(
 
 
 def _earnings_text(earnings: pl.DataFrame) -> str:
-    cents = {
-        row["measure"]: Estimate(value=row["mean"], low=row["low"], high=row["high"])
-        for row in earnings.filter(unit="cents").to_dicts()
-    }
-    if not cents:
+    if earnings.is_empty():
         return ""
+    unit = earnings["unit"][0]  # of money
+    means = {
+        row["measure"]: Estimate(value=row["mean"], low=row["low"], high=row["high"])
+        for row in earnings.filter(unit=unit).to_dicts()
+    }
     text = (
         f"Trading one share on each of the network’s {earnings['calls'][0]:,} test calls, and holding it for a window, "
-        f"would earn {_cents(cents['before_costs'])} a call before costs. "
+        f"would earn {_gain(means['before_costs'], unit)} a call before costs. "
     )
-    if "spread" not in cents:
+    if "spread" not in means:
         return text + "Without quotes, the spread that it would pay is unknown."
     return text + (
-        f"The spread is {cents['spread'].value:.2f} cents, and crossing it both ways leaves "
-        f"{_cents(cents['after_round_trip'])}. That assumes fills at once at the NBBO, and no fee."
+        f"The spread is {means['spread'].value:{_figures(unit)}} {unit}, and crossing it both ways leaves "
+        f"{_gain(means['after_round_trip'], unit)}. That assumes fills at once at the NBBO, and no fee."
     )
 
 
-def _cents(mean: Estimate) -> str:
-    return mean.text("+.2f").replace(" (", " cents (", 1)
+def _figures(unit: str) -> str:
+    """How to write a number of this unit. One of a currency may be anything from a coin's 1e-08 to a stock's 100."""
+    return _BASIS_POINTS if unit in ("cents", "basis points") else "z,.4g"
+
+
+def _gain(mean: Estimate, unit: str) -> str:
+    return mean.text(f"+{_figures(unit)}").replace(" (", f" {unit} (", 1)
 
 
 def _definitions(markouts: pl.DataFrame, quotes: bool) -> str:
@@ -94,15 +101,17 @@ def _definitions(markouts: pl.DataFrame, quotes: bool) -> str:
 
 
 def _earnings_table(earnings: pl.DataFrame) -> Table:
+    by_unit = earnings.group_by("unit", maintain_order=True)
     rows = earnings.with_columns(
-        pl.col("measure").replace(EARNINGS), mean=_with_interval(earnings, "mean", "low", "high")
+        pl.col("measure").replace(EARNINGS),
+        mean=pl.concat(_with_interval(rows, "mean", "low", "high", spec=_figures(unit)) for (unit,), rows in by_unit),
     )
     table = rows.pivot("unit", index="measure", values="mean")
     return Table.of(table, "What a share traded on each test call would earn, with 95% intervals.")
 
 
-def _with_interval(table: pl.DataFrame, *columns: str) -> pl.Series:
-    rows = ([cell(value, _BASIS_POINTS) for value in row] + [row[1]] for row in table[list(columns)].iter_rows())
+def _with_interval(table: pl.DataFrame, *columns: str, spec: str = _BASIS_POINTS) -> pl.Series:
+    rows = ([cell(value, spec) for value in row] + [row[1]] for row in table[list(columns)].iter_rows())
     return pl.Series([mean if known is None else f"{mean} ({low} to {high})" for mean, low, high, known in rows])
 
 
@@ -112,7 +121,9 @@ def _excess_impact(levels: pl.DataFrame) -> Figure:
     axes.axvline(0, color=GREY, linewidth=0.8)
     axes.hlines(places, levels["low"].to_numpy(), levels["high"].to_numpy(), COLOURS[0])
     axes.scatter(levels["excess_impact"], places, 14, COLOURS[0], zorder=3)
-    axes.set_yticks(places, [f"{trait.capitalize()}: {level}" for trait, level in levels["trait", "level"].rows()])
+    axes.set_yticks(
+        places, [f"{trait.capitalize()}: {level}" for trait, level in levels["trait", "level"].rows()], parse_math=False
+    )
     axes.set(xlabel="Price impact above the trait’s other levels (basis points)", ylim=(places[-1] + 0.8, -0.8))
     caption = (
         "Price impact over one window on the test days, among trades of the same window and with the other traits held "

@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 
-from tapelab.bellwether.regression.terms import venue_name
+from tapelab.bellwether.stock_market import venue_labels
+from tapelab.bellwether.traits import venues_of
 from tapelab.report.charts import numbered_grid
 from tapelab.report.model import Figure, Section, Table
 from tapelab.report.style import COLOURS, GREY, WIDTH, new_figure, styled
@@ -29,6 +30,7 @@ def influence_section(
     correlations: DataFrame[Correlations],
     examples: DataFrame[Influence],
     score: str,
+    currency: str = "USD",
 ) -> Section:
     formats = dict.fromkeys(["mean", "median", "std", "min", "max"], ",.2f")
     table = summary.select("attribute", pl.col("count").alias("trades"), *formats)
@@ -42,7 +44,7 @@ def influence_section(
             Table.of(table, f"{UNIT} by attribute, with sizes in shares (the paper’s Table 7).", formats),
             _tail(histogram, summary.row(0, named=True)["max"]),
             *([_correlations(correlations)] if correlations.height else []),
-            _examples(examples),
+            _examples(examples, currency),
         ],
     )
 
@@ -69,6 +71,7 @@ def _distributions(summary: pl.DataFrame) -> Figure:
         meanprops=mean,
         medianprops={"color": COLOURS[1]},
     )
+    axes.set_yticks(places, summary["attribute"].to_list(), parse_math=False)
     axes.set(xlabel=UNIT, ylim=(places[-1] + 0.8, -0.8))
     caption = "Influence by attribute (the paper’s Figure 5): quartiles, 5th and 95th percentiles, and mean (diamond)."
     return Figure.of(figure, caption)
@@ -86,11 +89,11 @@ def _short_correlation(value: float) -> str:
     return f"{value:z.2f}".replace("0.", ".").replace("1.00", "1")
 
 
-def _examples(examples: pl.DataFrame) -> Figure:
+def _examples(examples: pl.DataFrame, currency: str) -> Figure:
     windows = examples.with_columns(example=(pl.col("position") == 0).cum_sum()).partition_by("example")
     figure, panels = new_figure(len(windows), 2, height=2.4 * len(windows), width_ratios=[3, 1], squeeze=False)
     for (path, grid), window in zip(panels, windows, strict=True):
-        _price_path(path, window)
+        _price_path(path, window, currency)
         side = isqrt(window.height)
         scores = window["influence"].to_numpy().reshape(side, side)
         image = grid.imshow(scores, norm="log" if scores.max() > 10 * scores.min() > 0 else "linear")
@@ -104,15 +107,16 @@ def _examples(examples: pl.DataFrame) -> Figure:
     return Figure.of(figure, caption)
 
 
-def _price_path(axes: Axes, window: pl.DataFrame) -> None:
+def _price_path(axes: Axes, window: pl.DataFrame, currency: str) -> None:
     first, top = window.row(0, named=True), window.sort("influence", "position").tail(MARKED_TRADES)
     axes.step(window["position"], window["price"], where="post", color=GREY, linewidth=0.6)
     areas = 15 + 120 * top["influence"] / (top["influence"][-1] or 1)
     axes.scatter(top["position"], top["price"], areas, "none", edgecolors=COLOURS[1], zorder=3)
+    venue = venue_labels(venues_of(window))[top["venue"].to_physical()[-1]]
     title = (
         f"{first['symbol']}, {first['time']:%Y-%m-%d %H:%M:%S}, predicted {'up' if first['predicted'] else 'down'}\n"
-        f"Most influential: {top['size'][-1]:,g} shares on {venue_name(top['venue'][-1])}"
+        f"Most influential: {top['size'][-1]:,g} shares on {venue}"
     )
     axes.set_title(title, parse_math=False)
-    axes.set(xlabel="Trade in the window", ylabel="Price (dollars)")
+    axes.set(xlabel="Trade in the window", ylabel=f"Price ({currency})")
     axes.margins(y=0.12)

@@ -3,8 +3,9 @@
 import numpy as np
 import polars as pl
 
-from tapelab.bellwether.regression.terms import SAMPLES
+from tapelab.bellwether.regression.terms import SAMPLES, reference_venue
 from tapelab.bellwether.report.tables import TITLES, printed_table
+from tapelab.bellwether.stock_market import US_STOCKS, StockMarket, alphabetical, venue_names
 from tapelab.report.model import Figure, Link, Section, Table
 from tapelab.report.style import COLOURS, GREY, new_figure, styled
 from tapelab.schemas.bellwether import Coefficients
@@ -21,7 +22,9 @@ YEARLY = ("size_by_year", "gap_by_year")  # with one year they repeat the model 
 
 
 @styled
-def regression_section(coefficients: DataFrame[Coefficients], influence_split: str) -> Section:
+def regression_section(
+    coefficients: DataFrame[Coefficients], influence_split: str, market: StockMarket = US_STOCKS
+) -> Section:
     full = coefficients.filter(pl.col("dropped").is_null(), model="full")
     one_year = "year" not in coefficients["group"]
     items: list[Figure | Table | Link] = [
@@ -33,11 +36,14 @@ def regression_section(coefficients: DataFrame[Coefficients], influence_split: s
         if not (one_year and model in YEARLY):
             items.append(Table.of(printed_table(coefficients, model), f"{title}.", limit=500))
             items += [Link(caption=f"As {kind}", file=f"regressions/{model}.{end}") for kind, end in EXPORTS.items()]
+    venues = alphabetical(market.venues)
+    reference = venue_names(venues)[reference_venue(venues)]
     text = (
         f"Least squares of influence × 1000 on every trade of the {influence_split} windows, with no sampling. Time of "
-        "day runs from 0 at 09:30 to 1 at 16:00; the gap is log(1 + nanoseconds since the previous trade); price is in "
-        "dollars and size in shares. The references are a size of exactly 100, the first year and NYSE (the paper’s "
-        "Tables 4 and 6). A term that is empty, or collinear with those above it, is dropped and says so. "
+        "day runs from 0 at the open to 1 at the usual close; the gap is log(1 + nanoseconds of trading since the "
+        f"previous trade); price is in {market.currency} and size in shares. The references are a size of exactly 100, "
+        f"the first year and the venue {reference} (the paper’s Tables 4 and 6). "
+        "A term that is empty, or collinear with those above it, is dropped and says so. "
         "Where a reference has no trade, the size or venue marked collinear is the reference instead. The last "
         "model adds the sale conditions, of which the odd lot is collinear where it marks just the sizes under 100.\n\n"
         "In brackets is the larger of the errors clustered by window and by stock-day. Stars mark p below 0.05, 0.01 "
@@ -62,6 +68,6 @@ def _plot(rows: pl.DataFrame, subject: str) -> Figure:
         axes.scatter(fitted["coefficient"], places, 14, COLOURS[0], zorder=3)
         axes.set(title=sample.capitalize(), xlabel="Coefficient (influence × 1000)")
         axes.locator_params(axis="x", nbins=4)
-    panels[0].set_yticks(range(len(terms)), terms)
+    panels[0].set_yticks(range(len(terms)), terms, parse_math=False)
     panels[0].set_ylim(len(terms) - 0.4, -0.6)
     return Figure.of(figure, f"The full model: {subject}. Thin: 95% interval. Thick: range over seeds.")
