@@ -13,6 +13,8 @@ import polars as pl
 from numba import njit
 from numpy.typing import ArrayLike, NDArray
 
+from tapelab.extrema import tick_fills
+from tapelab.extrema.tick_fills import Tape
 from tapelab.schemas.extrema import EXITS
 from tapelab.schemas.orders import QueueLog
 
@@ -45,6 +47,41 @@ class Log(NamedTuple):
     since: Ints
     prices: tuple[Ints, Ints]
     sizes: tuple[Sizes, Sizes]
+
+
+def work_on_logs(
+    tape: Tape, plans: pl.DataFrame, stop: int, days: Iterable[pl.DataFrame], step: int, crossing: bool
+) -> pl.DataFrame:
+    """As `work_on_ticks`, from the `QueueLog` of the contract's days. `step` is the tick size in its units."""
+    sent, kind, level, size, quantity, latency = (plans[name].cast(pl.Int64).to_numpy() for name in tick_fills.PLAN)
+    direction, start = kind if crossing else -kind, tape.start
+    prices = {"entry": level, "target": level + direction * size}
+    prices |= {"stop": level - direction * stop, "retreat": level - kind * size}
+    terms = {"direction": direction, "by_stop": crossing, "quantity": quantity, "latency": latency}
+    orders = brackets(
+        start[sent] + latency, until=tape.last_trade, **terms, **{name: step * at for name, at in prices.items()}
+    )
+    jumped = kind * (tape.price[sent] - level) > 0  # past the level, so there is nothing left to send
+    orders["done"], orders["exit_time"] = jumped, start[sent]
+    work_brackets(orders, days, step, tape.price[0] * step)
+
+    done, entered = orders["done"] > 0, orders["entered"]
+    exit_time = np.where(done, orders["exit_time"], tape.last_trade)
+    entry_tick, exit_tick = (np.searchsorted(start, time, "right") - 1 for time in (orders["entry_time"], exit_time))
+    exit_tick = np.where(jumped, sent, exit_tick)
+    received = orders["received"] / step + (entered - orders["exited"]) * tape.price[-1]
+    fates = {
+        "exit": np.where(done, orders["exit"], END * (entered > 0)),
+        "free": exit_tick + (~done | (exit_time > start[exit_tick])),
+        "quantity": entered,
+        "entry_tick": entry_tick,
+        "entry_time": orders["entry_time"],
+        "exit_tick": exit_tick,
+        "exit_time": exit_time,
+        "entry_price": orders["paid"] / step / entered.clip(1),
+        "exit_price": received / entered.clip(1),
+    }
+    return pl.DataFrame({name: np.ascontiguousarray(values) for name, values in fates.items()})
 
 
 def brackets(arrival: ArrayLike, entry: ArrayLike, target: ArrayLike, **plan: ArrayLike) -> NDArray[np.void]:

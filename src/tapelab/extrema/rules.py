@@ -8,7 +8,7 @@ from tapelab.extrema.instruments import Instrument
 from tapelab.params import Settings
 
 CHART_FILE = "backtest.html"
-RealFills = Literal["queue", "through"]
+RealFills = Literal["exact", "queue", "through"]
 Strategy = Literal["rebound", "crossing"]  # each is named for the outcome of a level with which it wins
 FillModel = Literal[RealFills, "paper"]
 Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday"]
@@ -69,6 +69,7 @@ class Terms(Settings):
     instrument: Instrument
     levels: LevelRules
     latency_ms: float
+    order_size: int = 1  # contracts
     fills: RealFills  # of the headline and the verdict
     ladder: tuple[str, ...]  # every set of assumptions that orders are worked under
     strategy: Strategy = "rebound"
