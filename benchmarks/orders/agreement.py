@@ -90,13 +90,11 @@ def against_lobsters_book(sample: Sample) -> str:
         (probes.quotes_at(probes.ticks_of(days), times).select(BOOK).to_numpy() == shown.select(BOOK).to_numpy()).all(1)
         for days in (sample.days, alone)
     )
-    return (
-        f"{sample.name}: of {len(times):,} moments, {both.sum():,} equal; from the messages alone, {messages.sum():,}."
-    )
+    return f"{sample.name}: of {len(times):,} moments, {both.sum():,} equal; messages alone, {messages.sum():,}."
 
 
 def against_bitstamps_snapshots() -> str:
-    """A snapshot is stamped when it was received, some time after it was taken, so any of the last seconds may match."""
+    """A snapshot is stamped when it was received, some time after it was taken, so a book of just before counts."""
     log = samples.bitstamp_log()
     sample = samples.old_bitstamp(log)
     ticks = probes.ticks_of(sample.days)

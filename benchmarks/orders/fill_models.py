@@ -2,7 +2,8 @@
 
 Each probe is the study's own order for one contract, sent at a random tick: a limit 1 to 3 distances from the last
 trade, a stop 3 beyond it and a target 5 back, with 50 ms of latency. A distance is the sample's median change of price,
-so that the order is alike in every market. It needs TAPELAB_REAL_DATA.
+so that the order is alike in every market. `through` is not shown the book. It needs
+TAPELAB_REAL_DATA.
 """
 
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ from tapelab.extrema.fills import FILLED_ORDER, work_plans
 from tapelab.extrema.instruments import Instrument
 from tapelab.extrema.rules import Strategy
 from tapelab.extrema.ticks import build_day_ticks, join_contract_ticks
+from tapelab.readers.futures import BOOK
 from tapelab.readers.replay import replay_orders
 from tapelab.schemas.inputs import FUTURES_PRICE_UNITS
 from tests.extrema import exchange
@@ -43,7 +45,11 @@ def compare(sample: Sample, strategy: Strategy) -> Iterator[dict[str, object]]:
     plans = pl.DataFrame({"sent": sent, "kind": kind, "level": level}).sort("sent", maintain_order=True)
     plans = plans.with_columns(rebound_size=5 * distance, quantity=1, latency=50 * 10**6)
     logs = {name: day.log for name, day in days.items()}
-    orders = work_plans(ticks, plans, market, 3 * distance, ["exact", *MODELS], strategy, logs)
+    trades_only = ticks.with_columns(pl.when(False).then(pl.col(BOOK)))
+    orders = pl.concat(
+        work_plans(trades_only if name == "through" else ticks, plans, market, 3 * distance, [name], strategy, logs)
+        for name in ["exact", *MODELS]
+    )
     orders = orders.with_columns(filled=FILLED_ORDER, profit=pl.col("profit") / distance)
     exact = orders.filter(fills="exact")
     for name in MODELS:

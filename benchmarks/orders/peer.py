@@ -1,6 +1,7 @@
 """python peer.py FOLDER REPEATS: hftbacktest's answers to the probes, in an environment that has hftbacktest.
 
-In each folder within FOLDER it reads `events.npy` and `probes.npy`, and writes `answers.npz`. Prices come in steps, so its tick size is 1.
+In each folder within FOLDER it reads `events.npy` and `probes.npy`, and writes `answers.npz`. Prices come in steps,
+so its tick size is 1.
 """
 
 import sys

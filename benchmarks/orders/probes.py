@@ -52,8 +52,8 @@ def quotes_at(ticks: pl.DataFrame, times: NDArray[np.int64]) -> pl.DataFrame:
 
 
 def random_probes(ticks: pl.DataFrame, step: int, count: int, seed: int = 0) -> Probes:
-    """Each comes within a second of a random change of the book, from one step better than its side's best price to five
-    steps behind, and lives for a minute.
+    """Each comes within a second of a random change of the book, from one step better than its side's best price to
+    five steps behind, and lives for a minute.
     """
     rng, quoted = np.random.default_rng(seed), ticks.drop_nulls(["bid", "ask"])["time"].to_physical()
     times = np.sort(rng.choice(quoted.filter(quoted < quoted[-1] - 2 * LIFE), count) + rng.integers(1, 10**9, count))

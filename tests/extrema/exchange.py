@@ -16,7 +16,7 @@ PRICES, ROOM = 2**16, 2**16
 
 def order_events(count, seed=0, resting=400, volatility=0.05, milliseconds=5.0, start=OPEN):
     """About `resting` orders wait around a fair price that moves by `volatility` steps with each message."""
-    rows = _match(count, seed, resting, volatility, milliseconds * 1e6)
+    rows = _match(count, np.random.default_rng(seed), resting, volatility, milliseconds * 1e6)
     names = dict(zip(OrderEvents.dtypes(), rows, strict=True))
     return OrderEvents.build(
         pl.DataFrame(names).with_columns(
@@ -28,9 +28,8 @@ def order_events(count, seed=0, resting=400, volatility=0.05, milliseconds=5.0, 
 
 
 @njit(cache=True)
-def _match(count, seed, resting, volatility, gap):
-    """Price, then time priority. Each price has a doubly linked queue of slots, whose ends are the node ROOM + price."""
-    np.random.seed(seed)
+def _match(count, rng, resting, volatility, gap):
+    """Price, then time priority. Each price has a doubly linked ring of slots through the node ROOM + price."""
     rows = np.zeros((6, count + 3 * ROOM), np.int64)
     after, before = np.arange(ROOM + PRICES), np.arange(ROOM + PRICES)
     ids, sides, prices, sizes = np.zeros((4, ROOM), np.int64)
@@ -38,15 +37,15 @@ def _match(count, seed, resting, volatility, gap):
     used = written = time = serial = 0
     fair, lowest, highest = 20_000.5, 20_000, 20_001  # no ask is below `lowest`, and no bid above `highest`
     while written < count:
-        time += 1 + int(np.random.exponential(gap))
-        fair += volatility * np.random.standard_normal() - (fair - 20_000) * 1e-8
-        draw, side = np.random.random(), 1 if np.random.random() < 0.5 else -1
-        action, order, price, size, gone = ADD, 0, 0, np.random.geometric(0.3), -1
+        time += 1 + int(rng.exponential(gap))
+        fair += volatility * rng.standard_normal() - (fair - 20_000) * 1e-8
+        draw, side = rng.random(), 1 if rng.random() < 0.5 else -1
+        action, order, price, size, gone = ADD, 0, 0, rng.geometric(0.3), -1
         if draw < 0.5 * used / resting and used:
-            gone = slots[np.random.randint(used)]
+            gone = slots[rng.integers(0, used)]
             action, order, side, price = CANCEL, ids[gone], sides[gone], prices[gone]
-            if np.random.random() < 0.15:  # another size, at the same price or one step back
-                action, price = MODIFY, price - side * (np.random.random() < 0.3)
+            if rng.random() < 0.15:  # another size, at the same price or one step back
+                action, price = MODIFY, price - side * (rng.random() < 0.3)
             if action == CANCEL or (price == prices[gone] and size <= sizes[gone]):
                 rows[:, written] = (time, action, order, side, price, sizes[gone] if action == CANCEL else size)
                 written += 1
@@ -57,8 +56,8 @@ def _match(count, seed, resting, volatility, gap):
             serial += 1
             order, taker = serial, draw > 0.97
             if taker:
-                size = int(size * (1 + np.random.pareto(1.5)))
-            back = -np.random.geometric(0.8) if taker else np.random.geometric(0.25) - 1
+                size = int(size * (1 + rng.pareto(1.5)))
+            back = -rng.geometric(0.8) if taker else rng.geometric(0.25) - 1
             price = int(np.floor(fair)) - back if side > 0 else int(np.ceil(fair)) + back
             at = lowest if side > 0 else highest
             while size and side * (price - at) >= 0:

@@ -45,25 +45,25 @@ def test_a_touch_does_not_set_the_stop_order_off_and_a_retreat_cancels_it(kind):
 @BOTH_KINDS
 def test_the_entry_pays_the_spread_after_the_trade_that_set_it_off(kind):
     path = [101, 100, 103, 105, 106, 105]
-    assert fate(kind, "through", path) == ("target", 101, 105)  # no book: one step more than the next print
+    assert fate(kind, "through", path) == ("target", 102, 105)  # no book: one step more than the worse print
     assert fate(kind, "through", path, far=[101, 103, 103, 105, 106, 106]) == ("target", 103, 105)
-    assert fate(kind, "through", path, far=[99] * 6) == ("target", 100, 105)  # a stale quote is no bargain
+    assert fate(kind, "through", path, far=[99] * 6) == ("target", 101, 105)  # a stale quote is no bargain
     assert fate(kind, "paper", path) == ("target", 100, 106)
-    assert fate(kind, "through", [101, 100, 97, 98]) == ("stop", 101, 97)
-    assert fate(kind, "through", [101, 100, 90, 91]) == ("stop", 101, 90)
+    assert fate(kind, "through", [101, 100, 97, 98]) == ("stop", 102, 97)
+    assert fate(kind, "through", [101, 100, 90, 91]) == ("stop", 102, 90)
 
 
 @BOTH_KINDS
 def test_the_entry_gets_no_price_from_inside_a_sweep_or_a_gap(kind):
     times = [0, 1000, 2000, 3000, 3000, 3000, 3040, 4000, 5000]
-    assert fate(kind, "through", [101, 102, 103, 104, 103, 106], times) == ("target", 104, 105)
+    assert fate(kind, "through", [101, 102, 103, 104, 103, 106], times) == ("target", 105, 105)
     # It buys far above its target, and so sells at once, for the spread's loss.
-    assert fate(kind, "through", [120, 119, 120]) == ("target", 120, 118)
+    assert fate(kind, "through", [120, 119, 120]) == ("target", 121, 118)
 
 
 @BOTH_KINDS
 def test_a_stop_order_that_arrives_late_is_set_off_at_once_and_one_with_no_later_tick_is_not_filled(kind):
-    assert fate(kind, "through", [102, 101, 97], [0, 1000, 2000, 2010, 3000, 4000]) == ("stop", 102, 97)
+    assert fate(kind, "through", [102, 101, 97, 98], [0, 1000, 2000, 2010, 3000, 4000, 5000]) == ("stop", 103, 97)
     assert fate(kind, "through", [99, 101]) is None
 
 

@@ -41,19 +41,25 @@ def test_a_touch_fills_only_on_paper(kind):
 def test_paper_leaves_a_stop_at_the_next_print(kind):
     path = [100, 101, 102, 103, 102]
     assert fate(kind, "paper", path) == ("stop", 3, 7, -2)
-    assert fate(kind, "through", path) == ("stop", 4, 6, -3)
+    assert fate(kind, "through", path) == ("stop", 4, 7, -3)
+
+
+def test_a_real_stop_gets_the_next_print_only_if_it_is_worse(kind):
+    assert fate(kind, "latency", [101, 103, 105]) == ("stop", 3, 4, -3)
+    assert fate(kind, "through", [101, 103, 105]) == ("stop", 3, 5, -5)
+    assert fate(kind, "through", [101, 103]) == ("end", 3, 4, -3)  # its price is not known yet
 
 
 def test_the_target_needs_a_trade_through_too(kind):
     assert fate(kind, "through", [101, 95, 96, 94]) == ("target", 3, 6, 5)
-    assert fate(kind, "through", [101, 95, 103]) == ("stop", 3, 5, -3)
+    assert fate(kind, "through", [101, 95, 103, 102]) == ("stop", 3, 6, -3)
     assert fate(kind, "through entry", [101, 95, 103]) == ("target", 3, 4, 5)
 
 
 def test_a_gap_never_improves_a_resting_limit_and_worsens_a_stop(kind):
     assert fate(kind, "through", [102, 90, 91]) == ("target", 3, 4, 5)
-    assert fate(kind, "through", [101, 108, 107]) == ("stop", 3, 4, -8)
-    assert fate(kind, "through", [106, 105]) == ("stop", 3, 3, -6)
+    assert fate(kind, "through", [101, 108, 107]) == ("stop", 3, 5, -8)
+    assert fate(kind, "through", [106, 105]) == ("stop", 3, 4, -6)
 
 
 def test_an_order_misses_what_happens_before_it_arrives(kind):
@@ -64,7 +70,7 @@ def test_an_order_misses_what_happens_before_it_arrives(kind):
 
 def test_a_late_order_cannot_dodge_a_crossing(kind):
     # It arrives with price at 104, sells at the bid of 103, and is stopped when its stop arrives.
-    assert fate(kind, "through", [101, 104, 105, 104], [0, 1000, 2000, 2010, 2020, 2060, 3000]) == ("stop", 4, 5, -2)
+    assert fate(kind, "through", [101, 104, 105, 104], [0, 1000, 2000, 2010, 2020, 2060, 3000]) == ("stop", 4, 6, -2)
 
 
 def test_a_marketable_order_takes_the_books_far_quote_or_else_rests(kind):
@@ -93,9 +99,9 @@ def test_the_queue_fills_once_the_size_ahead_has_traded(kind):
 
 
 def test_the_queue_fills_on_a_trade_through_and_its_stop_pays_the_far_quote(kind):
-    book = {"ask": [None, None, None, 100, 104, 104], "ask_size": [None, None, None, 999, 1, 1]}
-    assert fate(kind, "queue", [101, 103, 104], **book) == ("stop", 3, 4, -4)
-    assert fate(kind, "queue limits", [101, 103, 104], **book) == ("stop", 3, 4, -3)
+    book = {"ask": [None, None, None, 100, 104, 105], "ask_size": [None, None, None, 999, 1, 1]}
+    assert fate(kind, "queue", [101, 103, 104], **book) == ("stop", 3, 5, -5)
+    assert fate(kind, "queue limits", [101, 103, 104], **book) == ("stop", 3, 5, -4)
 
 
 def test_an_open_position_closes_at_the_contracts_last_price(kind):

@@ -2,7 +2,7 @@
 
 An order that rests has nobody left ahead of it once an order that took its place later is executed. So cancellations
 ahead count, and so does a loss of priority, with no need to follow them. The order gets what trades with those behind
-it, what trades through its price, and what the other side shows at its price or better. The market does not react to it.
+it, what trades through its price, and what the other side shows at its price or better. Nobody reacts to it.
 """
 
 from collections.abc import Iterable

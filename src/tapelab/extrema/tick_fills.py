@@ -14,7 +14,7 @@ Floats = NDArray[np.float64]
 TOUCH, THROUGH, QUEUE = range(3)  # what fills a limit order
 FILLED, LEFT, WORKING = range(3)  # how it ends: `LEFT` is price going the other way
 NONE, TARGET, STOP, END = range(len(EXITS))
-DEPTH_TICKS = 50  # the trailing ticks from which the size at a price step is estimated
+DEPTH_TICKS = 50  # the trailing ticks from which the spread and the size at a price step are estimated
 FAR = 2**62
 
 # An order for `quantity` contracts that is sent during tick `sent`, at a peak (kind 1) or trough whose price is
@@ -36,11 +36,12 @@ class Assumptions(NamedTuple):
 
 
 class Tape(NamedTuple):
-    """The ticks as the kernels read them. Two have shape (ticks,); the last four have (2, ticks), bid then ask."""
+    """The ticks as the kernels read them. Three have shape (ticks,); the last four have (2, ticks), bid then ask."""
 
     price: Ints
     start: Ints
     last_trade: int
+    spread: Ints  # in steps, where there are no quotes: what price has lately moved by from tick to tick
     quote: Floats
     shown: NDArray[np.float32]
     volume: NDArray[np.float32]
@@ -76,10 +77,12 @@ def tape_of(ticks: pl.DataFrame) -> Tape:
 
     traded = lately(pl.col("bid_volume") + pl.col("ask_volume"))
     depth = ticks.select(lately(pl.col(name)).fill_null(traded).round().clip(1) for name in ("bid_size", "ask_size"))
+    spread = ticks.select(pl.col("price").diff().abs().rolling_median(DEPTH_TICKS).fill_null(1).floor().clip(1))
     return Tape(
         price=ticks["price"].to_numpy(writable=True),
         start=ticks["start"].to_physical().to_numpy(writable=True),
         last_trade=ticks["end"].to_physical()[-1],
+        spread=spread.to_series().cast(pl.Int64).to_numpy(writable=True),
         quote=both_sides("", np.float64),
         shown=both_sides("_size", np.float32),
         volume=both_sides("_volume", np.float32),
@@ -149,7 +152,7 @@ def _work(
     first_tick, first_time, got, better = tick, arrival, 0, 0.0
     if sign * (price[tick] - limit) > 0:  # price is past the limit: it takes the far quote, or the print if worse
         far = tape.quote[1 - side, tick]
-        spread = 1 if np.isnan(far) else max(sign * (price[tick] - int(far)), 0)
+        spread = tape.spread[tick] if np.isnan(far) else max(sign * (price[tick] - int(far)), 0)
         room, depth = sign * (price[tick] - limit) - spread, tape.depth[1 - side, tick]
         if room >= 0:
             got = wanted if rule == TOUCH else min(wanted, depth * (room + 1))
@@ -188,7 +191,7 @@ def _work_stop(
 
     It works from `arrival` until price reaches `away`, or until a trade through `level` makes it a market order. That
     takes `latency` again and fills as the next tick opens, so it never gets a price from inside the sweep that set it
-    off. It `pays` the far quote, or the print if that is worse; with no quotes, one step more than the print.
+    off. It `pays` as `_at_market` says, and with no quotes one step more.
     """
     price, last = tape.price, len(tape.price) - 1
     unfilled = Worked(WORKING, last, 0, 0, 0, 0, 0.0)
@@ -218,13 +221,16 @@ def _at_market(tape: Tape, tick: int, side: int, contracts: int, far_quote: bool
     """The mean price of a market order to buy (side 1) or sell that arrives just before `tick` opens.
 
     Ticks do not show the book between two trades, and the trade that sets off a stop often empties its price. So the
-    order starts from the worst of the prints on either side of it, and with `far_quote` of their quotes too.
+    order starts from the worst of the prints on either side of it, and with `far_quote` of their quotes too. With
+    no quotes, it also pays the steps by which the spread is wider than one.
     """
     far, worst = int(side > 0), -np.inf
     for near in (tick - 1, tick):
         worst = max(worst, side * tape.price[near])
         if far_quote and side * tape.quote[far, near] > worst:
             worst = side * tape.quote[far, near]
+    if np.isnan(tape.quote[far, tick]):
+        worst += tape.spread[tick] - 1
     return side * (worst + _slippage(contracts, tape.depth[far, tick]))
 
 

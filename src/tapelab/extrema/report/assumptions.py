@@ -15,9 +15,11 @@ CHANGES = {
     "touch": "Exit at the signal, not the next print",
     "through entry": "The entry needs a trade through",
     "through target": "The target needs a trade through",
-    "through": "Orders take {latency:g} ms",
+    "latency": "Orders take {latency:g} ms",
+    "through": "The stop gets the next print if worse",
     "queue limits": "Limits wait in the queue instead",
     "queue": "The stop pays the far quote",
+    "exact": "The queue and book are exact",
 }
 
 
