@@ -14,11 +14,12 @@ from tapelab.deployments.forms import DatedForm, ScoreForm, StudyForm
 from tapelab.deployments.schedules import timetable_of
 from tapelab.errors import InputError, explain
 from tapelab.flows.catalogue import Study
+from tapelab.markets.names import UNNAMED
 from tapelab.params import FlowParams
 from tapelab.progress import log
 from tapelab.results import Summary
 from tapelab.store.files import Store
-from tapelab.store.models import Model, Models
+from tapelab.store.models import Model, Models, market_in_use, market_of_model, models_in_use
 
 P = TypeVar("P", bound=FlowParams)
 
@@ -42,7 +43,6 @@ class DeployedRun:
         self.fields = {name: value for name, value in given.items() if name not in own and value != []}
         self.form = DatedForm(**{name: given[name] for name in DatedForm.model_fields if name in given})
         self.store = Store(self.fields.get("store"))
-        self.models = Models(self.store, study.name)
 
         inputs = {name: self.fields[name] for name in study.params.input_names() if name in self.fields}
         paths = [path for some in inputs.values() for path in some]
@@ -64,8 +64,9 @@ class DeployedRun:
         fields = self._simulate() | self.fields if self.simulated else self.fields
         summary = self.study.flow("study").fn(self._ready(self.study.params, fields | self._span("end")))
         if summary.model is not None:
-            model = self.models.add(self.out)
-            held_back = self.models.offer(model) if self.given.get("promote") else "`promote` is off"
+            models = self._models_for(summary)
+            model = models.add(self.out)
+            held_back = models.offer(model) if self.given.get("promote") else "`promote` is off"
             log.info("saved the model %s; %s", model.name, f"not put into use: {held_back}" if held_back else "in use")
         return summary
 
@@ -83,23 +84,46 @@ class DeployedRun:
                 model = self._model(fields.get("start"))
                 fields = {"start": model.day_after(1)} | fields
             log.info("scoring with the model %s", model.name)
-            fields["model"] = self.models.check_out(model, Path(scratch, model.name))
+            fields["model"] = model.check_out(self.store, Path(scratch, model.name))
             return self.study.flow("score").fn(self._ready(self.study.score_params, fields))
 
+    def _models_for(self, trained: Summary) -> Models:
+        """Where no parameter names the market, a store that has only the unnamed one goes on with it."""
+        named = self.fields.get("market") or self._product(self.fields)
+        stays = not named and list(models_in_use(self.store, self.study.name)) == [UNNAMED]
+        return Models(self.store, self.study.name, UNNAMED if stays else trained.market)
+
+    def _models_to_score_with(self) -> Models:
+        """With no `market`, those of the named model, or of the only market whose model in use fits the parameters."""
+        market, study = self.fields.get("market"), self.study.name
+        if not market and self.given.get("model"):
+            market = market_of_model(self.store, study, self.given["model"])
+        if not market and (product := self._product(self.fields)):
+            in_use = models_in_use(self.store, study).items()
+            fitting = [name for name, model in in_use if self._product(model.summary.provenance.parameters) == product]
+            market = fitting[0] if len(fitting) == 1 else product
+        return Models(self.store, study, market or market_in_use(self.store, study))
+
+    def _product(self, fields: dict[str, Any]) -> str | None:
+        """The market that parameters such as the instrument name, if it is not the one that none would."""
+        named, usual = (self.study.params.model_construct(**some).default_market() for some in (fields, {}))
+        return None if named == usual else named
+
     def _model(self, first_day: date | None) -> Model:
+        models = self._models_to_score_with()
         if not self.given.get("model"):
-            return self.models.for_day(first_day or date.max)
-        model = self.models.find(self.given["model"])
+            return models.for_day(first_day or date.max)
+        model = models.find(self.given["model"])
         if first_day and not model.ends_before(first_day):
             raise InputError(f"the model {model.name} has seen data to {model.summary.data_end}, so not {first_day}")
         return model
 
     def _simulated_model(self, inputs: dict[str, Any], folder: Path) -> Model:
         if self.given.get("model"):
-            return self.models.find(self.given["model"])
+            return self._models_to_score_with().find(self.given["model"])
         params = self.study.params(**inputs, out=folder, store=self.store.root)
-        Context().run(self.study.flow("study").fn, params)  # outside this flow run, whose graph is the scoring's
-        return self.models.add(folder)
+        trained = Context().run(self.study.flow("study").fn, params)  # outside this run, whose graph is the scoring's
+        return Models(self.store, self.study.name, trained.market).add(folder)
 
     def _simulate(self) -> dict[str, Any]:
         return self.study.simulate(self.study.simulation(), self._simulation)

@@ -79,6 +79,28 @@ class Levels(Level):
     end_day: pl.Date = pa.Field(nullable=True)
 
 
+class NumberedTicks(Ticks):
+    number: pl.Int64  # its row in the whole contract
+
+
+class TickNumbers(Table):
+    """For each row of a series that leaves ticks out, its row in the whole contract."""
+
+    number: pl.Int64
+
+
+class WaitingLevels(Table):
+    """Levels that price has neither approached nor passed."""
+
+    peak: pl.Int64
+    kind: pl.Int8
+    price: pl.Int64  # in price steps
+    left: pl.Float64
+    right: pl.Float64
+    prominence: pl.Int64
+    kept_on: pl.Date  # the day of the checkpoint that has the ticks between its bases
+
+
 class Features(Level):
     """The paper's Table 1, the oriented features and `headroom`. `PL8_1` is PL8 one price step from the level."""
 

@@ -7,6 +7,7 @@ from tapelab.engine.step import declare_steps
 if TYPE_CHECKING:
     from tapelab.extrema.backtest import backtest_contract, draw_chart
     from tapelab.extrema.card import read_card
+    from tapelab.extrema.checkpoints import resume_ticks, take_checkpoint
     from tapelab.extrema.decisions import predict_rebounds, train_on_shuffled_labels
     from tapelab.extrema.drift import measure_drift, measure_price_moves
     from tapelab.extrema.explain import explain_predictions
@@ -15,13 +16,13 @@ if TYPE_CHECKING:
     from tapelab.extrema.levels import find_levels, follow_crossings
     from tapelab.extrema.model import write_card
     from tapelab.extrema.performance import pool_statistics
+    from tapelab.extrema.pieces import cut_by_trading_day
     from tapelab.extrema.placebos import pool_placebos, trade_placebos
     from tapelab.extrema.report.crossing import write_crossing_report
     from tapelab.extrema.report.scores import write_score_report
     from tapelab.extrema.report.study import write_report
-    from tapelab.extrema.resume import choose_days_to_score
     from tapelab.extrema.rolls import front_contracts
-    from tapelab.extrema.scoring import score_contracts
+    from tapelab.extrema.scoring import gather_scores, score_stretch
     from tapelab.extrema.strategies import trade_baselines, trade_predictions
     from tapelab.extrema.ticks import build_day_ticks, join_contract_ticks
     from tapelab.extrema.training import train_catboost

@@ -2,12 +2,13 @@
 
 from tapelab.bellwether.card import CARD_FILE, NETWORK_FILE, BellwetherCard
 from tapelab.bellwether.params import Score
+from tapelab.bellwether.record import standard_of
 from tapelab.bellwether.spans import new_spans
 from tapelab.engine.arguments import load
 from tapelab.engine.run import Run, Tables
 from tapelab.errors import InputError
 from tapelab.flows.bellwether import controls, influence
-from tapelab.flows.bellwether.sample import draw_sample
+from tapelab.flows.bellwether.sample import ScoringModel, draw_sample
 from tapelab.flows.study_flow import study_flow
 from tapelab.results import Summary
 from tapelab.schemas.bellwether import Influence
@@ -23,7 +24,9 @@ def score(run: Run, params: Score) -> Summary:
     if card.quotes != bool(params.quotes):
         needed = "with quotes: give --quotes" if card.quotes else "on trades alone: leave out --quotes"
         raise InputError(f"The model in {params.model} was trained {needed}")
-    sample = draw_sample(run, params, params.etfs or card.etfs, [card.window_size], card.label)
+    sample = draw_sample(
+        run, params, params.etfs or card.etfs, [card.window_size], card.label, ScoringModel(card, files[NETWORK_FILE])
+    )
     trades = {name: len(tape) for name, tape in sample.tapes.items()}
     spans = new_spans(trades, card.window_size, card.baselines.fitted_until)
     scored = influence.score(params, sample, spans, card.window_size, stored_card, files[NETWORK_FILE])
@@ -38,6 +41,7 @@ def score(run: Run, params: Score) -> Summary:
         sections = [market.section, *reversed(described.sections)]
         tables = {**described.tables, "predictions": calls, "markouts": market.markouts, "earnings": market.earnings}
     report = steps.write_score_report(sample.outcomes, stored_card, accuracy, int(spans["windows"].sum()), sections)
-    record = run.record(steps.calls_to_record(calls))  # the calls on unseen days
+    recorded = steps.calls_to_record(calls, sample.outcomes)
+    record = run.recorder.add(standard_of(card, run.recorder.model.metrics), recorded.days, recorded.predictions)
     tables = {**tables, "sample": sample.outcomes, "accuracy": accuracy, "record": record}
     return run.finish(report, tables, sample.accounts)

@@ -8,6 +8,7 @@ from tapelab.chain.spans import Span, closed_candles
 from tapelab.engine.arguments import load
 from tapelab.engine.run import Run
 from tapelab.flows.reading import read
+from tapelab.markets.landmarks import Landmarks
 from tapelab.own.code import Code
 from tapelab.readers.combine import Account, labelled
 from tapelab.schemas.chain import Extra, Indicators, NetworkDaily
@@ -32,13 +33,16 @@ def read_inputs(run: Run, params: Params | Score) -> Inputs:
     social = read(run, Social, params.social, params)
     files = labelled(run.sources(params.extra))
     extra = steps.read_extra(files, params.for_reading(), params.extra_skip) if files else None
-    dates = load(prices.parts["all"])["date"]
+    closes = dict(load(prices.parts["all"]).select("date", "close").iter_rows())
+    transactions = {date.fromisoformat(day): part for day, part in chain.parts.items()}
+    counts = {day: len(transactions[day]) for day in sorted(transactions)[:-1]}  # the last day may be unfinished
+    run.recognise(Landmarks(prices=closes, transactions=counts))
     return Inputs(
         prices=prices.parts["all"],
         social=social.parts.get("all"),
         extra=None if extra is None else extra.table,
-        transactions={date.fromisoformat(day): part for day, part in chain.parts.items()},
-        candles=closed_candles(min(dates), max(dates)),
+        transactions=transactions,
+        candles=closed_candles(min(closes), max(closes)),
         fetched=set(map(date.fromisoformat, chain.whole_days)),
         accounts=prices.accounts + chain.accounts + social.accounts + ([] if extra is None else [extra.account]),
     )

@@ -120,6 +120,7 @@ def files_to_save(
     if (name := fitted.final) not in fitted.choices:
         return {}
     function = Code.of(params.features) if name == "own" else None
+    base = None if name == "base" else fitted.contests["base"]
     card = steps.write_card(
         name,
         fitted.choices[name],
@@ -130,6 +131,9 @@ def files_to_save(
         params.target(),
         function and function.stamp,
         fitted.classifier(name),
+        base,
     )
-    boosters = {f"{name}-{seed}.ubj": booster for seed, booster in fitted.boosters[name].items()}
+    base_is_boosted = base is not None and load(base.xgboost_log_loss) < load(base.linear_log_loss)
+    saved = [name, "base"] if base_is_boosted else [name]
+    boosters = {f"{one}-{seed}.ubj": booster for one in saved for seed, booster in fitted.boosters[one].items()}
     return {**boosters, **fitted.classifiers.get(name, {}), CARD: card}

@@ -3,6 +3,7 @@
 from tapelab.chain import spans
 from tapelab.chain.card import CARD, ChainCard
 from tapelab.chain.params import Score
+from tapelab.chain.record import standard_of
 from tapelab.engine.arguments import load
 from tapelab.engine.run import Run
 from tapelab.flows.chain.graphs import daily_graphs
@@ -21,11 +22,18 @@ def score(run: Run, params: Score) -> Summary:
     counted = list(filter(spans.Span.of(card.first_address, None).holds, inputs.transactions))
     days = spans.chain_days(counted, card.first_graph, params.end, inputs.fetched)
     wanted = spans.days_to_forecast(params.start, params.end, inputs.candles, days)
-    network, _ = daily_graphs(inputs.transactions, days if card.model == "full" else spans.ChainDays([], [], []))
-    known = spans.Span(card.first_price, min(wanted.last, inputs.candles.last))
-    indicators = steps.join_indicators(inputs.prices, inputs.social, network, known, known)
 
-    forecasts, predictions, outcomes = steps.forecast(indicators, saved, wanted, counted)
+    # An earlier day's scoring also takes the outcomes that came after it, and repeats the forecasts that built on it.
+    every_day = spans.chain_days(counted, card.first_graph, None, inputs.fetched)
+    newest = max(wanted.last, spans.days_to_forecast(None, None, inputs.candles, every_day).last)
+    later = [day for day in run.recorder.days() if wanted.last < day <= newest and day not in every_day.unfinished]
+    days = spans.chain_days(counted, card.first_graph, later[-1], inputs.fetched) if later else days
+    network, _ = daily_graphs(inputs.transactions, days if card.model == "full" else spans.ChainDays([], [], []))
+    known = [spans.Span(card.first_price, min(last, inputs.candles.last)) for last in sorted({wanted.last, newest})]
+    joined = [steps.join_indicators(inputs.prices, inputs.social, network, span, span, card.target) for span in known]
+    indicators = joined[0]
+
+    forecasts, scored_days, predictions, outcomes = steps.forecast(joined[-1], saved, wanted, counted, later)
     report = steps.write_forecast_report(forecasts, indicators, card)
-    record = run.record(predictions, outcomes)
+    record = run.recorder.add(standard_of(card, run.recorder.model.metrics), scored_days, predictions, outcomes)
     return run.finish(report, {"forecasts": forecasts, "indicators": indicators, "record": record}, inputs.accounts)

@@ -4,14 +4,17 @@ from collections.abc import Iterable, Mapping
 from datetime import date
 from typing import NamedTuple
 
+import polars as pl
+
 from tapelab.engine.arguments import load
 from tapelab.engine.run import Run
 from tapelab.extrema.instruments import Instrument, Sessions
 from tapelab.extrema.params import Params, Score, group
-from tapelab.extrema.rolls import Calendar, Front, contract_of, one_product
+from tapelab.extrema.rolls import Calendar, Front, contract_of, one_product, root_of
 from tapelab.extrema.rules import FeatureRules, LevelRules, RollRules, Terms
 from tapelab.extrema.ticks import TicksOfDay, utc_days_to_read
 from tapelab.flows.reading import read
+from tapelab.markets.landmarks import Landmarks
 from tapelab.readers.combine import Account
 from tapelab.schemas.extrema import DayTicks, Features, Levels, Orders, Ticks
 from tapelab.schemas.inputs import FuturesEvents
@@ -40,6 +43,17 @@ def read_days(
     return days, events.accounts
 
 
+def recognise_market(
+    run: Run, days: Mapping[str, TicksOfDay], instrument: Instrument, other_product: str | None = None
+) -> None:
+    """By its contracts' names, or where they name no product by its prices on the first and last days."""
+    root = next(filter(None, (root_of(contract_of(part)) for part in days)), None)
+    traded = [] if root else [part for part in sorted(days) if len(days[part].activity)]
+    ends = [load(days[part].ticks) for part in traded[:1] + traded[-1:]]
+    prices = {ticks["day"][-1]: ticks.select(pl.median("price")).item() * instrument.tick_size for ticks in ends}
+    run.recognise(Landmarks(prices=prices), other_product or root, bool(other_product))
+
+
 def front_contracts(params: Params, days: dict[str, TicksOfDay]) -> tuple[Calendar, Contracts]:
     rolls, levels = group(RollRules, params), group(LevelRules, params)
     calendar = steps.front_contracts({part: days[part].activity for part in days}, rolls, params.start, params.end)
@@ -58,7 +72,7 @@ def study_levels(
     }
     levels = {name: steps.find_levels(ticks[name], name, terms.levels, terms.instrument.tick_size) for name in fronts}
     features = {name: steps.compute_features(ticks[name], levels[name], rules, book) for name in fronts}
-    return Contracts(terms, fronts, ticks, levels, features, _orders(ticks, levels, terms))
+    return Contracts(terms, fronts, ticks, levels, features, simulate_orders(ticks, levels, terms))
 
 
 def for_crossing(contracts: Contracts) -> Contracts:
@@ -69,10 +83,10 @@ def for_crossing(contracts: Contracts) -> Contracts:
         name: steps.add_headroom(ticks[name], levels[name], contracts.features[name], terms.levels.window)
         for name in ticks
     }
-    return Contracts(terms, contracts.fronts, ticks, levels, features, _orders(ticks, levels, terms))
+    return Contracts(terms, contracts.fronts, ticks, levels, features, simulate_orders(ticks, levels, terms))
 
 
-def _orders(
+def simulate_orders(
     ticks: Mapping[str, DataFrame[Ticks]], levels: Mapping[str, DataFrame[Levels]], terms: Terms
 ) -> dict[str, DataFrame[Orders]]:
     instrument, stop, latency_ms = terms.instrument, terms.levels.stop, terms.latency_ms

@@ -3,12 +3,15 @@
 from tapelab.engine.arguments import load
 from tapelab.engine.run import Run, Tables
 from tapelab.extrema.card import CARD_FILE, ExtremaCard
-from tapelab.extrema.params import Score
-from tapelab.extrema.resume import memory_name, piece_name, with_the_models_product
+from tapelab.extrema.instruments import Sessions
+from tapelab.extrema.params import Score, group
+from tapelab.extrema.record import standard_of
+from tapelab.extrema.resume import other_product, plan_scoring, with_the_models_product
 from tapelab.flows.extrema import market
+from tapelab.flows.extrema.kept_ticks import Memory, cut_into_pieces, recall_pieces
+from tapelab.flows.extrema.replay import replay
 from tapelab.flows.study_flow import study_flow
 from tapelab.results import Summary
-from tapelab.schemas.extrema import Activity, DayTicks
 from tapelab.tasks import extrema as steps
 
 
@@ -16,26 +19,33 @@ from tapelab.tasks import extrema as steps
 def score(run: Run, params: Score) -> Summary:
     """Apply a saved model to new ticks, going on from the days scored before, and record its decisions."""
     saved = run.saved_model(params.model)
-    card = steps.read_card(saved[CARD_FILE])
-    params, instrument = with_the_models_product(params, load(card, ExtremaCard))
+    card = load(steps.read_card(saved[CARD_FILE]), ExtremaCard)
+    product = other_product(params, card)
+    params, instrument = with_the_models_product(params, card)
     days, accounts = market.read_days(run, params, instrument, start=None)
-    pieces = {piece_name(part, load(day.activity)): day for part, day in days.items() if len(day.activity)}
-    ticks = {name: one.ticks for name, one in pieces.items()}
-    activity = {name: one.activity for name, one in pieces.items()}
+    market.recognise_market(run, days, instrument, product)
+    recorder, sessions = run.recorder, group(Sessions, instrument)
 
-    memory = memory_name(load(saved[CARD_FILE]), instrument, pieces)
-    earlier_ticks = run.recall(f"{memory}/ticks/", DayTicks) if params.resume else {}
-    earlier_activity = run.recall(f"{memory}/activity/", Activity) if params.resume else {}
-    scope = steps.choose_days_to_score(activity, earlier_activity, card, instrument, params.start, params.end)
+    read = cut_into_pieces(days, sessions)
+    incoming = {name: (piece, kept) for name, (piece, kept) in read.items() if piece.day <= (params.end or piece.day)}
+    memory = (
+        recall_pieces(recorder, incoming, load(saved[CARD_FILE]), sessions) if params.resume else Memory({}, {}, [])
+    )
+    new, earlier = ([piece for piece, _ in some.values()] for some in (read, memory.held))
+    scope, stretches = plan_scoring(new, earlier, card, instrument, params)
+    held = memory.held | incoming
+    replayed = [replay(recorder, saved, card, scope, one, held, one is not stretches[-1]) for one in stretches]
 
-    fronts = [one.front for one in scope.contracts]
-    contracts = market.study_levels(earlier_ticks | ticks, fronts, scope.terms, card.features, scope.book)
-    scored = steps.score_contracts(saved, scope, contracts.levels, contracts.features, contracts.orders)
+    # The record gets the input's days, and again those of its own days that the replay may have changed.
+    again = {piece.day for piece, _ in held.values()} & set(recorder.days())
+    to_record = sorted({*scope.days, *(day for day in again if day >= replayed[0].whole_from and params.resume)})
+    closed_now = [min(following.pieces) in scope.days for following in stretches[1:]]
+    scored = steps.gather_scores([one.scored for one in replayed], closed_now, scope, to_record)
     decisions, trades, position = scored.decisions, scored.trades, scored.open_position
     report = steps.write_score_report(card, scope, decisions, trades, position)
-    if params.resume:
-        kept = {f"{memory}/ticks/{name}": ticks[name] for name in pieces}
-        run.remember(kept | {f"{memory}/activity/{name}": activity[name] for name in pieces})
-    record = run.record(scored.predictions)
+
+    kept = {name: one for name, (_, one) in (memory.adopted | incoming).items() if params.resume}
+    standard = standard_of(card, instrument, recorder.model)
+    record = recorder.add(standard, scored.days, scored.predictions, kept=kept, dropped=memory.dropped)
     tables: Tables = {"decisions": decisions, "trades": trades, "open_position": position, "record": record}
     return run.finish(report, tables, accounts)

@@ -25,6 +25,7 @@ def method(run: Run, params: Params, with_controls: bool = True) -> Summary:
     Controls add all that the paper lacks: the crossing strategy, the baselines and the verdict.
     """
     days, accounts = market.read_days(run, params, params.product(), params.start)
+    market.recognise_market(run, days, params.product())
     calendar, contracts = market.front_contracts(params, days)
 
     rebound = strategy.train_and_trade(params, calendar, contracts)

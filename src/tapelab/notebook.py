@@ -1,11 +1,16 @@
 """The commands as functions, with the same options and the same cache, and no Prefect server."""
 
+from datetime import date
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from tapelab.errors import InputError
 from tapelab.flows.catalogue import STUDIES, Study
+from tapelab.record.book import find_record
 from tapelab.results import FinishedRun, load_run
+from tapelab.store.files import Store
 
 
 def run(study: str, /, **options: Any) -> FinishedRun:
@@ -20,6 +25,22 @@ def score(study: str, /, **options: Any) -> FinishedRun:
     params = _named(study).score_params(**options)
     _named(study).flow("score").fn(params)
     return load_run(params.out)
+
+
+def read_record(
+    study: str,
+    /,
+    market: str | None = None,
+    *,
+    start: date | None = None,
+    end: date | None = None,
+    every_row: bool = False,
+    simulated: bool | None = None,
+    store: Path | str | None = None,
+) -> pl.DataFrame:
+    """A market's current predictions, or with `every_row` the superseded and withdrawn ones too."""
+    home = Store(str(store) if store else None)
+    return find_record(home, _named(study).name, market, simulated).rows(start, end, every_row)
 
 
 def simulate(study: str, /, out: Path | str, **options: Any) -> dict[str, Any]:

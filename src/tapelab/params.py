@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from tapelab.markets.names import MarketName
 from tapelab.readers.options import ReadOptions
 from tapelab.sources import NO_SECRETS, SECRET_IN_URL
 
@@ -30,6 +31,11 @@ class FlowParams(ReadOptions):
     model_config = ConfigDict(hide_input_in_errors=True)
 
     out: Folder = Field(description="The folder for the results. It must be new, empty, or one that tapelab wrote.")
+    market: MarketName | None = Field(
+        None,
+        description="The name under which the store keeps models and the record. Default: the model's market; for a "
+        "study, the instrument, the calendar, or the asset that the input names.",
+    )
     start: date | None = Field(None, description="The first day to use.")
     end: date | None = Field(None, description="The last day to use.")
     store: str | None = Field(None, description="The store's folder or URL. Default: TAPELAB_HOME, or ~/.tapelab.")
@@ -53,6 +59,10 @@ class FlowParams(ReadOptions):
 
     def input_paths(self) -> list[str]:
         return [path for name in self.input_names() for path in getattr(self, name)]
+
+    def default_market(self) -> str | None:
+        """The market that the other parameters name, if they do."""
+        return None
 
     def result_of(self, study: str) -> str:
         """What `out` will hold. One kind of result never replaces another."""

@@ -11,12 +11,14 @@ from textwrap import fill
 from typing import Any
 
 import polars as pl
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from tapelab import folders
 from tapelab.errors import InputError
 from tapelab.formats import require_known_format
 from tapelab.imports import resolve
+from tapelab.markets.landmarks import Landmarks
+from tapelab.markets.names import UNNAMED, title_of
 from tapelab.statistics.findings import Check, Finding, Result
 
 FORMAT = 1
@@ -40,6 +42,7 @@ class Summary(BaseModel):
 
     format: int = FORMAT
     study: str
+    market: str
     verdict: Result
     reason: str
     findings: dict[str, Finding] = {}  # empty in the folders of version 0.1.0
@@ -49,7 +52,22 @@ class Summary(BaseModel):
     data_end: date | None  # the last day of data behind the model and its verdict
     counts: dict[str, int]
     metrics: dict[str, float | None]
+    landmarks: Landmarks = Field(Landmarks(), repr=False)  # of the input
     provenance: Provenance = Field(repr=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def name_the_market(cls, fields: Any) -> Any:
+        """A summary of version 0.1.0 has no market, and gets the one that its parameters would give today."""
+        match fields:
+            case {"study": study, "provenance": {"parameters": dict(parameters)}} if "market" not in fields:
+                product = str(parameters.get("root") or parameters.get("instrument") or "").upper()
+                return fields | {"market": "us-equities" if study == "bellwether" else product or UNNAMED}
+        return fields
+
+    @property
+    def title(self) -> str:
+        return title_of(self.study, self.market, self.simulated)
 
 
 @dataclass(frozen=True, repr=False)
@@ -127,6 +145,12 @@ def read_model(folder: Path, study: str) -> tuple[Summary, dict[str, bytes]]:
     if name_model({name: hashlib.sha256(data).hexdigest() for name, data in files.items()}) != summary.model:
         raise InputError(f"{folder / 'model'} is not as its run left it: a file is missing or has changed")
     return summary, files
+
+
+def require_same_market(model: Summary, market: str) -> None:
+    """A model whose user named its market is for that one alone. A default name may be replaced by any other."""
+    if (named := model.provenance.parameters.get("market")) and named != market:
+        raise InputError(f"the model {model.model} was trained for the market {named}, not for {market}")
 
 
 def scan_table(folder: Path | str, name: str) -> pl.LazyFrame:

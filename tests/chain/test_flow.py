@@ -16,6 +16,7 @@ from tapelab.chain.params import Params, Score, Simulation
 from tapelab.chain.simulate import FIRST_DAY, simulate
 from tapelab.errors import InputError
 from tapelab.flows.chain import score, study
+from tapelab.notebook import read_record
 from tapelab.results import Summary, scan_table
 
 DAYS = 200
@@ -143,7 +144,7 @@ def test_one_row_of_each_input_gives_a_report(trained, tmp_path, end):
     assert "Too little data" in (tmp_path / "run/report.html").read_text()
 
 
-def test_score_repeats_the_studys_forecast_and_its_record_only_grows(trained, tmp_path):
+def test_score_repeats_the_studys_forecast_and_a_correction_supersedes_it(trained, tmp_path):
     store = {"store": str(tmp_path / "store")}
     trained.score(tmp_path, 180, store)
     first = table(tmp_path / "scored", "record")
@@ -161,7 +162,12 @@ def test_score_repeats_the_studys_forecast_and_its_record_only_grows(trained, tm
 
     trained.score(tmp_path, 181, store | {"start": day(179)}, transactions=corrected)
     assert table(tmp_path / "scored", "forecasts")["p_up"][0] != in_study["full_p_up"].item()
-    assert_frame_equal(table(tmp_path / "scored", "record"), second)
+    rows = read_record("chain", every_row=True, **store)
+    assert rows["status"].to_list() == ["superseded", "current"] * 2
+    assert_frame_equal(rows[::2].drop("status"), second.drop("status"))
+    assert rows["baseline_base_model"][0] == pytest.approx(
+        in_study.select(pl.col("base_p_up") / pl.sum_horizontal("base_p_up", "base_p_down")).item()
+    )
 
 
 @pytest.mark.parametrize(

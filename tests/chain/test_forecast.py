@@ -82,11 +82,6 @@ def test_an_end_before_the_prices_is_named_as_the_fault(days):
         days_to_forecast(None, first - DAY, Span(first, days["date"][-1]), ChainDays([], [], []))
 
 
-def test_another_assets_outcomes_have_another_subject(days):
-    one, other = (forecast_last(table, ["rsi"]) for table in (days, days.with_columns(pl.col("close") * 2)))
-    assert set(one.outcomes["subject"]) == set(one.predictions["subject"]) != set(other.outcomes["subject"])
-
-
 def test_a_linear_model_needs_its_own_inputs_and_not_the_boosters(days):
     assert len(forecast_last(days.with_columns(obv=None), ["obv"], regressors=["monday", "links"]).forecasts) == 1
     lacking = days.with_columns(nodes_excess=None, return_today=None)

@@ -15,7 +15,7 @@ from tapelab.deployments.runs import DeployedRun, MarketClosed, Trigger
 from tapelab.deployments.schedules import TIMETABLES
 from tapelab.errors import InputError
 from tapelab.flows.catalogue import STUDIES
-from tapelab.store import records
+from tapelab.notebook import read_record
 from tapelab.store.files import Store
 from tapelab.store.models import Models
 
@@ -83,7 +83,7 @@ def test_a_scheduled_score_uses_the_model_in_use_and_never_one_that_saw_the_day(
     ]
     (tmp_path / "2020-11-30.csv").write_text("\n".join(["date,open,high,low,close,volume", *rows]))
     daily = {"prices": [str(tmp_path / "{date}.csv")]}
-    models = Models(Store(), "chain")
+    models = Models(Store(), "chain", "unnamed")
 
     trained = deployed("chain", daily | {"end": date(2020, 10, 1), "promote": True}).run_study()
     assert (trained.verdict, models.in_use) == ("too-little-data", None)
@@ -92,7 +92,7 @@ def test_a_scheduled_score_uses_the_model_in_use_and_never_one_that_saw_the_day(
 
     models.promote(models.find(trained.model))
     assert deployed("chain", daily).score().model == trained.model
-    record = records.read(Store(), "chain")
+    record = read_record("chain")
     assert record.select("model", "model_verdict", "live").rows() == [(trained.model, "too-little-data", False)]
     assert abs(record["as_of"].item() - datetime(2020, 12, 1, tzinfo=UTC)) < timedelta(minutes=1)
     for model in ({}, {"model": trained.model}):

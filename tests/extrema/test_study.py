@@ -18,7 +18,8 @@ from tapelab.errors import InputError
 from tapelab.extrema.card import ExtremaCard
 from tapelab.extrema.model import Model
 from tapelab.extrema.params import Params, Score, Simulation
-from tapelab.extrema.resume import choose_days_to_score, memory_name
+from tapelab.extrema.pieces import cut_by_trading_day
+from tapelab.extrema.resume import plan_scoring
 from tapelab.extrema.simulate import PLANTED_FEATURE, simulate
 from tapelab.extrema.ticks import build_day_ticks
 from tapelab.flows import extrema as flow
@@ -131,11 +132,6 @@ def test_each_step_is_one_node_with_the_edges_of_its_data(trained, tmp_path):
     assert inputs["Predict rebounds"] == {"Train catboost", "Find levels", "Compute features", "Plan splits"}
 
 
-def test_scored_days_are_kept_under_the_name_that_the_first_release_gave_them():
-    card_file = (Path(__file__).with_name("first_release") / "model/model.json").read_bytes()
-    assert memory_name(card_file, ES, ["SIMG24/2024-01-02"]) == "42c44f6eecfe949d"
-
-
 def test_a_model_saved_by_the_first_release_scores_as_it_did_then(market, tmp_path):
     saved = Path(__file__).with_name("first_release")
     flow.score.fn(Score(model=saved, ticks=market[0], out=tmp_path / "scores"))
@@ -194,51 +190,6 @@ def test_any_prefix_gives_the_same_levels_features_and_decisions(market, tmp_pat
         assert_frame_equal(early[3].filter(pl.col("exit") != "end"), trades.filter(pl.col("exit_tick") < end))
 
 
-def test_scoring_day_by_day_equals_scoring_it_whole(trained, market, tmp_path):
-    def score(name, ticks, **options):
-        summary = flow.score.fn(Score(model=trained[0].out, ticks=ticks, out=tmp_path / name, **options))
-        return summary, *(table(tmp_path / name, one) for one in ("decisions", "trades", "open_position", "record"))
-
-    days = market[4:8]  # across the roll
-    _, decisions, trades, position, record = score("whole", days, store=str(tmp_path / "other"))
-    assert trades.height > 10
-    # The last day comes in two files, cut while a position is open.
-    rows = pl.read_csv(days[-1], infer_schema=False)
-    cut = f"{trades['exit_time'][-1]:%Y-%m-%dT%H:%M:%S}"
-    for name, keep in (("early.csv", pl.col("ts_recv") < cut), ("late.csv", pl.col("ts_recv") >= cut)):
-        rows.filter(keep).write_csv(tmp_path / name)
-    fed = [
-        score(f"day{number}", day)
-        for number, day in enumerate([*days[:-1], tmp_path / "early.csv", tmp_path / "late.csv"])
-    ]
-    assert [one[0].counts["days_resumed"] for one in fed] == [0, 1, 2, 3, 4]
-    assert fed[-2][3].height == 1
-    assert_frame_equal(pl.concat(one[1] for one in fed), decisions)
-    assert_frame_equal(pl.concat(one[2] for one in fed), trades)
-    assert_frame_equal(fed[-1][3], position)
-    assert_frame_equal(fed[-1][4].drop("recorded_at"), record.drop("recorded_at"))
-    assert "go on from the ticks of" in (tmp_path / "day1/report.html").read_text()
-
-    day = date(2024, 1, 9)
-    assert_frame_equal(score("span", days, start=day, end=day, resume=False)[1], decisions.filter(day=day))
-    assert score("alone", days[1], resume=False)[0].counts["days_resumed"] == 0
-    assert score("after a gap", market[-1])[0].counts["days_resumed"] == 0
-
-
-def test_what_the_store_remembers_never_changes_a_score_silently(trained, market, tmp_path):
-    def score(ticks, **options):
-        return flow.score.fn(Score(model=trained[0].out, ticks=ticks, out=tmp_path / "scores", **options)).counts
-
-    score(market[0])
-    (tmp_path / "nq.csv").write_text(market[1].read_text().replace("SIMG24", "NQH4"))
-    assert score(tmp_path / "nq.csv", instrument="NQ")["days_resumed"] == 0
-    assert score(market[2])["days_resumed"] == 1
-    assert "has no ticks of 2024-01-03." in (tmp_path / "scores/report.html").read_text()
-    pl.read_csv(market[2], infer_schema=False).tail(5000).write_csv(tmp_path / "late.csv")
-    with pytest.raises(InputError, match="inside ticks that were scored before"):
-        score(tmp_path / "late.csv")
-
-
 def test_a_model_keeps_its_own_fee_and_product(market, tmp_path):
     def model(name, **options):
         flow.study.fn(Params(ticks=market[0], out=tmp_path / name, fee=1, crossing=False, **SMALL, **options))
@@ -264,15 +215,16 @@ def test_scoring_refuses_input_that_the_model_does_not_fit(trained, market, tmp_
 
 def test_scoring_refuses_input_without_a_book_that_the_model_uses(trained):
     card = ExtremaCard.from_bytes((trained[0].out / "model/model.json").read_bytes())
-    activity = {"ESH4/day": build_day_ticks(events({"price": 100}), "ESH4", ES).activity}
+    pieces = cut_by_trading_day(*build_day_ticks(events({"price": 100}), "ESH4", ES), "ESH4", ES).pieces
+    params = Score(model="run", ticks="a.csv", out="scores")
     card.fit.features = ["PL1_0", "PL10_3"]
     with pytest.raises(InputError, match="uses PL10_3, which need the book"):
-        choose_days_to_score(activity, {}, card, ES, None, None)
+        plan_scoring(pieces, [], card, ES, params)
     card.fit.features = ["oriented_max_size_long"]
     with pytest.raises(InputError, match="uses oriented_max_size_long, which need the book"):
-        choose_days_to_score(activity, {}, card, ES, None, None)
+        plan_scoring(pieces, [], card, ES, params)
     card.fit.features = ["PL1_0", "oriented_volume_0"]
-    assert not choose_days_to_score(activity, {}, card, ES, None, None).book
+    assert not plan_scoring(pieces, [], card, ES, params)[0].book
 
 
 def test_one_trade_gives_a_report_with_too_little_data(tmp_path):

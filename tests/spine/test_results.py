@@ -3,7 +3,7 @@
 import io
 import json
 import shutil
-from datetime import UTC, date, datetime, timedelta
+from datetime import date
 
 import polars as pl
 import pytest
@@ -18,9 +18,7 @@ from tapelab.params import RunParams, ScoreParams
 from tapelab.report.export import to_csv, to_latex
 from tapelab.report.model import Report, Section, Table
 from tapelab.results import read_summary, scan_table
-from tapelab.schemas.records import Outcomes, Predictions
 from tapelab.statistics.findings import Check, Claim, Verdict, decide
-from tapelab.store import records
 from tapelab.store.files import Store
 from tapelab.store.models import Models
 
@@ -163,38 +161,17 @@ def test_files_folders_and_globs_name_each_file_once(tmp_path):
     assert [path.name for path in found] == ["1.csv", "2.csv", "b[1].csv"]
 
 
-def predicted(as_of, prediction, outcome=None):
-    return Predictions.build([dict(as_of=as_of, subject="x", prediction=prediction, probability=0.6, outcome=outcome)])
-
-
-def test_a_prediction_stands_as_first_made_and_gains_its_outcome(store_home):
-    store, today = Store(), datetime.now(UTC)
-    long_ago = today - timedelta(9)
-    records.append(store, "chain", predicted(today, "up"), "m1", "signal")
-    records.append(store, "chain", predicted(long_ago, "up"), "m1", "signal")
-    records.append(store, "chain", predicted(long_ago, "down", "flat"), "m1", "signal")
-    came = Outcomes.build([dict(as_of=when, subject="x", outcome="down") for when in (long_ago, today)])
-    records.append(store, "chain", predicted(today, "flat"), "m2", "no-signal", came)
-    (store_home / "state/records/chain" / f"{9:020}-cut.entry").write_text('{"format": 1, "fi')
-    shutil.rmtree(store_home / "cache")
-    assert records.read(store, "chain").select("model", "prediction", "outcome", "live").rows() == [
-        ("m1", "up", "flat", False),
-        ("m1", "up", "down", True),
-        ("m2", "flat", "down", True),
-    ]
-
-
 @pytest.fixture
 def trained(tmp_path):
     def add(month, result="signal"):
         finish(tmp_path / f"{month}", result, bytes([month]), date(2020, month, 28))
-        return Models(Store(), "chain").add(tmp_path / f"{month}")
+        return Models(Store(), "chain", "unnamed").add(tmp_path / f"{month}")
 
     return add
 
 
 def test_only_a_signal_goes_into_use_by_itself_and_never_over_a_pin(trained):
-    models = Models(Store(), "chain")
+    models = Models(Store(), "chain", "unnamed")
     first, weak, second, older, third = trained(2), trained(3, "no-signal"), trained(4), trained(1), trained(5)
     assert [models.offer(model) is None for model in (first, weak, second, older)] == [True, False, True, False]
     assert main(["models", "rollback", "chain"]) == 0
@@ -207,7 +184,7 @@ def test_only_a_signal_goes_into_use_by_itself_and_never_over_a_pin(trained):
 
 
 def test_a_model_judged_again_stands_by_its_later_verdict(tmp_path):
-    models = Models(Store(), "chain")
+    models = Models(Store(), "chain", "unnamed")
     for result, day in (("signal", date(2020, 1, 1)), ("no-signal", date(2020, 2, 1))):
         finish(tmp_path, result, data_end=day)
         model = models.add(tmp_path)
@@ -216,7 +193,7 @@ def test_a_model_judged_again_stands_by_its_later_verdict(tmp_path):
 
 
 def test_a_backfill_gets_the_newest_model_that_had_not_seen_the_day(trained):
-    models = Models(Store(), "chain")
+    models = Models(Store(), "chain", "unnamed")
     january, march, _never_used, may = trained(1), trained(3), trained(4), trained(5)
     for model in (january, march, may):
         models.promote(model)
@@ -234,4 +211,4 @@ def test_cleaning_removes_only_what_tapelab_cached(trained, store_home, tmp_path
     assert "state/models" in capsys.readouterr().out
     assert {path.name for path in contents(store_home / "cache")} == {"notes.txt", ".writable"}
     assert contents(store_home / "state") == kept
-    assert (Models(Store(), "chain").check_out(model, tmp_path / "again") / "model/weights.bin").read_bytes() == b"\1"
+    assert (model.check_out(Store(), tmp_path / "again") / "model/weights.bin").read_bytes() == b"\1"

@@ -1,6 +1,7 @@
 """Each predictor's call on each window."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -8,11 +9,13 @@ from scipy.special import expit
 
 from tapelab.bellwether.attributes import MEAN_GAPS
 from tapelab.bellwether.card import Baselines
+from tapelab.bellwether.record import BASELINES
 from tapelab.bellwether.spans import Span
 from tapelab.bellwether.stock_days import day_of, symbol_of
 from tapelab.bellwether.trees import tree_logits
+from tapelab.schemas.bellwether import Sample
 from tapelab.schemas.bellwether_learning import Calls
-from tapelab.schemas.records import Predictions
+from tapelab.schemas.records import BASELINE, DirectionPredictions, Predictions, ScoredDays
 from tapelab.schemas.table import DataFrame
 
 # Beside a live quote. One of a single venue, or a late one, can say less of the bounce than the trades themselves.
@@ -73,15 +76,28 @@ def call_windows(
     return pl.DataFrame({name: calls[name] for name in _COLUMNS})
 
 
-def calls_to_record(calls: Mapping[str, DataFrame[Calls]]) -> DataFrame[Predictions]:
-    """The network's calls on the days after its training, as the dated record keeps them."""
-    words = {True: "up", False: "down"}
-    unseen = pl.concat([Calls.build([]), *(day.filter("after_training") for day in calls.values())])
-    return Predictions.build(
-        unseen.with_columns(
-            as_of="end",
-            subject=pl.format("{} window {}", "symbol", "window"),
-            prediction=pl.col("network").replace_strict(words, return_dtype=pl.String),
-            outcome=pl.col("up").replace_strict(words, default=None, return_dtype=pl.String),
-        )
+class RecordedCalls(NamedTuple):
+    days: DataFrame[ScoredDays]
+    predictions: DataFrame[DirectionPredictions]
+
+
+def calls_to_record(calls: Mapping[str, DataFrame[Calls]], sample: DataFrame[Sample]) -> RecordedCalls:
+    """Every stock-day that was read is covered, so one that a correction leaves too thin loses its earlier calls."""
+    stock_days = sample["stock_day"].unique(maintain_order=True)
+    words, rise = {True: "up", False: "down"}, pl.col("probability").cast(pl.Float64)
+    chances = {BASELINE + BASELINES[name]: pl.col(f"{name}_probability").cast(pl.Float64) for name in BASELINES}
+    days = [one.with_columns(day=day_of(name)) for name, one in calls.items()]
+    windows = pl.concat(days or [Calls.build([]).with_columns(day=None)])
+    said = windows.select(
+        "day",
+        series="symbol",
+        as_of="end",
+        subject=pl.format("{} window {}", "symbol", "window"),
+        prediction=pl.col("network").replace_strict(words, return_dtype=pl.String),
+        probability=pl.when("network").then(rise).otherwise(1 - rise),
+        outcome=pl.col("up").replace_strict(words, default=None, return_dtype=pl.String),
+    )
+    return RecordedCalls(
+        ScoredDays.build({"day": list(map(day_of, stock_days)), "series": list(map(symbol_of, stock_days))}),
+        DirectionPredictions.typed(Predictions.build(said).hstack(windows.select(rise=rise, **chances))),
     )

@@ -22,6 +22,7 @@ class ChainCard(ModelCard):
     own_features: Stamp | None = None  # the function of `--features`
     own_columns: tuple[str, ...] = ()  # that it and `--extra` gave
     target: Target = PAPER_TARGET
+    base: Linear | None = None  # the record's baseline, unless XGBoost won and `base-SEED.ubj` are saved too
     trained_through: date
     close: float  # on that day: it tells the asset
     first_price: date  # running averages and totals start here

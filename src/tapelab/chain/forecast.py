@@ -1,6 +1,6 @@
 """The next day's forecast from a saved model, or a refusal that says what is missing."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from typing import NamedTuple
 
@@ -9,10 +9,11 @@ import polars as pl
 from tapelab.chain.card import ChainCard
 from tapelab.chain.features import COLUMNS
 from tapelab.chain.model import Model
+from tapelab.chain.record import for_the_record, known_outcomes
 from tapelab.chain.spans import DAY, Span, longest_gap
 from tapelab.errors import InputError
 from tapelab.schemas.chain import Forecasts, Indicators
-from tapelab.schemas.records import Outcomes, Predictions
+from tapelab.schemas.records import DirectionPredictions, Outcomes, ScoredDays
 from tapelab.schemas.table import DataFrame
 
 RECENT_DAYS = 21  # the longest plain window of a technical indicator
@@ -24,36 +25,37 @@ OPTIONS = {"technical": "--prices", "social": "--social", "network": "--transact
 
 class Forecast(NamedTuple):
     forecasts: DataFrame[Forecasts]
-    predictions: DataFrame[Predictions]
+    days: DataFrame[ScoredDays]  # this and the next two are for the record
+    predictions: DataFrame[DirectionPredictions]
     outcomes: DataFrame[Outcomes]
 
 
 def forecast(
-    indicators: DataFrame[Indicators], saved: Mapping[str, bytes], days: Span, counted: list[date]
+    indicators: DataFrame[Indicators],
+    saved: Mapping[str, bytes],
+    days: Span,
+    counted: list[date],
+    later_days: Sequence[date] = (),
 ) -> Forecast:
     """From the close of each of `days`. `indicators` begin with the first candle that the model's run had.
 
-    `counted` are the days whose addresses count as seen.
+    `counted` are the days whose addresses count as seen. `later_days` were forecast before, from these days' input as
+    it was then, so the record gets them again where this input allows.
     """
     model = Model.load(saved)
     card, counted = model.card, [day for day in counted if day <= days.last]
     faults = (
         _history_faults(indicators, card, min(counted, default=None))
         or _day_faults(indicators, card, days)
-        or _gap_faults(indicators["date"], counted, card)
+        or _gap_faults(indicators.filter(pl.col("date") <= days.last)["date"], counted, card)
     )
     if faults:
         raise InputError("The model cannot forecast from this input:\n" + "\n".join(f"- {fault}" for fault in faults))
-    rows = indicators.filter(pl.col("date").is_between(*days))
-    forecasts = model.predict(rows)
-    # The input names no asset. Its first candle keeps two assets' records apart, and outlasts a retraining.
-    subject = f"prices from {card.first_price} at {indicators['close'][0]:g}"
-    keys = {"as_of": (pl.col("date") + DAY).cast(pl.Datetime("ns", "UTC")), "subject": pl.lit(subject)}
-    return Forecast(
-        Forecasts.build(forecasts),
-        Predictions.build(forecasts.with_columns(rows["outcome"], **keys)),
-        Outcomes.build(indicators.drop_nulls("outcome").with_columns(**keys)),
-    )
+    asked = pl.col("date").is_between(*days)
+    again = [day for day in later_days if not _day_faults(indicators, card, Span(day, day))]
+    predictions = for_the_record(model, indicators, asked | pl.col("date").is_in(again))
+    forecasts = Forecasts.build(model.predict(indicators.filter(asked)))
+    return Forecast(forecasts, ScoredDays.build(predictions), predictions, known_outcomes(card, indicators))
 
 
 def _history_faults(indicators: pl.DataFrame, card: ChainCard, first_address: date | None) -> list[str]:

@@ -1,5 +1,6 @@
 """A run's model/: card.json, a booster for each seed, and the user's own classifier if it won."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import PurePath
@@ -32,13 +33,17 @@ class Model(SavedModel):
     boosters: dict[int, xgb.Booster]  # the paper's model, by seed; `predict` uses the card's winner if it names one
     classifier: bytes | None = None  # the user's own, in skops' format
     code: Code | None = None  # that it needs
+    base: Forecaster | None = None  # the model without the graph, which the record holds this one to
 
     @classmethod
     def load(cls, files: Mapping[str, bytes]) -> Self:
         """Boosters are named like `full-0.ubj`, by their model and seed."""
-        seeds = {name: int(PurePath(name).stem.partition("-")[2]) for name in files if name.endswith(".ubj")}
-        boosters = {seed: boosting.load(files[name]) for name, seed in seeds.items()}
-        return cls(ChainCard.from_bytes(files[CARD]), boosters, files.get(CLASSIFIER_FILE))
+        card, boosters = ChainCard.from_bytes(files[CARD]), defaultdict[str, dict[int, xgb.Booster]](dict)
+        for name in (name for name in files if name.endswith(".ubj")):
+            model, _, seed = PurePath(name).stem.partition("-")
+            boosters[model][int(seed)] = boosting.load(files[name])
+        base = Forecaster(boosters["base"], None if boosters["base"] else card.base) if card.base else None
+        return cls(card, boosters[card.model], files.get(CLASSIFIER_FILE), base=base)
 
     def with_classifier(self, classifier: object) -> Self:
         """`classifier` is the study's option of that name. It is needed only if it won, and holds your own code."""
@@ -65,6 +70,7 @@ def write_card(
     target: Target = PAPER_TARGET,
     own_features: Stamp | None = None,
     classifier: bytes | None = None,
+    base: Contest | None = None,
 ) -> ChainCard:
     counted, own = days.before + days.whole, contest.winning_own
     return ChainCard(
@@ -76,6 +82,7 @@ def write_card(
         own_features=own_features,
         own_columns=Indicators.own_names(train),
         target=target,
+        base=base.linear if base else None,
         trained_through=train["date"][-1],
         close=train["close"][-1],
         first_price=min(prices["date"]),

@@ -23,6 +23,7 @@ COMMANDS = {
     "deploy": ("operate:deploy", "Register the pools and deployments on an existing Prefect server."),
     "reports": ("operate:reports", "Serve the reports that the Prefect UI links to."),
     "models": ("models:models", "List, promote, pin and roll back the models that schedules use."),
+    "record": ("record:record", "Show how saved models' predictions have done, or withdraw a scoring."),
     "store": ("store:store", "Show what the store (TAPELAB_HOME, or ~/.tapelab) holds, and remove cached data."),
 }
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _TITLES = "Input and output", "Every study", "This study", "Reading files"
 FLAT = Parameter(name="*", consume_multiple=True)
 StudyName = Annotated[str, Parameter(choices=tuple(STUDIES))]
+StoreOption = Annotated[str | None, Parameter(help=FlowParams.model_fields["store"].description)]
 Config = Annotated[Path | None, Parameter(help="A TOML file of these options, which the command line overrides.")]
 
 

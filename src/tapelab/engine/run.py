@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from datetime import UTC, datetime
+from functools import cached_property
 from importlib import metadata
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,19 +16,21 @@ from tapelab.engine import artifacts, keys
 from tapelab.engine.batches import CORES
 from tapelab.engine.graph import Graph
 from tapelab.engine.promises import Promise, Stored, reference
+from tapelab.engine.recorder import Recorder
 from tapelab.engine.run_folder import RunFolder
+from tapelab.errors import InputError
+from tapelab.markets.landmarks import Landmarks
+from tapelab.markets.names import UNNAMED
 from tapelab.params import FlowParams
 from tapelab.readers.combine import Account
+from tapelab.record.book import Record
 from tapelab.report.model import Report
-from tapelab.results import Provenance, Summary, read_model
+from tapelab.results import Provenance, Summary, read_model, require_same_market
 from tapelab.retries import retrying
-from tapelab.schemas.records import Outcomes, Predictions, Record
 from tapelab.schemas.table import DataFrame, Table
 from tapelab.sources import SourceFile
-from tapelab.store import records
 from tapelab.store.files import Store
 from tapelab.store.refs import Ref
-from tapelab.store.state import Journal
 
 Schema = TypeVar("Schema", bound=Table)
 Tables = Mapping[str, pl.DataFrame | Mapping[Any, pl.DataFrame]]  # by name: a table, or its partitions
@@ -42,11 +45,14 @@ class Run:
         self.store.open()
         self.graph = Graph(self.store, verify)
         self._files: dict[str, SourceFile] = {}
-        self._model: Summary | None = None
+        self.market = params.market or params.default_market() or UNNAMED
+        self.model: Summary | None = None  # of the run that made the model which this one scores with
+        self._landmarks, self._another_product = Landmarks(), False
+        self._held = ExitStack()
 
     @contextmanager
     def going(self) -> Iterator["Run"]:
-        with self.store.in_use(), self.graph.gpu_pool or nullcontext(), self.graph.running():
+        with self._held, self.store.in_use(), self.graph.gpu_pool or nullcontext(), self.graph.running():
             yield self
 
     def sources(self, paths: Iterable[str]) -> list[SourceFile]:
@@ -57,40 +63,37 @@ class Run:
 
     def saved_model(self, folder: Path) -> Mapping[str, bytes]:
         """The files of a run folder's model/, copied into the store so that any worker can read them."""
-        self._model, files = read_model(folder, self.study)
+        self.model, files = read_model(folder, self.study)
+        self.market = self.params.market or self.model.market
         put = self.store.put
         return self.graph.do("open_saved_model", lambda: {name: put("cache/models", "", files[name]) for name in files})
 
-    def record(self, made: DataFrame[Predictions], known: DataFrame[Outcomes] | None = None) -> DataFrame[Record]:
-        """Add the saved model's predictions and any outcomes to the study's record, and give the whole record."""
+    def recognise(self, landmarks: Landmarks, name: str | None = None, another_product: bool = False) -> None:
+        """Note which market the input shows, and refuse it if it is plainly not the saved model's.
 
-        def append(made: Ref, known: Ref | None) -> Ref:
-            assert self._model is not None, "record() follows saved_model()"
-            store, name, verdict = self.store, str(self._model.model), self._model.verdict
-            outcomes = store.load(known) if known else None
-            whole = records.append(store, self.study, store.load(made), name, verdict, outcomes, simulated)
-            return store.put_table("cache/records", whole)
+        A study takes its `name` if the parameters give none. A scoring does so for `another_product`, which the user
+        has asked for.
+        """
+        self._landmarks = landmarks
+        if name and not self.params.market and (another_product or (self.model is None and self.market == UNNAMED)):
+            self.market = name
+        self._another_product = another_product
+        if self.model and not another_product and (conflict := self.model.landmarks.conflict(landmarks)):
+            raise InputError(f"The input is of another market than the model {self.model.model}: {conflict}.")
 
-        simulated = self._simulated()
-        return self.graph.do("add_to_the_record", append, made=made, known=known)
+    @cached_property
+    def recorder(self) -> Recorder:
+        """The market's record, once the input is read. Other scorings of the market wait until this one ends."""
+        assert self.model is not None, "a recorder follows saved_model()"
+        if not self._another_product:
+            require_same_market(self.model, self.market)
+        record = Record(self.store, self.study, self.market, self._simulated())
+        self._held.enter_context(self.store.turn_at(record.journal.folder))
+        return Recorder(self.graph, record, self.model, self._landmarks)
 
     def empty(self, schema: type[Schema]) -> DataFrame[Schema]:
         """A table with no rows, so that a run with too little data leaves the same files as any other."""
         return Promise(Stored(self.store, self.store.put_table("cache/empty", schema.build([]))))  # type: ignore[return-value]
-
-    def remember(self, tables: Mapping[str, pl.DataFrame]) -> None:
-        """Keep small tables for later runs of the study, in place of any of the same names."""
-        self.graph.wait()  # a run whose steps fail keeps nothing
-        journal = Journal(self.store, f"carried/{self.study}")
-        kept, refs = journal.latest_files(), {name: reference(table) for name, table in tables.items()}
-        if new := {name: ref for name, ref in refs.items() if name not in kept or kept[name].digest != ref.digest}:
-            journal.add(files=new)
-
-    def recall(self, prefix: str, schema: type[Schema]) -> dict[str, DataFrame[Schema]]:
-        """The remembered tables whose names start with `prefix`, by the rest of their names."""
-        kept = sorted(Journal(self.store, f"carried/{self.study}").latest_files().items())
-        tables: dict[str, Any] = {name: Promise(Stored(self.store, ref)) for name, ref in kept}
-        return {name.removeprefix(prefix): table for name, table in tables.items() if name.startswith(prefix)}
 
     def finish(
         self,
@@ -100,11 +103,15 @@ class Run:
         model: Mapping[str, object] | None = None,
         files: Mapping[str, bytes] | None = None,
     ) -> Summary:
-        """Leave the run folder. `files` are further files, by their path in it. A table `record` is also summed up."""
+        """Leave the run folder. `files` are further files, by their path in it."""
 
         def write(report: Ref, **references: Any) -> tuple[Summary, Report]:
             folder = RunFolder(self.store, self.store.load(report, Report), **references)
-            summary = folder.summary(self.study, self._model, self._simulated(), self._provenance(folder.report))
+            if "record" in tables:
+                folder.report.sections.append(self.recorder.section(references["tables"]["record"]))
+            about = {"study": self.study, "market": self.market, "simulated": self._simulated()}
+            about |= {"landmarks": self._landmarks.thinned(), "provenance": self._provenance(folder.report)}
+            summary = folder.summary(about, self.model)
             folder.write(self.params, summary)
             return summary, folder.report
 
@@ -125,7 +132,7 @@ class Run:
         return counts
 
     def _simulated(self) -> bool:
-        from_simulation = self._model is not None and self._model.simulated
+        from_simulation = self.model is not None and self.model.simulated
         return from_simulation or any(folders.is_simulated(Path(location)) for location in self._files)
 
     def _provenance(self, report: Report) -> Provenance:

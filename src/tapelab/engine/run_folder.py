@@ -10,8 +10,7 @@ from tapelab.errors import InputError
 from tapelab.params import FlowParams
 from tapelab.report import page
 from tapelab.report.model import Report
-from tapelab.report.record import record_section
-from tapelab.results import Provenance, Summary, name_model, read_summary
+from tapelab.results import Summary, name_model, read_summary
 from tapelab.schemas.inputs import InputChecks, RowCounts
 from tapelab.store.files import Store
 from tapelab.store.refs import Ref
@@ -27,16 +26,14 @@ class RunFolder:
     model: Mapping[str, Ref]
     files: Mapping[str, Ref]  # any others, by their path in the folder
 
-    def summary(self, study: str, scored_with: Summary | None, simulated: bool, provenance: Provenance) -> Summary:
-        """After scoring, the verdict is the one that the model earned in its own run."""
+    def summary(self, about: Mapping[str, Any], scored_with: Summary | None) -> Summary:
+        """`about` has the fields that the run itself knows. After scoring, the verdict is the model's own run's."""
         report, verdict = self.report, self.report.verdict
-        own: dict[str, Any] = {"counts": report.counts, "metrics": report.metrics}
-        own |= {"simulated": simulated, "provenance": provenance}
+        own = {"counts": report.counts, "metrics": report.metrics, **about}
         if scored_with is not None:
             return scored_with.model_copy(update=own)
         assert verdict is not None, "a study's report has a verdict"
         return Summary(
-            study=study,
             verdict=verdict.result,
             reason=verdict.reason,
             findings=verdict.findings,
@@ -56,8 +53,6 @@ class RunFolder:
                 copies |= {f"tables/{name}.parquet/part-{n:07}.parquet": ref for n, ref in enumerate(table.values())}
         row_counts = RowCounts.concat(map(self.store.load, self.rows_read))
         checks = InputChecks.concat(map(self.store.load, self.input_checks))
-        if isinstance(record := self.tables.get("record"), Ref):
-            self.report.sections.append(record_section(self.store.load(record)))
         with folders.replacing(params.out, params.result_of(summary.study)) as folder:
             (folder / "tables").mkdir()
             for name, ref in copies.items():

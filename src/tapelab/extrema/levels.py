@@ -10,7 +10,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from tapelab.extrema.rules import LevelRules
-from tapelab.schemas.extrema import OUTCOMES, Levels, Ticks
+from tapelab.schemas.extrema import OUTCOMES, Levels, Ticks, WaitingLevels
 from tapelab.schemas.table import DataFrame
 
 Ints = NDArray[np.int64]
@@ -19,9 +19,20 @@ NEVER = -1
 LIFE = ["candidate", "rebound_size", "approached", "touched", "ended", "outcome"]
 
 
-def find_levels(ticks: DataFrame[Ticks], contract: str, rules: LevelRules, tick_size: float) -> DataFrame[Levels]:
-    price = ticks["price"].to_numpy()
-    levels = pl.concat([_levels_of_kind(kind * price, rules).with_columns(kind=kind) for kind in (1, -1)])
+def find_levels(
+    ticks: DataFrame[Ticks],
+    contract: str,
+    rules: LevelRules,
+    tick_size: float,
+    since: int = 0,
+    waiting: DataFrame[WaitingLevels] | None = None,
+) -> DataFrame[Levels]:
+    """Those that qualify from the tick `since` on, and earlier ones that are still `waiting` for an approach."""
+    price, earlier = ticks["price"].to_numpy(), WaitingLevels.build([]) if waiting is None else waiting
+    levels = pl.concat(
+        _levels_of_kind(kind * price, rules, since, earlier.filter(kind=kind)).with_columns(kind=kind)
+        for kind in (1, -1)
+    )
     levels = levels.sort("rebound_size", "qualified", "peak")
     points = in_points(ticks["price"].gather(levels["peak"]), tick_size)
     return _with_times(levels.with_columns(contract=pl.lit(contract), price=points), ticks)
@@ -57,13 +68,20 @@ def in_points(steps: pl.Series, tick_size: float) -> pl.Series:
     return (steps * tick_size).round(9)
 
 
-def _levels_of_kind(x: Ints, rules: LevelRules) -> pl.DataFrame:
+def _levels_of_kind(x: Ints, rules: LevelRules, since: int, waiting: pl.DataFrame) -> pl.DataFrame:
     next_higher = _next_higher(x)
     last = len(x) - 1
     last_higher, last_lower = (last - _next_higher(sign * x[::-1])[::-1] for sign in (1, -1))
-    shapes = _qualify(
-        x, last_higher, last_lower, next_higher, _next_higher(-x), rules.window, rules.min_width, rules.max_width
+    links = last_higher, last_lower, next_higher, _next_higher(-x)
+    shapes = _qualify(x, *links, max(since - rules.window, 1), rules.window, rules.min_width, rules.max_width)
+    # All that a waiting level's past decides is whether price has left it yet, and the last tick shows that.
+    earlier = (
+        waiting.with_columns(at=since - 1)
+        .select("peak", "at", "left", "right", "prominence")
+        .to_numpy()
+        .astype(np.float64)
     )
+    shapes = np.vstack([earlier, shapes[shapes[:, 1] >= since]])
     peak, qualified = shapes[:, 0].astype(np.int64), shapes[:, 1].astype(np.int64)
     by_price = np.lexsort((peak, qualified, x[peak]))
     sizes = np.array(rules.rebound_sizes, np.int64)
@@ -97,6 +115,7 @@ def _qualify(
     last_lower: Ints,
     next_higher: Ints,
     next_lower: Ints,
+    first_peak: int,
     window: int,
     min_width: int,
     max_width: int,
@@ -110,7 +129,7 @@ def _qualify(
     shapes = np.empty((len(x) // 2, 5))  # (peaks, 5)
     count = 0
     lows = np.empty(window, np.int64)  # the left side's record lows, from the peak outwards
-    for peak in range(1, len(x) - 1):
+    for peak in range(first_peak, len(x) - 1):
         passed = next_higher[peak]
         if x[peak - 1] > x[peak] or passed == peak + 1 or passed - last_higher[peak] < min_width:
             continue
@@ -130,7 +149,9 @@ def _qualify(
             base = max(x[lows[kept - 1]], x[right_low])
             left, right = _crossing(x, peak, base, last_lower, -1), _crossing(x, peak, base, next_lower, 1)
             if min_width <= right - left <= max_width:
-                for column, value in enumerate((float(peak), float(tick), left, right, float(x[peak] - base))):
+                for column, value in enumerate(
+                    (float(peak), float(tick), peak + left, peak + right, float(x[peak] - base))
+                ):
                     shapes[count, column] = value
                 count += 1
                 break
@@ -142,11 +163,14 @@ def _qualify(
 
 @njit(cache=True, nogil=True)
 def _crossing(x: Ints, peak: int, base: int, lower: Ints, step: int) -> float:
-    """Where the line through the prices first comes down to `base`, going from the peak by `step`."""
+    """Where the line through the prices first comes down to `base`, going from the peak by `step`.
+
+    It is counted from the peak, so that rounding does not depend on where the series begins.
+    """
     tick = peak + step
     while x[tick] > base:
         tick = lower[tick]
-    return tick - step * (base - x[tick]) / (x[tick - step] - x[tick])
+    return tick - peak - step * (base - x[tick]) / (x[tick - step] - x[tick])
 
 
 @njit(cache=True, nogil=True)

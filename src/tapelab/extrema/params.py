@@ -47,7 +47,12 @@ class Market(MarketOptions, Settings):
     )
     tick_size: float | None = Field(None, ge=1e-9, le=1e6, description="The least price step, in points.")
     point_value: float | None = Field(None, gt=0, le=1e9, description="Money a point, for one contract.")
-    fee: float | None = Field(None, ge=0, le=1e9, description="Money a round trip. With no preset it is required.")
+    fee: float | None = Field(
+        None,
+        ge=0,
+        le=1e9,
+        description="Money a round trip. With no preset: $4.20, or required in another currency.",
+    )
     exchange_timezone: str | None = Field(
         None, description="The time zone of the session. With no preset: the calendar's, or UTC."
     )
@@ -62,7 +67,7 @@ class Market(MarketOptions, Settings):
     def known_preset(cls, symbol: str | None) -> str | None:
         if symbol is not None and symbol.upper() not in PRESETS:
             raise ValueError(
-                f"{symbol!r} is not one of {', '.join(PRESETS)}; give --tick-size, --point-value and --fee instead"
+                f"{symbol!r} is not one of {', '.join(PRESETS)}; give --tick-size and --point-value instead"
             )
         return symbol and symbol.upper()
 
@@ -90,7 +95,12 @@ class Market(MarketOptions, Settings):
             calendar = Calendar(self.calendar)
             zone, opens, currency = calendar.timezone, calendar.day_starts, currency_of(self.calendar)
         return Instrument(
-            tick_size=0, point_value=0, fee=0, exchange_timezone=zone, session_start=opens, currency=currency
+            tick_size=0,
+            point_value=0,
+            fee=PRESETS["ES"].fee,
+            exchange_timezone=zone,
+            session_start=opens,
+            currency=currency,
         )
 
 
@@ -132,9 +142,18 @@ class Params(SplitRules, FeatureRules, LevelRules, RollRules, RunParams, Market)
 
     @model_validator(mode="after")
     def product_is_known(self) -> Self:
-        if not self.instrument and None in (self.tick_size, self.point_value, self.fee):
-            raise ValueError("give --instrument, such as ES, or all of --tick-size, --point-value and --fee")
+        if not self.instrument and None in (self.tick_size, self.point_value):
+            raise ValueError("give --instrument, such as ES, or both --tick-size and --point-value")
+        if (
+            not self.instrument
+            and self.fee is None
+            and (currency := self.currency or self._unlisted().currency) != "USD"
+        ):
+            raise ValueError(f"give --fee, the cost of a round trip in {currency}")
         return self
+
+    def default_market(self) -> str | None:
+        return product_named(self)
 
     @model_validator(mode="after")
     def preferred_is_tried(self) -> Self:
@@ -147,6 +166,10 @@ class Params(SplitRules, FeatureRules, LevelRules, RollRules, RunParams, Market)
 
     def shuffle_count(self) -> int:
         return self.shuffles or SHUFFLES[self.preset]
+
+
+def product_named(params: Market) -> str | None:
+    return (params.root or params.instrument or "").upper() or None
 
 
 class Score(ScoreParams, Market):

@@ -1,36 +1,42 @@
-"""What `score` covers, and the days scored earlier that it goes on from."""
+"""What `score` covers: the days of its input, among those that the store kept from earlier scorings."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable
 from datetime import date, datetime, timedelta
+from itertools import pairwise
+from typing import NamedTuple
 
-import polars as pl
 from pydantic import BaseModel
 
 from tapelab.errors import InputError
 from tapelab.extrema.card import ExtremaCard
 from tapelab.extrema.features import needs_book
-from tapelab.extrema.instruments import Instrument, Sessions
-from tapelab.extrema.params import Score
-from tapelab.extrema.rolls import Front, activity_rows, contract_of, front_contracts, root_of
+from tapelab.extrema.instruments import Instrument
+from tapelab.extrema.params import Score, product_named
+from tapelab.extrema.pieces import Piece
+from tapelab.extrema.rolls import front_contracts
 from tapelab.extrema.rules import Terms
 from tapelab.schemas.extrema import Activity
 from tapelab.schemas.table import DataFrame
-from tapelab.store.files import digest_of
 
-LONGEST_BREAK = timedelta(days=4)  # a long weekend
+LONGEST_BREAK = timedelta(days=14)  # longer than any exchange's holidays; nothing is carried over more
 
 
-class ScoredContract(BaseModel):
-    front: Front
-    after: datetime | None  # its last trade that is only warm-up
-    rolled: bool  # a later contract has taken over, which closes the position
+class Stretch(NamedTuple):
+    """A contract's days as the front one, with no long break. A position is closed at its end if another follows."""
+
+    contract: str
+    pieces: dict[date, list[Piece]]  # in time order
 
 
 class Scope(BaseModel):
-    contracts: list[ScoredContract]
+    """The input's own days, which the scoring's tables and report are about."""
+
     days: list[date]
-    resumed: list[date]  # the trading days that came from the store, not from the input
-    skipped: list[date]  # weekdays with no ticks, from the first of those to the first day scored
+    after: datetime | None  # the last trade before them, if there is one to go on from
+    before: datetime | None  # the first trade after them, if later days were scored earlier
+    days_resumed: int  # that came from the store, and lead up to them
+    skipped: list[date]  # weekdays with no ticks, in the two weeks before them
+    joined: list[date]  # those of them that also have ticks from an earlier scoring
     book: bool
     terms: Terms
     trades_read: int
@@ -46,63 +52,80 @@ def with_the_models_product(params: Score, card: ExtremaCard) -> tuple[Score, In
     return params, instrument
 
 
-def memory_name(card_file: bytes, sessions: Sessions, parts: Iterable[str]) -> str:
-    """The name under which a store keeps the ticks that one model has scored of one product.
-
-    Users' stores hold these names, so any change to this text makes them forget the days that they have scored.
-    """
-    hours = " ".join(
-        f"{name}={getattr(sessions, name)!r}" for name in ("tick_size", "exchange_timezone", "session_start")
-    )
-    product = sorted({root_of(contract_of(part)) or "" for part in parts})
-    return digest_of(f"{digest_of(card_file)} {hours} {product}".encode())[:16]
+def other_product(params: Score, card: ExtremaCard) -> str | None:
+    """The product that the parameters name, if it is not the model's."""
+    named = product_named(params)
+    return None if named in (card.preset, (card.root or "").upper()) else named
 
 
-def piece_name(part: str, activity: pl.DataFrame) -> str:
-    """By its first trade, since files that are cut by trading day give each UTC day in two pieces."""
-    return f"{contract_of(part)}/{activity['first'][0]:%Y%m%dT%H%M%S%f}"
-
-
-def choose_days_to_score(
-    incoming: Mapping[str, DataFrame[Activity]],
-    remembered: Mapping[str, DataFrame[Activity]],
-    card: ExtremaCard,
-    instrument: Instrument,
-    start: date | None,
-    end: date | None,
-) -> Scope:
-    """`incoming` and `remembered` hold the `Activity` of each partition."""
-    asked = front_contracts(incoming, card.rolls, start, end)
+def plan_scoring(
+    incoming: list[Piece], kept: list[Piece], card: ExtremaCard, instrument: Instrument, params: Score
+) -> tuple[Scope, list[Stretch]]:
+    """The stretches are all that the input can change: those from its first day on, and one that it ends."""
+    asked = front_contracts(_activity(incoming), card.rolls, params.start, params.end)
     _require_like_training(card, instrument, asked.book)
-    history = {name: remembered[name] for name in _leading_up_to(activity_rows(incoming), remembered)}
-    activity = {**history, **incoming}
-    fronts = front_contracts(activity, card.rolls, end=end).fronts
-    rows = activity_rows(activity).with_columns(
-        new=pl.col("part").is_in(list(incoming)) & (pl.col("day") >= (start or date.min))
-    )
-    own = [rows.filter(pl.col("day").is_in(front.days), contract=front.contract) for front in fronts]
-    contracts = [
-        ScoredContract(front=front, after=part.filter(~pl.col("new"))["last"].max(), rolled=following is not None)
-        for front, part, following in zip(fronts, own, [*own[1:], None], strict=True)
-        if part["new"].any() or (following is not None and following["new"].all())
-    ]
-    if not contracts:
+    new = [piece for piece in incoming if (params.start or piece.day) <= piece.day <= (params.end or piece.day)]
+    warm_up = [piece for piece in incoming if params.start and piece.day < params.start]
+    every = sorted([*kept, *warm_up, *new], key=lambda piece: (piece.day, piece.first))
+    stretches = _stretches(every, card)
+    fronts = [piece for stretch in stretches for pieces in stretch.pieces.values() for piece in pieces]
+    names = {piece.name for piece in new}
+    if not (places := [place for place, piece in enumerate(fronts) if piece.name in names]):
         raise InputError("--ticks has no trades of the front contract on the days to score.")
-    days = pl.concat(own).filter("new")["day"].unique().sort().to_list()
-    resumed = rows.filter(pl.col("part").is_in(list(history)))["day"].unique().sort().to_list()
-    span = pl.date_range((resumed or days)[0], days[0], eager=True)
+
+    days = sorted({fronts[place].day for place in places})
+    earlier, later = _without_a_break(fronts[: places[0] + 1])[:-1], fronts[places[-1] + 1 :]
+    stored = {piece.name for piece in kept}
+    traded, recent = {piece.day for piece in every}, (days[0] - timedelta(back) for back in range(14, 0, -1))
     fills = card.fills if asked.book else "through"
-    return Scope(
-        contracts=contracts,
+    scope = Scope(
         days=days,
-        resumed=resumed,
-        skipped=span.filter((span.dt.weekday() <= 5) & ~span.is_in(rows["day"].to_list())).to_list(),
+        after=earlier[-1].last if earlier else None,
+        before=later[0].first if later else None,
+        days_resumed=len({piece.day for piece in earlier if piece.name in stored}),
+        skipped=[day for day in recent if earlier and earlier[0].day < day and day.weekday() < 5 and day not in traded],
+        joined=sorted({piece.day for piece in fronts if piece.name in stored} & set(days)),
         book=asked.book,
         terms=Terms(
-            instrument=instrument, levels=card.levels, latency_ms=card.latency_ms, fills=fills, ladder=(fills,)
+            instrument=instrument,
+            levels=card.levels,
+            latency_ms=card.latency_ms,
+            fills=fills,
+            ladder=(fills,),
+            strategy=card.strategy,
         ),
         trades_read=asked.trades_read,
     )
+    opened = sum(min(stretch.pieces) < min(piece.day for piece in new) for stretch in stretches)
+    return scope, stretches[max(opened - 1, 0) :]
+
+
+def _activity(pieces: Iterable[Piece]) -> dict[str, DataFrame[Activity]]:
+    """A table for each contract, named as a partition of it."""
+    by_contract: dict[str, list[dict]] = {}
+    for piece in pieces:
+        by_contract.setdefault(f"{piece.contract}/", []).append(vars(piece))
+    return {name: Activity.build(rows) for name, rows in by_contract.items()} or {"/": Activity.build([])}
+
+
+def _stretches(pieces: Collection[Piece], card: ExtremaCard) -> list[Stretch]:
+    front_on = {
+        day: front.contract for front in front_contracts(_activity(pieces), card.rolls).fronts for day in front.days
+    }
+    stretches: list[Stretch] = []
+    last = date.min
+    for piece in pieces:
+        if front_on.get(piece.day) == piece.contract:
+            if not stretches or stretches[-1].contract != piece.contract or piece.day - last > LONGEST_BREAK:
+                stretches.append(Stretch(piece.contract, {}))
+            stretches[-1].pieces.setdefault(last := piece.day, []).append(piece)
+    return stretches
+
+
+def _without_a_break(pieces: list[Piece]) -> list[Piece]:
+    """Those since the last long break."""
+    starts = [place for place, (one, after) in enumerate(pairwise(pieces), 1) if after.day - one.day > LONGEST_BREAK]
+    return pieces[max(starts, default=0) :]
 
 
 def _require_like_training(card: ExtremaCard, instrument: Instrument, book: bool) -> None:
@@ -112,26 +135,3 @@ def _require_like_training(card: ExtremaCard, instrument: Instrument, book: bool
         )
     if not book and (missing := [name for name in card.fit.features if needs_book(name)]):
         raise InputError(f"The model uses {', '.join(missing)}, which need the book's sizes, and --ticks has none.")
-
-
-def _leading_up_to(incoming: pl.DataFrame, remembered: Mapping[str, pl.DataFrame]) -> list[str]:
-    """The partitions that run up to `incoming` with no long break. Of any that overlap, the latest is kept."""
-    if not remembered:
-        return []
-    parts = activity_rows(remembered).group_by("part", "contract").agg(pl.col("first").min(), pl.col("last").max())
-    opening = incoming["first"].sort()[0]
-    # Ticks cannot be cut, and leaving such a partition out would leave a hole before the input.
-    cut = parts.filter(pl.col("contract").is_in(incoming["contract"].to_list()), pl.col("first") < opening)
-    if (cut := cut.filter(pl.col("last") >= opening).sort("first")).height:
-        raise InputError(
-            f"--ticks starts at {opening:%Y-%m-%d %H:%M:%S} UTC, inside ticks that were scored before. Give the input "
-            f"from {cut['first'][0]:%Y-%m-%d %H:%M:%S} or after {cut['last'][0]:%Y-%m-%d %H:%M:%S}, or add --no-resume."
-        )
-    chain, reached, earliest = [], opening, dict[str, datetime]()
-    for part, contract, first, last in parts.sort("last", "first", "part", descending=[True, False, False]).iter_rows():
-        if last < reached - LONGEST_BREAK:
-            break
-        if last < earliest.get(contract, opening):
-            chain.append(part)
-            earliest[contract], reached = first, min(reached, first)
-    return chain

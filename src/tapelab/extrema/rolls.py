@@ -1,6 +1,7 @@
 """Which contract is traded on each day."""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from datetime import date, timedelta
 from typing import NamedTuple, get_args
@@ -171,14 +172,16 @@ def _front_by_day(rows: pl.DataFrame, rules: RollRules) -> dict[date, str | None
         unnamed = ", ".join(contract for contract, month in expiry.items() if month is None)
         raise InputError(f"--roll calendar needs contracts named like ESH24, but --ticks has {unnamed}.")
     fronts: dict[date, str | None] = {}
-    front, left, before = None, set[str | None](), dict[str, float]()
+    front, left, before = None, set[str | None](), Counter[str]()
     first_day, excused, thin = dict(first_seen), False, list[tuple[date, str]]()
 
     def behind(contract: str, day: date) -> bool:
         return first_day[contract] < day and before.get(contract, 0) < before.get(front or "", 0)
 
-    for (day,), today in rows.group_by("day", maintain_order=True):
-        volumes = dict(today.group_by("contract").agg(pl.col("volume").sum()).rows())
+    by_day: dict[date, Counter[str]] = defaultdict(Counter)
+    for day, contract, volume in rows.select("day", "contract", "volume").iter_rows():
+        by_day[day][contract] += volume
+    for day, volumes in by_day.items():
         nearest = sorted(set(volumes) - left, key=lambda contract: (expiry[contract] or date.max, contract))
         # A front contract that is missing for a day, as when a Saturday has one stray trade, keeps its place.
         excused = not excused and front not in volumes and all(behind(one, day) for one in nearest)

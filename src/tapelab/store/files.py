@@ -1,6 +1,6 @@
 """The store: a folder or URL with a disposable `cache/` and a lasting `state/`.
 
-Data goes under a unique name and the small file that names it goes last. No data is renamed or locked,
+Data goes under a unique name and the small file that names it goes last. No data is changed or locked,
 so object stores, killed workers and two runs at once are all safe.
 """
 
@@ -8,6 +8,7 @@ import fcntl
 import hashlib
 import io
 import os
+import shlex
 import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Iterator
@@ -18,7 +19,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import polars as pl
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 from upath import UPath
 
 from tapelab.errors import CacheLostError, InputError
@@ -81,12 +82,19 @@ class Store:
         with suppress(FileNotFoundError):
             if digest_of(data := self.read_path(ref.path)) == ref.digest:
                 return data
-            if ref.path.startswith("cache/"):
-                self.remove(ref.path)
-        trouble = f"{self.root}/{ref.path} is missing or damaged"
-        if ref.path.startswith("cache/"):
-            raise CacheLostError(trouble)
-        raise InputError(f"{trouble}; restore it from a backup")
+        if not ref.path.startswith("cache/"):
+            raise self.damaged(ref.path)
+        with suppress(FileNotFoundError):
+            self.remove(ref.path)
+        raise CacheLostError(f"{self.root}/{ref.path} is missing or damaged")
+
+    def damaged(self, path: str) -> InputError:
+        """The error for a file of state/, which nothing can make again."""
+        return InputError(
+            f"{self.root}/{path} is missing or damaged. Restore it from a backup. Without one, run "
+            f"`tapelab store forget {shlex.quote(path)} --store {shlex.quote(self.root)}` to go on without what was "
+            "saved with it, and then score those days or promote that model again."
+        )
 
     def load(self, ref: Ref, kind: Any = Any) -> Any:
         """A table, a JSON value as `kind`, or bytes."""
@@ -116,15 +124,25 @@ class Store:
                 return data
         return None
 
-    def commit(self, path: str, shape: TypeAdapter[T], manifest: T) -> None:
-        self.write(path, shape.dump_json(manifest))
+    def write_whole(self, path: str, data: bytes) -> None:
+        """The file appears whole or not at all, as any does in an object store."""
+        if self._root.protocol:
+            return self.write(path, data)
+        self.write(f"{path}.partial", data)
+        Path(self.root, f"{path}.partial").replace(Path(self.root, path))
 
-    def committed(self, path: str, shape: TypeAdapter[T]) -> T | None:
-        """None if the manifest is missing, or its writer was stopped halfway."""
-        try:
-            return shape.validate_json(self.read_path(path))
-        except (FileNotFoundError, ValidationError):
-            return None
+    def listing(self, folder: str, sized: bool = True) -> dict[str, int]:
+        """The files and folders in `folder`, by their paths within the store, and with `sized` their bytes."""
+        if not self._root.protocol:  # fsspec takes ten times as long, which a journal of years would feel
+            with suppress(FileNotFoundError), os.scandir(Path(self.root, folder)) as entries:
+                shown = (entry for entry in entries if not entry.name.endswith(".partial"))
+                return {f"{folder}/{entry.name}": entry.stat().st_size if sized else 0 for entry in shown}
+            return {}
+        self._root.fs.invalidate_cache()
+        with suppress(FileNotFoundError):
+            listed = self._request(lambda: self._root.fs.ls((self._root / folder).path, detail=True))
+            return {f"{folder}/{about['name'].rpartition('/')[2]}": about["size"] for about in listed}
+        return {}
 
     def names(self, folder: str, pattern: str) -> list[str]:
         self._root.fs.invalidate_cache()
@@ -139,7 +157,7 @@ class Store:
         self._request(lambda: self._root.fs.rm((self._root / path).path, recursive=True))
 
     def read_path(self, path: str) -> bytes:
-        return self._request((self._root / path).read_bytes)
+        return self._request((self._root / path if self._root.protocol else Path(self.root, path)).read_bytes)
 
     @property
     def runs_folder(self) -> Path:
@@ -162,6 +180,15 @@ class Store:
                 raise InputError(f"a run is using the store {self.root}; try again when it has ended") from None
             except OSError:  # a file system with no locks, where a run that loses its files makes them again
                 pass
+            yield
+
+    @contextmanager
+    def turn_at(self, name: str) -> Iterator[None]:
+        """Wait until no other run on this machine, or on one that shares the store's folder, has its turn at `name`."""
+        (locks := self._local_root() / ".locks").mkdir(exist_ok=True)
+        with (locks / digest_of(f"{self.root}/{name}".encode())).open("a") as file:
+            with suppress(OSError):  # a file system with no locks
+                fcntl.flock(file, fcntl.LOCK_EX)
             yield
 
     def _local_root(self) -> Path:

@@ -24,7 +24,7 @@ def write_score_report(
     instrument = scope.terms.instrument
     items: list[Figure | Table] = [_profit_curve(trades, instrument.sign)] if trades.height > 1 else []
     for rows, caption in (
-        (open_position, "The open position, at the last price."),
+        (open_position, "The open position, at the newest price."),
         (trades, "The latest closed trades."),
     ):
         if rows.height:
@@ -55,7 +55,7 @@ def write_score_report(
         counts={
             "trades_read": scope.trades_read,
             "days_scored": len(scope.days),
-            "days_resumed": len(scope.resumed),
+            "days_resumed": scope.days_resumed,
             "approaches": decisions.height,
             "approaches_taken": int(decisions["take"].sum()),
             "trades_made": trades.height,
@@ -74,22 +74,29 @@ def _notes(card: ExtremaCard, scope: Scope) -> list[str]:
     ]
     if scope.terms.fills != card.fills:
         notes.append(f"The model was tested under {card.fills} fills, for which this input lacks the book’s sizes.")
-    if scope.resumed:
+    if scope.days_resumed:
         notes.append(
-            f"Levels and any open position go on from the ticks of {scope.resumed[0]} to {scope.resumed[-1]}, which "
-            "this store kept when it scored them. --no-resume uses the input alone."
+            "Levels and any open position go on from the ticks of the days before, which this store kept when it "
+            "scored them. --no-resume uses the input alone."
         )
-    elif scope.contracts[0].after is None:
+    elif scope.after is None:
         notes.append(f"No earlier ticks were at hand, so there are no levels before tick {card.levels.window:,}.")
+    if scope.before:
+        notes.append("Later days had been scored already. Their record and the open position follow this input too.")
+    if scope.joined:
+        notes.append(
+            f"An earlier scoring gave other hours of {', '.join(map(str, scope.joined))}, and they are used too. If "
+            "they were wrong, take the day back with `tapelab record withdraw` and score it again."
+        )
     if scope.skipped:
         notes.append(
             f"The store has no ticks of {', '.join(map(str, scope.skipped))}. If the market was open, levels and "
-            "positions were carried over the hole, and these results differ from those of the whole input."
+            "positions were carried over the hole. Scoring the missing days mends the record."
         )
     if seen := [day for day in scope.days if day <= card.data_end]:
         notes.append(
             f"{len(seen):,} of these days are not after the model’s own data, which ends on {card.data_end}. "
-            "Their profit is no test of it."
+            "Their profit is no test of it, and the record leaves them out."
         )
     return notes
 
