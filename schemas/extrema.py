@@ -106,6 +106,14 @@ class Features(Level):
 
     values: pl.Float32 = pa.Field(alias=r"^((PL|MS)\d+(_\d+)?|oriented_\w+|headroom)$", regex=True, nullable=True)
 
+    class Config:
+        strict = False  # a user's own features may have any name
+
+    @pa.dataframe_check(error="a feature must hold single-precision floats")
+    @classmethod
+    def own_are_floats(cls, data: pa.PolarsData) -> bool:
+        return set(data.lazyframe.drop("contract", "peak").collect_schema().values()) == {pl.Float32()}
+
 
 class Orders(Level):
     """What would become of an order at each approach, if it were sent."""
@@ -145,13 +153,13 @@ class Selection(Table):
 
     model: pl.String
     rebound_size: pl.Int32
-    stage: pl.String = pa.Field(isin=["elimination", "grid"])
+    stage: pl.String = pa.Field(isin=["elimination", "grid", "own"])  # the last is a user's classifier
     features: pl.Int32
-    depth: pl.Int32
-    iterations: pl.Int32
-    l2: pl.Float64
-    learning_rate: pl.Float64
-    has_time: pl.Boolean
+    depth: pl.Int32 = pa.Field(nullable=True)
+    iterations: pl.Int32 = pa.Field(nullable=True)
+    l2: pl.Float64 = pa.Field(nullable=True)
+    learning_rate: pl.Float64 = pa.Field(nullable=True)
+    has_time: pl.Boolean = pa.Field(nullable=True)
     precision: pl.Float64
     chosen: pl.Boolean
 

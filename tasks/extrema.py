@@ -15,10 +15,13 @@ if TYPE_CHECKING:
     from tapelab.extrema.fills import set_crossing_terms, set_trading_terms, simulate_orders
     from tapelab.extrema.levels import find_levels, follow_crossings
     from tapelab.extrema.model import write_card
+    from tapelab.extrema.own_features import add_own_features, require_same_columns
+    from tapelab.extrema.own_finding import compare_own_features, judge_own_features
     from tapelab.extrema.performance import pool_statistics
     from tapelab.extrema.pieces import cut_by_trading_day
     from tapelab.extrema.placebos import pool_placebos, trade_placebos
     from tapelab.extrema.report.crossing import write_crossing_report
+    from tapelab.extrema.report.own import write_own_report
     from tapelab.extrema.report.scores import write_score_report
     from tapelab.extrema.report.study import write_report
     from tapelab.extrema.rolls import front_contracts

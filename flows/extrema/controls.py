@@ -14,7 +14,15 @@ def baselines(params: Params, contracts: Contracts, tests: Tests, tested: Tested
     borders, count, seed = params.search().borders, params.shuffle_count(), params.seed
     shuffled = {
         span: steps.train_on_shuffled_labels(
-            one.training.examples, one.training.features, one.fits[one.headline], made, features, borders, count, seed
+            one.training.examples,
+            one.training.features,
+            one.fits[one.headline],
+            made,
+            features,
+            borders,
+            count,
+            seed,
+            one.own,
         )
         for span, (_, one, features, made) in tests.items()
     }

@@ -10,6 +10,7 @@ from tapelab.extrema.checkpoints import Restart
 from tapelab.extrema.resume import Scope, Stretch
 from tapelab.flows.extrema import market
 from tapelab.flows.extrema.kept_ticks import Held
+from tapelab.flows.extrema.own import OwnCode
 from tapelab.store.files import digest_of
 from tapelab.tasks import extrema as steps
 
@@ -25,8 +26,16 @@ class Replayed(NamedTuple):
 
 
 def replay(
-    recorder: Recorder, saved: Any, card: ExtremaCard, scope: Scope, stretch: Stretch, held: Held, ended: bool
+    recorder: Recorder,
+    saved: Any,
+    card: ExtremaCard,
+    code: OwnCode,
+    scope: Scope,
+    stretch: Stretch,
+    held: Held,
+    ended: bool,
 ) -> Replayed:
+    """A user's own feature may remember any amount of the past, so a model that has one takes no checkpoint."""
     names, contract, terms = _checkpoint_names(stretch, held, scope), stretch.contract, scope.terms
     recalled = (recorder.recall(names[day]) for day in reversed(names) if day < scope.days[0])
     bases = next(filter(None, recalled), {})  # by the day that they were kept on, once the next two are taken out
@@ -38,13 +47,18 @@ def replay(
     ticks, tick_size = resumed.ticks, terms.instrument.tick_size
     levels = steps.find_levels(ticks, contract, terms.levels, tick_size, resumed.since, resumed.waiting)
     outcomes, features = levels, steps.compute_features(ticks, levels, card.features, scope.book)
+    if code.features and card.own_features:
+        oriented, columns = card.features.oriented, card.own_features.columns
+        features = steps.add_own_features(
+            ticks, levels, features, code.features, contract, tick_size, oriented, columns, check=False
+        ).features
     if terms.strategy == "crossing":
         outcomes = steps.follow_crossings(ticks, levels, terms.levels.stop)
         features = steps.add_headroom(ticks, outcomes, features, terms.levels.window)
     orders = market.simulate_orders({contract: ticks}, {contract: outcomes}, terms)[contract]
-    scored = steps.score_stretch(saved, outcomes, features, orders, resumed.numbers, ended)
+    scored = steps.score_stretch(saved, outcomes, features, orders, resumed.numbers, ended, code.classifier)
 
-    latest = [day for day in days[-CHECKPOINTS:] if restart is None or day > restart.day]
+    latest = [day for day in days[-CHECKPOINTS:] if not code.features and (restart is None or day > restart.day)]
     taken = {day: steps.take_checkpoint(resumed, levels, outcomes, orders, card, day) for day in latest}
     for day, one in taken.items():
         needed = set(map(str, load(one.waiting)["kept_on"]))

@@ -7,7 +7,7 @@ from tapelab.extrema.instruments import Sessions
 from tapelab.extrema.params import Score, group
 from tapelab.extrema.record import standard_of
 from tapelab.extrema.resume import other_product, plan_scoring, with_the_models_product
-from tapelab.flows.extrema import market
+from tapelab.flows.extrema import market, own
 from tapelab.flows.extrema.kept_ticks import Memory, cut_into_pieces, recall_pieces
 from tapelab.flows.extrema.replay import replay
 from tapelab.flows.study_flow import study_flow
@@ -20,6 +20,7 @@ def score(run: Run, params: Score) -> Summary:
     """Apply a saved model to new ticks, going on from the days scored before, and record its decisions."""
     saved = run.saved_model(params.model)
     card = load(steps.read_card(saved[CARD_FILE]), ExtremaCard)
+    code = own.code_needed(card, params)
     product = other_product(params, card)
     params, instrument = with_the_models_product(params, card)
     days, accounts = market.read_days(run, params, instrument, start=None)
@@ -34,7 +35,7 @@ def score(run: Run, params: Score) -> Summary:
     new, earlier = ([piece for piece, _ in some.values()] for some in (read, memory.held))
     scope, stretches = plan_scoring(new, earlier, card, instrument, params)
     held = memory.held | incoming
-    replayed = [replay(recorder, saved, card, scope, one, held, one is not stretches[-1]) for one in stretches]
+    replayed = [replay(recorder, saved, card, code, scope, one, held, one is not stretches[-1]) for one in stretches]
 
     # The record gets the input's days, and again those of its own days that the replay may have changed.
     again = {piece.day for piece, _ in held.values()} & set(recorder.days())

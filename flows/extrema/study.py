@@ -1,15 +1,10 @@
 """Will price rebound from a recent extreme or cross it, and does trading that pay?"""
 
-from tapelab.engine.arguments import load
-from tapelab.engine.graph import labelled
-from tapelab.engine.run import Run
-from tapelab.extrema.card import strategy_to_save
+from tapelab.engine.run import Run, Tables
 from tapelab.extrema.params import Params
-from tapelab.flows.extrema import controls, crossing, market, models, strategy, trading
+from tapelab.flows.extrema import judging, market, models, own, strategy, trading
 from tapelab.flows.study_flow import study_flow
 from tapelab.results import Summary
-from tapelab.schemas.extrema import Placebos
-from tapelab.statistics.findings import Verdict
 from tapelab.tasks import extrema as steps
 
 
@@ -27,31 +22,20 @@ def method(run: Run, params: Params, with_controls: bool = True) -> Summary:
     days, accounts = market.read_days(run, params, params.product(), params.start)
     market.recognise_market(run, days, params.product())
     calendar, contracts = market.front_contracts(params, days)
+    contracts, own_columns = own.add_features(params, contracts)
 
     rebound = strategy.train_and_trade(params, calendar, contracts)
-    shap, profits = models.explain(rebound.tests), rebound.profits
-    statistics, chart = trading.backtest(run, contracts, rebound.tested, rebound.trades, profits, params.capital)
+    shap, trades = models.explain(rebound.tests), rebound.trades
+    statistics, chart = trading.backtest(run, contracts, rebound.tested, trades, rebound.profits, params.capital)
 
-    tried, additions, tables = {"rebound": rebound}, [], {"features": contracts.features, "statistics": statistics}
-    if with_controls:
-        controlled = strategy.control(params, rebound)
-        profits = controlled.profits | controls.baselines(params, contracts, rebound.tests, rebound.tested)
-        placebos, earnings = controlled.placebos, {"rebound": controlled.earnings}
-        if params.crossing:
-            with labelled("crossing"):
-                tried["crossing"] = strategy.train_and_trade(params, calendar, market.for_crossing(contracts))
-                controlled = strategy.control(params, tried["crossing"])
-                addition, its_tables = crossing.describe(run, params, tried["crossing"], controlled)
-            earnings["crossing"], additions, tables = controlled.earnings, [addition], tables | its_tables
-            tables["features"] = tried["crossing"].contracts.features
-        verdict = steps.judge_study(earnings, contracts.terms, params.prefer, params.seed)
-    else:
-        placebos, verdict = run.empty(Placebos), Verdict(findings={})
+    judged = (
+        judging.judge(run, params, calendar, rebound, own_columns) if with_controls else judging.unjudged(run, rebound)
+    )
+    chosen = judged.to_save
+    saved = models.files_to_save(params, chosen.contracts, chosen.plan, chosen.trained, own_columns)
 
-    chosen = tried[strategy_to_save(load(verdict, Verdict).findings, params.prefer)] if with_controls else rebound
-    saved = models.files_to_save(params, chosen.contracts, chosen.plan, chosen.trained)
     report = steps.write_report(
-        verdict=verdict,
+        verdict=judged.verdict,
         calendar=calendar,
         ticks={name: len(ticks) for name, ticks in contracts.ticks.items()},
         sample=next(iter(contracts.ticks.values())),
@@ -59,12 +43,18 @@ def method(run: Run, params: Params, with_controls: bool = True) -> Summary:
         fits=models.fits_of(rebound.trained),
         predictions=rebound.predictions,
         shap=shap,
-        profits=profits,
-        placebos=placebos,
-        trades=rebound.trades,
+        profits=judged.profits,
+        placebos=judged.placebos,
+        trades=trades,
         statistics=statistics,
         terms=contracts.terms,
         seed=params.seed,
-        additions=additions,
+        additions=judged.additions,
     )
-    return run.finish(report, tables | strategy.tables(run, rebound, shap, profits, placebos), accounts, saved, chart)
+    tables: Tables = {
+        "features": contracts.features,
+        **strategy.tables(run, rebound, shap, judged.profits, judged.placebos),
+        "statistics": statistics,
+        **judged.tables,
+    }
+    return run.finish(report, tables, accounts, saved, chart)

@@ -31,12 +31,11 @@ def classifier(candidate: Candidate, seed: int, **options: Any) -> CatBoostClass
         has_time=candidate.has_time,
         boosting_type="Plain",
         leaf_estimation_iterations=10,  # the default, which CatBoost lowers for a short run on few features
-        auto_class_weights="Balanced",
         random_seed=seed,
         thread_count=THREADS,
         allow_writing_files=False,
         verbose=False,
-        **options,
+        **{"auto_class_weights": "Balanced"} | options,
     )
 
 

@@ -9,9 +9,11 @@ from pydantic import BaseModel
 from tapelab.extrema.instruments import Instrument
 from tapelab.extrema.rules import FeatureRules, LevelRules, RealFills, RollRules, Strategy
 from tapelab.models import ModelCard
+from tapelab.own.code import Stamp
+from tapelab.own.features import OwnFeatures
 from tapelab.statistics.findings import Finding
 
-MODEL_FILE, CARD_FILE = "model.cbm", "model.json"
+CARD_FILE = "model.json"
 
 
 class Candidate(NamedTuple):
@@ -22,13 +24,22 @@ class Candidate(NamedTuple):
     has_time: bool = True
 
 
+class OwnClassifier(BaseModel):
+    """A user's classifier, where it beat every candidate of the grid."""
+
+    name: str
+    needs: Stamp | None  # None if it is made of scikit-learn's own parts, and so loads without the user's code
+    centre: float  # its mean probability on the training touches, which `learners.balanced` moves to a half
+
+
 class ReboundFit(BaseModel):
     """One rebound size's model. Its precision and profit are those of the folds within the training data."""
 
     rebound_size: int
     features: list[str]  # in the order of the model's columns
-    importance: list[float]  # CatBoost's, of each feature, in percent
-    candidate: Candidate
+    importance: list[float]  # CatBoost's, of each feature, in percent; empty for a user's classifier
+    candidate: Candidate  # the best of the grid
+    own: OwnClassifier | None = None  # what is used in its place
     threshold: float
     precision: float
     profit: float
@@ -50,11 +61,21 @@ class ExtremaCard(ModelCard):
     features: FeatureRules
     fills: RealFills
     latency_ms: float
+    own_features: OwnFeatures | None = None  # only if the model uses any of their columns
 
 
 def headline(fits: Iterable[ReboundFit]) -> ReboundFit:
     """The size that did best in the training folds: a rebound's by its profit, and a crossing's by its evidence."""
     return max(fits, key=lambda fit: (fit.profit if fit.evidence is None else fit.evidence, fit.rebound_size))
+
+
+def model_file(fit: ReboundFit) -> str:
+    return "classifier.skops" if fit.own else "model.cbm"
+
+
+def oriented_name(column: str) -> str:
+    """Of a user's own column, times 1 at a peak and −1 at a trough."""
+    return f"oriented_{column}"
 
 
 def strategy_to_save(findings: Mapping[str, Finding], prefer: Strategy) -> Strategy:

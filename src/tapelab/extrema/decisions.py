@@ -5,22 +5,23 @@ from datetime import date
 
 import numpy as np
 import polars as pl
-from catboost import CatBoostClassifier
 
-from tapelab.extrema.boosting import classifier, from_bytes, matrix, quantised, win_probability
+from tapelab.extrema.boosting import classifier, matrix, quantised, win_probability
 from tapelab.extrema.card import ReboundFit, headline
-from tapelab.extrema.features import KEY
+from tapelab.extrema.features import at_approaches
+from tapelab.extrema.learners import Fitted, balanced, chance_of_win, fit_own, open_model
 from tapelab.extrema.training import labelled
 from tapelab.extrema.turns import one_to_a_process
+from tapelab.own.code import Code
 from tapelab.progress import track
 from tapelab.schemas.extrema import Examples, Features, Levels, Predictions, Shuffled
 from tapelab.schemas.table import DataFrame
 
 
-def decide(model: CatBoostClassifier, fit: ReboundFit, levels: pl.DataFrame, features: pl.DataFrame) -> pl.DataFrame:
+def decide(model: Fitted, fit: ReboundFit, levels: pl.DataFrame, features: pl.DataFrame) -> pl.DataFrame:
     """The approaches among `levels` at the model's rebound size, each with its decision."""
     approaches = levels.filter(rebound_size=fit.rebound_size).drop_nulls("approached").sort("approached", "peak")
-    probability = win_probability(model, matrix(with_features(approaches, features), fit.features))
+    probability = chance_of_win(model, fit, matrix(at_approaches(approaches, features), fit.features))
     return approaches.with_columns(probability=probability, threshold=fit.threshold, take=probability > fit.threshold)
 
 
@@ -32,9 +33,10 @@ def predict_rebounds(
     features: DataFrame[Features],
     first: date,
     last: date,
+    own: Code | None = None,
 ) -> DataFrame[Predictions]:
     tested = levels.filter(pl.col("day").is_between(first, last))
-    decided = pl.concat(decide(from_bytes(models[fit.rebound_size]), fit, tested, features) for fit in fits)
+    decided = pl.concat(decide(open_model(models[fit.rebound_size], fit, own), fit, tested, features) for fit in fits)
     return Predictions.build(
         decided.with_columns(model=pl.lit(name), headline=pl.col("rebound_size") == headline(fits).rebound_size)
     )
@@ -50,19 +52,21 @@ def train_on_shuffled_labels(
     borders: int,
     shuffles: int,
     seed: int,
+    own: Code | None = None,
 ) -> DataFrame[Shuffled]:
     """Each shuffled model takes as many approaches as the real one: those that it rates highest."""
     _, x, y = labelled(examples, training_features, fit.rebound_size, fit.features)
     approaches = predictions.filter("headline")
-    test = matrix(with_features(approaches, features), fit.features)
+    test = matrix(at_approaches(approaches, features), fit.features)
     rng = np.random.default_rng(seed)
     taken = []
     for shuffle in track(range(1, shuffles + 1), "shuffled labels"):
-        model = classifier(fit.candidate, seed).fit(quantised(x, rng.permutation(y), borders))
-        best = np.argsort(-win_probability(model, test), kind="stable")[: int(approaches["take"].sum())]
+        labels = rng.permutation(y)
+        if own and fit.own:
+            fitted, centre = fit_own(own, x, labels, seed)
+            chance = balanced(fitted, test, centre)
+        else:
+            chance = win_probability(classifier(fit.candidate, seed).fit(quantised(x, labels, borders)), test)
+        best = np.argsort(-chance, kind="stable")[: int(approaches["take"].sum())]
         taken.append(approaches[np.sort(best)].with_columns(shuffle=shuffle))
     return Shuffled.build(pl.concat(taken))
-
-
-def with_features(approaches: pl.DataFrame, features: pl.DataFrame) -> pl.DataFrame:
-    return approaches.join(features, on=KEY, how="left", validate="1:1", maintain_order="left")

@@ -62,6 +62,11 @@ def add_headroom(
     return Features.typed(features.with_columns(headroom=headroom.cast(pl.Float32)))
 
 
+def at_approaches(approaches: pl.DataFrame, features: pl.DataFrame) -> pl.DataFrame:
+    """The features of each row, and no other column of it, since a user's feature may have any name."""
+    return approaches.select(KEY).join(features, on=KEY, how="left", validate="m:1", maintain_order="left")
+
+
 def needs_book(feature: str) -> bool:
     return any(feature == name or feature.startswith(f"{name}_") for name in BOOK_FEATURES)
 

@@ -5,7 +5,7 @@ In price steps, the fair price moves from one trade to the next by
     drift + volatility × Student's t with 4 degrees of freedom, scaled to a variance of 1.
 
 The bid is the step below it and the ask the step above. A hidden pressure, of about ±1, sets the odds that a trade is
-a purchase. The worlds differ only in that pressure and in the drift.
+a purchase, or in one world how soon it comes. The worlds differ only in that pressure and in the drift.
 """
 
 from typing import NamedTuple
@@ -24,6 +24,7 @@ VOLATILITY = 0.35  # the median, in steps a trade
 VOLATILITY_SPREAD, VOLATILITY_MEMORY = 0.35, 3000  # of its logarithm; in trades
 PRESSURE_MEMORY = 300  # trades
 BUYING = 0.7  # the log odds of a purchase at a pressure of 1
+HURRY = 0.5  # how much that pressure shortens the logarithm of the wait for a purchase, in hurried-flow
 DRIFT = 0.025  # steps a trade: 2.5% of the first price in a day of 20,000 trades
 FORESIGHT, HORIZON = 0.7, 600  # signed flow's correlation with the coming move, and that move's length in trades
 CREEP, CRASH = 0.0125, 250  # the rise in steps a trade, and the mean fall in steps of the crashes that undo it
@@ -49,7 +50,7 @@ def simulate_trades(
     noise = volatility * shocks.standard_t(4, count) / np.sqrt(2)
     pressure = _autoregression(pressures, count, PRESSURE_MEMORY)
     match world:
-        case "signed-flow":
+        case "signed-flow" | "hurried-flow":
             informed = signal * FORESIGHT
             pressure = informed * _coming_move(noise / volatility) + np.sqrt(1 - informed**2) * pressure
             fair = np.cumsum(noise)
@@ -63,8 +64,14 @@ def simulate_trades(
             fair = np.cumsum(noise + DRIFT * pressure)
         case _:
             fair = np.cumsum(noise)
-    side = np.where(sides.random(count) < expit(BUYING * pressure), 1, -1)
+    side = np.where(sides.random(count) < expit(BUYING * pressure * (world != "hurried-flow")), 1, -1)
     return Trades(first_price + np.floor(fair).astype(np.int64), side, pressure)
+
+
+def hurried(moments: Floats, trades: Trades) -> Floats:
+    """The moments again, with a shorter wait before a trade that goes with the pressure and a longer one otherwise."""
+    waits = np.diff(moments, prepend=0) * np.exp(-HURRY * trades.side * trades.pressure).reshape(moments.shape)
+    return waits.cumsum(axis=1) / waits.sum(axis=1, keepdims=True) * moments[:, -1:]
 
 
 def _direction_of_drift(world: WorldName, rng: np.random.Generator, moments: Floats) -> Floats:

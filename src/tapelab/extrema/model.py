@@ -1,4 +1,4 @@
-"""A run's model/: CatBoost's trees, and their card."""
+"""A run's model/: CatBoost's trees or a user's classifier, and the card."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,26 +6,30 @@ from typing import Self
 
 import numpy as np
 import polars as pl
-from catboost import CatBoostClassifier
 from numpy.typing import NDArray
 
-from tapelab.extrema.boosting import from_bytes, matrix, win_probability
-from tapelab.extrema.card import CARD_FILE, MODEL_FILE, ExtremaCard, ReboundFit
+from tapelab.extrema.boosting import matrix
+from tapelab.extrema.card import CARD_FILE, ExtremaCard, ReboundFit, model_file, oriented_name
 from tapelab.extrema.features import KEY
+from tapelab.extrema.learners import Fitted, chance_of_win, open_model
 from tapelab.extrema.rolls import Front, root_of
 from tapelab.extrema.rules import FeatureRules, RollRules, Strategy, Terms
 from tapelab.extrema.walk import Training
 from tapelab.models import SavedModel
+from tapelab.own.code import Code
+from tapelab.own.features import OwnFeatures
 
 
 @dataclass(frozen=True)
 class Model(SavedModel):
     card: ExtremaCard
-    classifier: CatBoostClassifier
+    classifier: Fitted
 
     @classmethod
-    def load(cls, files: Mapping[str, bytes]) -> Self:
-        return cls(ExtremaCard.from_bytes(files[CARD_FILE]), from_bytes(files[MODEL_FILE]))
+    def load(cls, files: Mapping[str, bytes], own: Code | None = None) -> Self:
+        """`own` is the `--classifier`, which only a model with a class of the user's needs."""
+        card = ExtremaCard.from_bytes(files[CARD_FILE])
+        return cls(card, open_model(files[model_file(card.fit)], card.fit, own))
 
     def predict(self, features: pl.DataFrame) -> pl.DataFrame:
         """`rebound` or `crossing` for each row of a `features` table, and the probability of that call."""
@@ -38,7 +42,7 @@ class Model(SavedModel):
 
     def probability(self, features: pl.DataFrame) -> NDArray[np.float64]:
         """Of `card.strategy`'s outcome, for each row of `features`. The model takes those above its threshold."""
-        return win_probability(self.classifier, matrix(features, self.card.fit.features))
+        return chance_of_win(self.classifier, self.card.fit, matrix(features, self.card.fit.features))
 
 
 def called(taken: pl.Expr, strategy: Strategy) -> pl.Expr:
@@ -55,8 +59,10 @@ def write_card(
     features: FeatureRules,
     preset: str | None,
     root: str | None,
+    own: OwnFeatures | None,
 ) -> bytes:
     """The card's file. Its exact bytes are part of the model's name."""
+    uses_own = own and any({name, oriented_name(name)} & set(fit.features) for name in own.columns)
     return ExtremaCard(
         strategy=terms.strategy,
         trained_on=training.name,
@@ -70,4 +76,5 @@ def write_card(
         features=features,
         fills=terms.fills,
         latency_ms=terms.latency_ms,
+        own_features=own if uses_own else None,
     ).to_bytes()

@@ -21,6 +21,7 @@ from tapelab.extrema.rules import (
 from tapelab.extrema.worlds import WorldName
 from tapelab.markets.currencies import currency_of
 from tapelab.markets.options import MarketOptions
+from tapelab.own.options import ClassifierOption, FeaturesOption
 from tapelab.params import Paths, RunParams, ScoreParams, Settings, SimulationParams
 from tapelab.readers.options import ReadOptions
 
@@ -104,7 +105,7 @@ class Market(MarketOptions, Settings):
         )
 
 
-class Params(SplitRules, FeatureRules, LevelRules, RollRules, RunParams, Market):
+class Params(ClassifierOption, FeaturesOption, SplitRules, FeatureRules, LevelRules, RollRules, RunParams, Market):
     fills: RealFills | None = Field(
         None, description="The fills of the headline and verdict. Default: queue with book sizes, else through."
     )
@@ -172,7 +173,7 @@ def product_named(params: Market) -> str | None:
     return (params.root or params.instrument or "").upper() or None
 
 
-class Score(ScoreParams, Market):
+class Score(ClassifierOption, FeaturesOption, ScoreParams, Market):
     resume: bool = Field(
         True, description="Go on from the days just before, if this store scored them, and keep these for the next."
     )
@@ -180,7 +181,7 @@ class Score(ScoreParams, Market):
 
 class Simulation(SimulationParams):
     world: WorldName = Field(
-        "level-flow", description="The market. Only level-flow, signed-flow and breakouts hold a signal."
+        "level-flow", description="The market. Breakouts and those named for a flow hold a signal."
     )
     contracts: int = Field(3, ge=1, le=120, description="Contracts, which trade one after another.")
     days: int = Field(15, ge=1, le=260, description="Trading days a contract.")

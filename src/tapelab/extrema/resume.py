@@ -135,3 +135,5 @@ def _require_like_training(card: ExtremaCard, instrument: Instrument, book: bool
         )
     if not book and (missing := [name for name in card.fit.features if needs_book(name)]):
         raise InputError(f"The model uses {', '.join(missing)}, which need the book's sizes, and --ticks has none.")
+    if not book and card.own_features and card.fills != "through":
+        raise InputError("The model's own features were made from ticks with the book's sizes, and --ticks has none.")

@@ -11,6 +11,7 @@ from tapelab.extrema.fills import filled, sendable
 from tapelab.extrema.model import Model, called
 from tapelab.extrema.resume import Scope
 from tapelab.extrema.rules import Strategy
+from tapelab.own.code import Code
 from tapelab.schemas.extrema import Decisions, Features, Levels, Orders, TickNumbers, Trades
 from tapelab.schemas.records import ScoredDays, TradedPredictions
 from tapelab.schemas.table import DataFrame
@@ -39,9 +40,10 @@ def score_stretch(
     orders: DataFrame[Orders],
     numbers: DataFrame[TickNumbers],
     ended: bool,
+    classifier: Code | None = None,
 ) -> ScoredStretch:
     """If the stretch has `ended`, a position is closed at its last price."""
-    model = Model.load(files)
+    model = Model.load(files, classifier)
     decided = decide(model.classifier, model.card.fit, levels, features)
     order = decided.select("peak").join(orders, on="peak", validate="1:1", maintain_order="left")
     sent = pl.Series(sendable(*(column.to_numpy() for column in (order["sent"], order["free"], decided["take"]))))

@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 
 from tapelab.extrema.boosting import THREADS, Labels, Matrix, classifier, quantised, varying, win_probability
 from tapelab.extrema.card import Candidate
+from tapelab.extrema.learners import balanced, fit_own
 from tapelab.extrema.rules import Search
+from tapelab.own.code import Code
 from tapelab.progress import track
 from tapelab.statistics.splits import Fold
 
@@ -90,13 +92,21 @@ def grid(x: Matrix, y: Labels, folds: Sequence[Fold], search: Search, seed: int)
         longest = Candidate(depth, max(search.iterations), l2, rate)
         models = [(classifier(longest, seed).fit(train), test) for train, test in pools]
         for iterations in search.iterations:
-            chances = [win_probability(model, test, iterations) for model, test in models]
-            scores = [
-                precision(y[fold.test], p > 0.5, search.min_share) for fold, p in zip(folds, chances, strict=True)
-            ]
-            trial = GridTrial(float(np.mean(scores)), np.concatenate(chances))
+            trial = _scored([win_probability(model, test, iterations) for model, test in models], y, folds, search)
             trials |= {Candidate(depth, iterations, l2, rate, has_time): trial for has_time in search.has_time}
     return dict(sorted(trials.items(), key=lambda item: item[0][:4]))
+
+
+def try_own(code: Code, x: Matrix, y: Labels, folds: Sequence[Fold], search: Search, seed: int) -> GridTrial:
+    """A user's classifier, as one more candidate of the grid."""
+    fits = [fit_own(code, x[fold.train], y[fold.train], seed) for fold in folds]
+    chances = [balanced(fitted, x[fold.test], centre) for fold, (fitted, centre) in zip(folds, fits, strict=True)]
+    return _scored(chances, y, folds, search)
+
+
+def _scored(chances: Sequence[NDArray[np.float64]], y: Labels, folds: Sequence[Fold], search: Search) -> GridTrial:
+    scores = [precision(y[fold.test], p > 0.5, search.min_share) for fold, p in zip(folds, chances, strict=True)]
+    return GridTrial(float(np.mean(scores)), np.concatenate(chances))
 
 
 def _rounds(

@@ -17,7 +17,7 @@ from scipy.special import expit
 
 from tapelab.extrema.instruments import GLOBEX, preset
 from tapelab.extrema.levels import find_levels
-from tapelab.extrema.markets import simulate_trades
+from tapelab.extrema.markets import hurried, simulate_trades
 from tapelab.extrema.params import Simulation
 from tapelab.extrema.rolls import MONTH_CODES
 from tapelab.extrema.rules import LevelRules
@@ -97,8 +97,9 @@ def _level_flow(params: Simulation, rng: np.random.Generator, days: Times, first
 def _around_fair_price(params: Simulation, rng: np.random.Generator, days: Times, first_price: int) -> pl.DataFrame:
     market, clock, volumes, book = rng.spawn(4)
     moments = np.sort(clock.random((params.days, 2 * params.ticks_per_day)))
-    bid, side, _ = simulate_trades(params.world, market, moments, first_price, params.signal)
-    return _events(book, _times(days, moments), bid, side, volumes.geometric(1 / 8, len(side)))
+    trades = simulate_trades(params.world, market, moments, first_price, params.signal)
+    times = _times(days, hurried(moments, trades) if params.world == "hurried-flow" else moments)
+    return _events(book, times, trades.bid, trades.side, volumes.geometric(1 / 8, len(times)))
 
 
 def _times(days: Times, moments: NDArray[np.float64]) -> Times:

@@ -8,11 +8,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tapelab.extrema.boosting import Labels, Matrix, classifier, matrix, quantised, to_bytes, varying
-from tapelab.extrema.card import ReboundFit
-from tapelab.extrema.features import KEY
+from tapelab.extrema.card import OwnClassifier, ReboundFit
+from tapelab.extrema.features import KEY, at_approaches
+from tapelab.extrema.learners import fit_own
 from tapelab.extrema.rules import Search, Strategy
-from tapelab.extrema.search import eliminate, feature_counts, grid, learnable, ranker
+from tapelab.extrema.search import eliminate, feature_counts, grid, learnable, ranker, try_own
 from tapelab.extrema.turns import one_to_a_process
+from tapelab.own import classifier as own_classifier
+from tapelab.own.code import Code
 from tapelab.schemas.extrema import Examples, Features, Selection
 from tapelab.schemas.table import DataFrame
 from tapelab.statistics.splits import forward_folds
@@ -33,7 +36,9 @@ def train_catboost(
     search: Search,
     seed: int,
     strategy: Strategy = "rebound",
+    own: Code | None = None,
 ) -> TrainedTrees:
+    """A user's `own` classifier gets the features that the elimination keeps, and wins if it beats the whole grid."""
     names = features.drop(KEY).columns
     rows, x, y = labelled(examples, features, rebound_size, names)
     starts, ends = (rows[column].to_physical().to_numpy() for column in ("time", "known"))
@@ -51,33 +56,50 @@ def train_catboost(
 
     trials = grid(x, y, folds, search, seed)
     best = max(trials, key=lambda candidate: trials[candidate].precision)
+    own_trial = try_own(own, x, y, folds, search, seed) if own else None
+    if own and own_trial and own_trial.precision > trials[best].precision:
+        winner, importance, (model, own_fit) = own_trial, [], _final_own(own, x, y, seed)
+    else:
+        trees = classifier(best, seed).fit(quantised(x, y, search.borders, names))
+        winner, importance = trials[best], np.nan_to_num(trees.feature_importances_).tolist()
+        model, own_fit = to_bytes(trees), None
+
     profits = rows["profit"].to_numpy()[np.concatenate([fold.test for fold in folds])]
-    threshold, profit = choose_threshold(trials[best].probability, profits, search)
-    model = classifier(best, seed).fit(quantised(x, y, search.borders, names))
+    threshold, profit = choose_threshold(winner.probability, profits, search)
     fit = ReboundFit(
         rebound_size=rebound_size,
         features=names,
-        importance=np.nan_to_num(model.feature_importances_).tolist(),
+        importance=importance,
         candidate=best,
+        own=own_fit,
         threshold=threshold,
-        precision=trials[best].precision,
+        precision=winner.precision,
         profit=profit,
         examples=rows.height,
-        evidence=weaker_evidence(trials[best].probability > threshold, profits) if strategy == "crossing" else None,
+        evidence=weaker_evidence(winner.probability > threshold, profits) if strategy == "crossing" else None,
     )
-    tried = [
+    tried: list[tuple[object, ...]] = [
         ("elimination", count, *ranker(search), score, count == len(names))
         for count, score in elimination.precision.items()
-    ] + [("grid", len(names), *candidate, trial.precision, candidate == best) for candidate, trial in trials.items()]
+    ]
+    tried += [("grid", len(names), *one, trial.precision, one == best and not own_fit) for one, trial in trials.items()]
+    if own_trial:
+        tried.append(("own", len(names), *[None] * len(best), own_trial.precision, bool(own_fit)))
     selection = [dict(zip(Selection.dtypes(), (name, rebound_size, *row), strict=True)) for row in tried]
-    return TrainedTrees(to_bytes(model), fit, Selection.build(selection))
+    return TrainedTrees(model, fit, Selection.build(selection))
+
+
+def _final_own(code: Code, x: Matrix, y: Labels, seed: int) -> tuple[bytes, OwnClassifier]:
+    fitted, centre = fit_own(code, x, y, seed)
+    saved = own_classifier.to_bytes(fitted, code)
+    return saved, OwnClassifier(name=code.name, needs=own_classifier.stamp_if_needed(saved, code), centre=centre)
 
 
 def labelled(
     examples: pl.DataFrame, features: pl.DataFrame, rebound_size: int, names: Sequence[str]
 ) -> tuple[pl.DataFrame, Matrix, Labels]:
-    rows = examples.filter(rebound_size=rebound_size).join(features, on=KEY, validate="1:1", maintain_order="left")
-    return rows, matrix(rows, names), rows["won"].to_numpy()
+    rows = examples.filter(rebound_size=rebound_size)
+    return rows, matrix(at_approaches(rows, features), names), rows["won"].to_numpy()
 
 
 def choose_threshold(

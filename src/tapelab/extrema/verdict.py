@@ -15,7 +15,6 @@ from tapelab.statistics.bootstrap import FEWEST_PERIODS, estimate
 from tapelab.statistics.findings import Check, Claim, Verdict, decide, shortfall
 
 TOUCHES_NEEDED = 200
-SAVES_CROSSING = "The saved model trades for a crossing, and not for a rebound as the paper’s does."
 AMOUNT = "+,.2f"
 
 
@@ -43,14 +42,24 @@ def gather_earnings(
     )
 
 
-def judge_study(earnings: Mapping[str, Earnings], terms: Terms, prefer: Strategy, seed: int) -> Verdict:
+def judge_study(
+    earnings: Mapping[str, Earnings], terms: Terms, prefer: Strategy, seed: int, fee_is_assumed: bool = False
+) -> Verdict:
     """A finding for each strategy in `earnings`. They share the 5%, since either would make the verdict `signal`."""
     claims = {strategy: _pays(strategy, earned, terms, seed) for strategy, earned in earnings.items()}
     detectable = max((claim.effect.detectable or 0) for claim in claims.values() if claim.effect)
     findings = decide(claims)
+    fee = terms.instrument.money(terms.instrument.fee, 2)
+    remarks = {
+        "The saved model trades for a crossing, and not for a rebound as the paper’s does.": (
+            strategy_to_save(findings, prefer) == "crossing"
+        ),
+        f"The fee of {fee} a round trip is assumed, from the paper’s ES. Give this product’s own with --fee, and its "
+        "currency with --currency if that is not dollars.": fee_is_assumed,
+    }
     return Verdict(
         findings=findings,
-        remarks=[SAVES_CROSSING] if strategy_to_save(findings, prefer) == "crossing" else [],
+        remarks=[remark for remark, holds in remarks.items() if holds],
         smallest_effect=(
             f"These test days would have shown a profit of about {terms.instrument.money(detectable)} a day four times "
             "in five."

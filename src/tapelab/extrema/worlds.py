@@ -4,7 +4,9 @@ from typing import Literal
 
 from tapelab.statistics.worlds import World
 
-WorldName = Literal["level-flow", "signed-flow", "bounce", "drift", "clock", "trend-days", "crashes", "breakouts"]
+WorldName = Literal[
+    "level-flow", "signed-flow", "bounce", "drift", "clock", "trend-days", "crashes", "breakouts", "hurried-flow"
+]
 
 WORLDS: dict[str, World] = {
     "level-flow": World(
@@ -29,5 +31,10 @@ WORLDS: dict[str, World] = {
         "Price runs on through a recent extreme when the order flow pushes that way. The other levels are a fair "
         "bet before costs, so no rebound pays.",
         ("crossing",),
+    ),
+    "hurried-flow": World(
+        "Traders who know the next few minutes' move act sooner than the others, though no more often. None of the "
+        "study's features reads the clock, so it takes one of your own to see that.",
+        also_true=("rebound", "crossing"),
     ),
 }

@@ -38,7 +38,9 @@ def model_section(fits: Mapping[str, Sequence[ReboundFit]], touches: pl.DataFram
     if not fits:
         return Section(title="Models", text="There are too few touches to train a model on.")
     rows = [_row(name, fit, fit is headline(group)) for name, group in fits.items() for fit in group]
-    chosen = pl.DataFrame(rows).rename({"size": terms.strategy})
+    chosen = pl.DataFrame(rows, infer_schema_length=None).rename({"size": terms.strategy})
+    if not any(fit.own for group in fits.values() for fit in group):
+        chosen = chosen.drop("model")
     formats = {"fold_precision": ".1%"}
     items: list[Figure | Table] = [
         Table.of(
@@ -58,20 +60,19 @@ def model_section(fits: Mapping[str, Sequence[ReboundFit]], touches: pl.DataFram
 
 
 def _row(name: str, fit: ReboundFit, is_headline: bool) -> dict[str, object]:
-    strongest = [feature for _, feature in sorted(zip(fit.importance, fit.features, strict=True), reverse=True)]
+    strongest = [feature for _, feature in sorted(zip(fit.importance, fit.features, strict=False), reverse=True)]
+    trees = dict(zip(["depth", "trees", "L2", "rate"], [None] * 4 if fit.own else fit.candidate[:4], strict=True))
     return {
         "trained_on": name,
         "size": fit.rebound_size,
         "touches": fit.examples,
         "features": len(fit.features),
-        "depth": fit.candidate.depth,
-        "trees": fit.candidate.iterations,
-        "L2": fit.candidate.l2,
-        "rate": fit.candidate.learning_rate,
+        "model": fit.own.name if fit.own else "CatBoost",
+        **trees,
         "threshold": fit.threshold,
         "fold_precision": fit.precision,
         "headline": is_headline,
-        "strongest_features": ", ".join(strongest[:FEATURES_NAMED]),
+        "strongest_features": ", ".join(strongest[:FEATURES_NAMED]) or None,
     }
 
 
