@@ -117,7 +117,7 @@ def breakouts(tmp_path_factory):
     (folder / "market").mkdir()
     simulate(Simulation(world="breakouts", contracts=2, days=20, seed=1), folder / "market")
     files = sorted((folder / "market").iterdir())
-    product = {"instrument": "ES", "currency": "EUR", "point_value": 50, "fee": 4}
+    product = {"instrument": "ES", "currency": "EUR", "point_value": 50, "fee": 1}
     search = {"rebound_sizes": (7,), "shuffles": 1, "depths": (3,), "offsets": 1}
     flow.study.fn(Params(ticks=files, out=folder / "run", store=str(folder / "store"), **product, **search))
     return folder / "run", files

@@ -230,8 +230,9 @@ def test_scoring_refuses_input_without_a_book_that_the_model_uses(trained):
 def test_one_trade_gives_a_report_with_too_little_data(tmp_path):
     (tmp_path / "one.csv").write_text("Date,Time,Price,Volume\n2024-03-04,09:00:00,5000.25,1\n")
     options = {"ticks": tmp_path / "one.csv", "timezone": "UTC", "out": tmp_path / "run"}
-    summary = flow.study.fn(Params(**options, tick_size=0.25, point_value=50, fee=4))
+    summary = flow.study.fn(Params(**options, tick_size=0.25, point_value=50))
     assert summary.verdict == "too-little-data"
+    assert "The fee of $4.20 a round trip is assumed" in (tmp_path / "run/report.html").read_text()
     assert (summary.counts["trades_read"], summary.counts["ticks"], summary.counts["levels"]) == (1, 1, 0)
     assert summary.metrics["net_profit"] is None
     assert all(table(tmp_path / "run", name).is_empty() for name in TABLES)
@@ -241,7 +242,7 @@ def test_one_trade_gives_a_report_with_too_little_data(tmp_path):
     ("options", "message"),
     [
         ({"instrument": None, "tick_size": 0.25}, "give --instrument"),
-        ({"instrument": None, "tick_size": 1, "point_value": 25}, "--point-value and --fee"),
+        ({"instrument": None, "tick_size": 1, "point_value": 25, "calendar": "XEUR"}, "give --fee, .* in EUR"),
         ({"prefer": "crossing", "crossing": False}, "cannot go with"),
         ({"instrument": "XYZ"}, "is not one of ES"),
         ({"rebound_sizes": [2]}, "more than approach"),
