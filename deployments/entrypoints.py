@@ -3,13 +3,17 @@
 import os
 import time
 from contextlib import ExitStack
+from functools import partial
+from operator import attrgetter
 from typing import Any
 
 from pydantic import BaseModel, Field, create_model
 
+from tapelab.deployments import markets
+from tapelab.deployments.changes import MarketForm, ModelForm, WithdrawForm, promote, roll_back, withdraw
 from tapelab.deployments.deployment import Deployment
 from tapelab.deployments.forms import Form, ScoreForm, StudyForm, form_of, form_of_all
-from tapelab.deployments.outcomes import Outcome, Trigger, outcome_of
+from tapelab.deployments.outcomes import Outcome, Trigger
 from tapelab.deployments.runs import DeployedRun, require_absolute
 from tapelab.deployments.schedules import FETCH_SCHEDULES
 from tapelab.engine import gpu_pool
@@ -27,22 +31,29 @@ class GpuSteps(Form):
 
 
 def _of_study(study: Study) -> list[Deployment]:
-    def run_study(form: BaseModel, trigger: Trigger) -> Outcome:
-        run = DeployedRun(study, form.model_dump(exclude_defaults=True), trigger)
-        return outcome_of(run.run_study(), run.out, scored=False)
+    def work(action: str, form: BaseModel, trigger: Trigger) -> Outcome:
+        run = DeployedRun(study, action, form.model_dump(exclude_defaults=True), trigger)
+        return run.score() if action == "score" else run.run_study()
 
-    def score(form: BaseModel, trigger: Trigger) -> Outcome:
-        run = DeployedRun(study, form.model_dump(exclude_defaults=True), trigger)
-        return outcome_of(run.score(), run.out, scored=True)
+    def deployment(action: str, description: str, form: type[BaseModel], **more: Any) -> Deployment:
+        return Deployment(study.name, action, description, form, partial(work, action), **more)
 
     study_form, score_form = form_of(study.params, StudyForm), form_of(study.score_params, ScoreForm)
     retrains = "Run the study on the latest data, and put its model into use if it has earned it."
     scores = "Score a day with the model in use, and add it to the record."
     return [
-        Deployment(study.name, "study", study.question, study_form, run_study),
-        Deployment(study.name, "retrain", retrains, study_form, run_study, lambda t: t.retrain, {"promote": True}),
-        Deployment(study.name, "score", scores, score_form, score, lambda timetable: timetable.score),
+        deployment("study", study.question, study_form),
+        deployment("retrain", retrains, study_form, schedule=attrgetter("retrain"), parameters={"promote": True}),
+        deployment("score", scores, score_form, schedule=attrgetter("score")),
     ]
+
+
+def _of_market(study: Study) -> Deployment:
+    about = "Give a market its own deployments to retrain and to score, with their parameters and schedules."
+    _, retrain, score = _of_study(study)
+    return Deployment(
+        study.name, "set-up-market", about, markets.form_for(study), partial(markets.set_up, retrain, score)
+    )
 
 
 def _of_simulator(study: Study) -> Deployment:
@@ -88,10 +99,17 @@ def _serve_gpu_steps(form: GpuSteps, trigger: Trigger) -> Outcome:
     return Outcome(gpu_pool.serve(Store(form.store), form.requests))
 
 
-# The UI lists them in this order. To add one, add its entry.
+# Sorted by when they were created, the UI lists them in this order. To add one, add its entry.
 DEPLOYMENTS = [
     *(deployment for study in STUDIES.values() for deployment in _of_study(study)),
     Deployment("all", "study", "All the studies, side by side.", form_of_all(), _run_all),
+    *map(_of_market, STUDIES.values()),
+    Deployment("models", "promote", "Put a model into use, whatever its verdict. This ends a pin.", ModelForm, promote),
+    Deployment("models", "pin", "Put a model into use and keep it there.", ModelForm, partial(promote, pin=True)),
+    Deployment("models", "rollback", "Go back to the model that was in use before.", MarketForm, roll_back),
+    Deployment(
+        "record", "withdraw", "Take back a day's scoring. Its rows are kept and marked.", WithdrawForm, withdraw
+    ),
     *map(_of_simulator, STUDIES.values()),
     *map(_of_source, SOURCES.values()),
     Deployment(

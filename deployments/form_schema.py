@@ -12,6 +12,10 @@ _OPTION = re.compile(r"`?(?<![\w-])--(?P<no>no-)?(?P<name>[a-z][a-z0-9-]*)(?P<ke
 # Such as `--columns.price 'Last Price'`, or `--sides.ASK buy --sides.BID sell`.
 _ENTRY = r"--(?:columns|sides)\.(\S+) ('[^']*'|NAME|none\b|(?:buy|sell)[\w|]*)"
 _ENTRIES = re.compile(rf"{_ENTRY}(?: {_ENTRY})*")
+_COMMANDS = {
+    re.compile(r"run `tapelab models promote [^`]*`"): "promote one, from the overview or with models/promote",
+    re.compile(r"see `tapelab models list`"): "the overview lists them",
+}
 
 
 def schema_of(form: type[BaseModel]) -> dict[str, Any]:
@@ -35,6 +39,8 @@ def in_form_terms(text: str, fields: Collection[str]) -> str:
         name = option["name"].replace("-", "_")
         return f"“{name}{option['key'] or ''}”{' switched off' * bool(option['no'])}" if name in fields else option[0]
 
+    for command, instead in _COMMANDS.items():
+        text = command.sub(instead, text)
     return _OPTION.sub(field, _ENTRIES.sub(mapping, text))
 
 

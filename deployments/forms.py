@@ -5,6 +5,7 @@
 
 import datetime
 import re
+from collections.abc import Collection
 from copy import copy
 from typing import Any
 
@@ -15,7 +16,15 @@ from tapelab.params import FlowParams, Paths
 from tapelab.readers.options import ReadOptions
 
 NO_INPUT = "With no input at all, the run is on simulated data."
-FIRST = ("market", "instrument", "calendar", "date", "promote", "model")  # with the inputs, what a first run needs
+FIRST = (
+    "market",
+    "instrument",
+    "calendar",
+    "date",
+    "promote",
+    "model",
+    "scheduled",
+)  # with the inputs, what a first run needs
 INPUT, RUN, READING, METHOD = "Input", "Run", "Reading files", "Method"
 
 
@@ -41,11 +50,18 @@ class ScoreForm(DatedForm):
     model: str | None = Field(None, description="A saved model's name or a run folder. Default: the model in use.")
 
 
-def form_of(params: type[FlowParams], base: type[Form]) -> type[Any]:
+def form_of(params: type[FlowParams], base: type[Form], without: Collection[str] = ()) -> type[Any]:
     """The fields of `params` and of `base`, in groups. The study's own model validates the whole at the start."""
     inputs, declared = params.input_names(), params.model_fields | base.model_fields
+    declared = {name: field for name, field in declared.items() if name not in without}
+    simulates = issubclass(base, DatedForm)
     fields: dict[str, Any] = {
-        name: (Paths, Field([], description=f"{declared[name].description} {NO_INPUT * (name == inputs[0])}".strip()))
+        name: (
+            Paths,
+            Field(
+                [], description=f"{declared[name].description} {NO_INPUT * (simulates and name == inputs[0])}".strip()
+            ),
+        )
         for name in inputs
     }
     fields |= {name: (declared[name].annotation, copy(declared[name])) for name in FIRST if name in declared}

@@ -9,7 +9,8 @@ from prefect.client.schemas.objects import FlowRun, State
 from prefect.client.schemas.sorting import FlowRunSort
 from prefect.states import Cancelled, Scheduled
 
-from tapelab.deployments.register import POOLS, TAG
+from tapelab.deployments.definitions import TAG
+from tapelab.deployments.register import POOLS
 from tapelab.progress import log
 
 

@@ -13,7 +13,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from tapelab.deployments import history
-from tapelab.deployments.reports import report_server
+from tapelab.deployments.reports import prefect_access, report_server
 from tapelab.deployments.server import answers
 from tapelab.errors import InputError
 from tapelab.progress import log
@@ -67,7 +67,7 @@ def serve(port: int) -> None:
 
         workers = running.enter_context(ExitStack())
         for pool in reversed(POOLS):  # the cpu worker stops first, so that no run fails for its child's end
-            worker = _process(["tapelab.deployments.worker", pool], home / f"{pool}-worker.log")
+            worker = _process(["tapelab", "worker", pool], home / f"{pool}-worker.log")
             parts[f"{pool}-worker"] = workers.enter_context(worker)
 
         @running.callback
@@ -77,16 +77,15 @@ def serve(port: int) -> None:
             if answers(api):
                 requeue(since=stopping)
 
-        reports = running.enter_context(report_server(store, HOST, port + 1))
+        reports = running.enter_context(report_server(store, HOST, port + 1, *prefect_access()))
         threading.Thread(target=reports.serve_forever, daemon=True).start()
         running.callback(reports.shutdown)
         (home / history.REPORTS_FILE).write_text(os.environ["TAPELAB_REPORTS_URL"])
         running.callback((home / history.REPORTS_FILE).unlink, missing_ok=True)
         if notice := missing_gpu():
             log.info("%s", notice)
-        print(
-            f"The Prefect UI is at http://{HOST}:{port}\nFor other terminals: export PREFECT_API_URL={api}", flush=True
-        )
+        print(f"The overview is at http://{HOST}:{port + 1}\nThe Prefect UI is at http://{HOST}:{port}")
+        print(f"For other terminals: export PREFECT_API_URL={api}", flush=True)
         while True:
             _require_alive(parts, home)
     log.info("stopped")

@@ -2,16 +2,14 @@
 
 from collections.abc import Iterator
 from datetime import timedelta
-from importlib import metadata
 from itertools import count
 from typing import Any
 
 from prefect import get_client
 from prefect.client.orchestration import SyncPrefectClient
-from prefect.client.schemas.actions import DeploymentScheduleCreate, DeploymentUpdate, WorkPoolCreate
+from prefect.client.schemas.actions import WorkPoolCreate
 from prefect.client.schemas.objects import StateType
 from prefect.client.schemas.responses import DeploymentResponse
-from prefect.client.schemas.schedules import CronSchedule
 from prefect.client.schemas.sorting import DeploymentSort
 from prefect.events.actions import ChangeFlowRunState, SendNotification
 from prefect.events.schemas.automations import AutomationCore, EventTrigger, Posture
@@ -19,14 +17,12 @@ from prefect.exceptions import ObjectAlreadyExists, ObjectNotFound
 from prefect.workers.process import ProcessWorker
 
 from tapelab.deployments import entrypoints
+from tapelab.deployments.definitions import HEARTBEAT_SECONDS, TAG, create, update
 from tapelab.deployments.deployment import Deployment
-from tapelab.deployments.schedules import timetable_of
 from tapelab.errors import InputError
 
 POOLS = ("cpu", "gpu")
-TAG = "tapelab"
 PAGE = 200  # the most deployments that Prefect's server lists at once
-HEARTBEAT_SECONDS = 30
 DEAD_AFTER = timedelta(seconds=4 * HEARTBEAT_SECONDS)
 OUR_RUNS: dict[str, Any] = {
     "match": {"prefect.resource.id": "prefect.flow-run.*"},
@@ -50,7 +46,7 @@ def register(notify: str | None = None) -> list[str]:
         for registered, deployment in list(our_deployments(client)):
             update(client, registered, deployment)
             present.add((deployment.flow_name, registered.name))
-        for deployment in reversed(entrypoints.DEPLOYMENTS):  # the UI lists the newest first
+        for deployment in reversed(entrypoints.DEPLOYMENTS):  # the first is then the newest
             if (deployment.flow_name, deployment.name) not in present:
                 create(client, deployment, deployment.name, {})
     return [f"{deployment.flow_name}/{deployment.name}" for deployment in entrypoints.DEPLOYMENTS]
@@ -76,47 +72,6 @@ def our_deployments(client: SyncPrefectClient) -> Iterator[tuple[DeploymentRespo
                 yield registered, by_entrypoint[entrypoint]
         if len(page) < PAGE:
             return
-
-
-def update(client: SyncPrefectClient, registered: DeploymentResponse, deployment: Deployment) -> None:
-    """Bring a deployment up to this version, and drop the nulls that the UI saved from an earlier version's form."""
-    ours = _definition(deployment) | {"parameters": _without_nulls(registered.parameters)}
-    client.update_deployment(registered.id, DeploymentUpdate(**ours))
-    for schedule in registered.schedules:
-        if (parameters := _without_nulls(schedule.parameters)) != schedule.parameters:
-            client.update_deployment_schedule(registered.id, schedule.id, parameters=parameters)
-
-
-def create(client: SyncPrefectClient, deployment: Deployment, name: str, parameters: dict[str, Any]) -> None:
-    """Its schedule is paused."""
-    timetable = timetable_of(deployment.flow_name)
-    crons = [CronSchedule(cron=cron, timezone=timetable.timezone)] if (cron := deployment.schedule(timetable)) else []
-    client.create_deployment(
-        client.create_flow(deployment.flow),
-        name,
-        work_pool_name=deployment.pool,
-        tags=[TAG],
-        parameters=deployment.parameters | parameters,
-        schedules=[DeploymentScheduleCreate(schedule=cron, active=False) for cron in crons],
-        job_variables={"env": {"PREFECT_FLOWS_HEARTBEAT_FREQUENCY": str(HEARTBEAT_SECONDS)}},
-        enforce_parameter_schema=True,
-        **_definition(deployment),
-    )
-
-
-def _definition(deployment: Deployment) -> dict[str, Any]:
-    return {
-        "version": metadata.version("tapelab"),
-        "description": deployment.description,
-        "entrypoint": deployment.entrypoint,
-        "parameter_openapi_schema": deployment.schema,
-    }
-
-
-def _without_nulls(value: Any) -> Any:
-    if not isinstance(value, dict):
-        return value
-    return {name: _without_nulls(inner) for name, inner in value.items() if inner is not None}
 
 
 def _mark_crashed() -> AutomationCore:

@@ -3,6 +3,7 @@
 import socket
 from contextlib import suppress
 from datetime import datetime, timedelta
+from typing import Any
 from uuid import UUID
 
 from pydantic import BaseModel, ValidationError
@@ -20,6 +21,7 @@ class DeploymentStatus(BaseModel):
     id: UUID
     name: str
     subject: Subject
+    parameters: dict[str, Any]
 
 
 class RunStatus(BaseModel):

@@ -1,9 +1,12 @@
-"""What a flow run tells its users as it starts and ends: its name, its card and its last message."""
+"""What a flow run tells its users as it starts and ends: its name, its card and its entry in the overview."""
 
 import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
 
 from prefect import get_client, get_run_logger
 from prefect.client.schemas.objects import FlowRun
@@ -12,8 +15,13 @@ from prefect.runtime import flow_run
 
 from tapelab.deployments.outcomes import MarketClosed, Outcome, Subject, Trigger
 from tapelab.engine import artifacts
+from tapelab.progress import log
+from tapelab.store.files import Store
+from tapelab.store.past_runs import PastRun, add_past_run
 
-RANDOM_NAME = re.compile(r"[a-z]+\d*-[a-z]+")  # as Prefect's server and UI make them, such as "brave-otter"
+RANDOM_NAME = re.compile(
+    r"[a-z]+-[a-z]+|[A-Z][a-z]+-[A-Za-z][a-z ]+"
+)  # Prefect's server makes one kind, its UI the other
 
 
 def trigger_of(run: FlowRun) -> Trigger:
@@ -25,25 +33,31 @@ def trigger_of(run: FlowRun) -> Trigger:
 @contextmanager
 def tracked(subject: Subject, reword: Callable[[str], str] = str) -> Iterator[Callable[[Outcome], Outcome]]:
     """Within a flow run, gives the function to call with its outcome. `reword` is for the text of an error."""
-    if RANDOM_NAME.fullmatch(flow_run.name):
+    unnamed = bool(RANDOM_NAME.fullmatch(flow_run.name)) or flow_run.name.startswith(subject.title)
+    if unnamed:
         _rename(subject.title)
-    artifacts.show_card(f"{subject.flow}-{subject.action}", subject.title)
-    if address := os.environ.get("TAPELAB_REPORTS_URL"):
-        get_run_logger().info("The overview is at %s", address)
+    artifacts.show_card(f"{subject.flow}-{subject.action}", [subject.title])
+    if address := os.environ.get("TAPELAB_REPORTS_URL", "").rstrip("/"):
+        get_run_logger().info("The overview is at %s/", address)
 
-    def finish(outcome: Outcome) -> Outcome:
-        get_run_logger().info("%s", outcome.message)
+    def finish(outcome: Outcome, state: str = "completed") -> Outcome:
+        settled = replace(subject, market=outcome.market or subject.market)
+        if unnamed:
+            _rename(settled.title + f" ({outcome.mark})" * bool(outcome.mark))
         if line := outcome.fate if outcome.summary else outcome.message:
             artifacts.add_to_card(line)
+        if address and outcome.summary:
+            get_run_logger().info("The report is at %s/%s/report.html", address, flow_run.id)
+        _remember(settled, outcome, state)
         return outcome
 
     try:
         yield finish
     except MarketClosed as closed:
-        finish(Outcome(str(closed)))
+        finish(Outcome(str(closed)), "skipped")
         raise
     except Exception as error:
-        artifacts.add_to_card(f"Failed: {reword(str(error))}")
+        finish(Outcome(f"Failed: {reword(str(error)) or type(error).__name__}"), "failed")
         raise
 
 
@@ -51,3 +65,19 @@ def _rename(name: str) -> None:
     with get_client(sync_client=True) as client:
         client.set_flow_run_name(flow_run.id, name)
     get_run_context().flow_run.name = name  # type: ignore[union-attr]
+
+
+def _remember(subject: Subject, outcome: Outcome, state: str) -> None:
+    """Whatever the run's own store, the overview is served from TAPELAB_HOME."""
+    if subject.study is None or subject.action == "simulate":
+        return
+    facts: dict[str, Any] = {name: getattr(subject, name) for name in ("study", "market", "action", "day", "scheduled")}
+    facts |= {"id": flow_run.id, "ended": datetime.now(UTC), "state": state, "message": outcome.message}
+    if summary := outcome.summary:
+        facts |= summary.model_dump(include={"simulated", "verdict", "model"})
+        facts |= {"findings": {name: finding.found for name, finding in summary.findings.items()}}
+        facts |= {"out": str(outcome.out and outcome.out.absolute()), "fate": outcome.fate}
+    try:
+        add_past_run(Store(), PastRun(**facts, store=subject.store))
+    except OSError as error:
+        log.warning("the overview will lack this run, since TAPELAB_HOME cannot be written: %s", error)

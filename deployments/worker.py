@@ -15,9 +15,11 @@ from prefect.client.schemas.sorting import FlowRunSort
 from prefect.exceptions import PrefectException
 
 from tapelab.deployments import status, tracking
-from tapelab.deployments.register import our_deployments, update
+from tapelab.deployments.definitions import update
+from tapelab.deployments.register import our_deployments
 from tapelab.engine.gpu_pool import missing_gpu
 from tapelab.progress import log
+from tapelab.sources import SECRET_IN_URL
 from tapelab.store.files import Store
 
 
@@ -55,7 +57,8 @@ def _look_after_deployments(client: SyncPrefectClient) -> dict:
             update(client, registered, deployment)
         now = tracking.Trigger("", datetime.now(UTC), scheduled=False)
         subject = deployment.subject(registered.parameters, now)
-        forms.append(status.DeploymentStatus(id=registered.id, name=registered.name, subject=subject))
+        shown = registered.parameters if subject.study and not SECRET_IN_URL.search(str(registered.parameters)) else {}
+        forms.append(status.DeploymentStatus(id=registered.id, name=registered.name, subject=subject, parameters=shown))
     unfinished = {"deployment_id": {"any_": list(deployments)}, "state": {"type": {"any_": status.UNFINISHED}}}
     for run in client.read_flow_runs(
         flow_run_filter=FlowRunFilter.model_validate(unfinished), sort=FlowRunSort.EXPECTED_START_TIME_ASC
@@ -67,7 +70,3 @@ def _look_after_deployments(client: SyncPrefectClient) -> dict:
             client.set_flow_run_name(run.id, subject.title)
         runs.append(status.RunStatus(id=run.id, subject=subject, due=trigger.time, state=str(run.state_name)))
     return {"deployments": forms, "runs": runs}
-
-
-if __name__ == "__main__":
-    work(sys.argv[1], 1 if sys.argv[1] == "gpu" else None, with_healthcheck=False)

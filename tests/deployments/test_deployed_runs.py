@@ -1,18 +1,16 @@
 """What a deployed run settles for itself, with no server."""
 
-import threading
 import time
 import uuid
 from datetime import UTC, date, datetime, timedelta
 
-import httpx
 import numpy as np
 import pytest
 
 from tapelab.deployments import arrival
-from tapelab.deployments.reports import report_server
-from tapelab.deployments.runs import DeployedRun, MarketClosed, Trigger
-from tapelab.deployments.schedules import TIMETABLES
+from tapelab.deployments.outcomes import MarketClosed, Trigger, subject_of
+from tapelab.deployments.runs import DeployedRun
+from tapelab.deployments.schedules import TIMETABLES, timetable_of
 from tapelab.errors import InputError
 from tapelab.flows.catalogue import STUDIES
 from tapelab.notebook import read_record
@@ -20,8 +18,9 @@ from tapelab.store.files import Store
 from tapelab.store.models import Models
 
 
-def deployed(study, given, at="2020-12-01T00:30Z", scheduled=True):
-    return DeployedRun(STUDIES[study], given, Trigger(f"../{uuid.uuid4()}", datetime.fromisoformat(at), scheduled))
+def deployed(study, values, at="2020-12-01T00:30Z", scheduled=True, action="score"):
+    trigger = Trigger(f"../{uuid.uuid4()}", datetime.fromisoformat(at), scheduled)
+    return DeployedRun(STUDIES[study], action, values, trigger)
 
 
 @pytest.mark.parametrize(
@@ -37,6 +36,47 @@ def deployed(study, given, at="2020-12-01T00:30Z", scheduled=True):
 )
 def test_a_run_is_for_the_last_day_that_had_ended(study, moment, day):
     assert str(TIMETABLES[study].day_of(datetime.fromisoformat(moment))) == day
+
+
+@pytest.mark.parametrize(
+    ("study", "action", "parameters", "moment", "title"),
+    [
+        ("bellwether", "score", {}, "2024-03-12T02:00Z", "bellwether 2024-03-11 score"),
+        ("bellwether", "retrain", {}, "2024-09-01T10:00Z", "bellwether us-equities 2024-08-30 retrain"),  # a Sunday
+        (
+            "bellwether",
+            "score",
+            {"market": "dax", "calendar": "xetr"},
+            "2024-03-11T18:30Z",
+            "bellwether dax 2024-03-11 score",
+        ),
+        ("extrema", "score", {"instrument": "TX"}, "2024-03-11T07:30Z", "extrema TX 2024-03-11 score"),
+        (
+            "extrema",
+            "study",
+            {"instrument": "NQ", "date": "2020-02-03"},
+            "2024-03-11T07:30Z",
+            "extrema NQ 2020-02-03 study",
+        ),
+        ("chain", "score", {"market": "ETH", "date": "never"}, "2024-03-11T00:30Z", "chain ETH 2024-03-10 score"),
+    ],
+)
+def test_a_scheduled_run_is_named_for_its_market_and_that_markets_day(study, action, parameters, moment, title):
+    assert subject_of(study, action, parameters, Trigger("", datetime.fromisoformat(moment), True)).title == title
+
+
+@pytest.mark.parametrize(
+    ("calendar", "cron", "timezone"),
+    [
+        ("XNYS", "0 22 * * 1-5", "America/New_York"),
+        ("XETR", "30 19 * * 1,2,3,4,5", "Europe/Berlin"),  # it closes at 17:30
+        ("XTKS", "30 17 * * 1,2,3,4,5", "Asia/Tokyo"),  # at 15:30
+        ("24/7", "0 2 * * 0,1,2,3,4,5,6", "UTC"),
+    ],
+)
+def test_a_market_is_scored_after_its_own_close(calendar, cron, timezone):
+    timetable = timetable_of("bellwether", calendar)
+    assert (timetable.score, timetable.timezone) == (cron, timezone)
 
 
 def test_the_date_fills_paths_and_nothing_else():
@@ -85,32 +125,23 @@ def test_a_scheduled_score_uses_the_model_in_use_and_never_one_that_saw_the_day(
     daily = {"prices": [str(tmp_path / "{date}.csv")]}
     models = Models(Store(), "chain", "unnamed")
 
-    trained = deployed("chain", daily | {"end": date(2020, 10, 1), "promote": True}).run_study()
+    trained = deployed("chain", daily | {"end": date(2020, 10, 1), "promote": True}, action="retrain").run_study()
+    assert trained.message.startswith("Too little data to judge. The model ")
+    assert "not put into use, since its verdict is too-little-data" in trained.message
+    assert trained.mark == "too little data to judge, not promoted"
+    trained = trained.summary
     assert (trained.verdict, models.in_use) == ("too-little-data", None)
     with pytest.raises(InputError, match="no chain model is in use"):
         deployed("chain", daily).score()
 
     models.promote(models.find(trained.model))
-    assert deployed("chain", daily).score().model == trained.model
+    assert deployed("chain", daily).score().summary.model == trained.model
     record = read_record("chain")
     assert record.select("model", "model_verdict", "live").rows() == [(trained.model, "too-little-data", False)]
     assert abs(record["as_of"].item() - datetime(2020, 12, 1, tzinfo=UTC)) < timedelta(minutes=1)
     for model in ({}, {"model": trained.model}):
         with pytest.raises(InputError, match="has seen data"):
             deployed("chain", {"prices": [str(tmp_path / "*.csv")], "date": date(2020, 9, 1)} | model).score()
-
-
-def test_the_report_server_gives_out_reports_and_nothing_else():
-    store, run = Store(), "0" * 36
-    store.write(f"reports/{run}/report.html", b"<p>report")
-    store.write("state/secret.html", b"secret")
-    with report_server(store, "127.0.0.1", 0) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        with httpx.Client(base_url=f"http://127.0.0.1:{server.server_port}", trust_env=False) as client:
-            assert client.get(f"/{run}/report.html").text == "<p>report"
-            for target in ("/", f"/{run}/", f"/{run}/other.html", f"/{run}/../../state/secret.html"):
-                assert client.get("/", extensions={"target": target.encode()}).status_code == 404
-        server.shutdown()
 
 
 @pytest.mark.parametrize(("path", "bounds"), [("/tx/{date}.csv", ["start", "end"]), ("/tx/all.csv", ["start"])])

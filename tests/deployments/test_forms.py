@@ -57,6 +57,7 @@ def test_a_default_is_in_its_fields_description():
         ("--sides.A buy --sides.B sell, or", 'sides = {"A": "buy", "B": "sell"}, or'),
         ("see --columns.bid and --columns.ask", "see “columns.bid” and “columns.ask”"),
         ("--no-resume uses the input alone", "“resume” switched off uses the input alone"),
+        ("run `tapelab models promote chain RUN_DIR`", "promote one, from the overview or with models/promote"),
         ("prefect worker start --pool gpu; /data/a--fee.csv", "prefect worker start --pool gpu; /data/a--fee.csv"),
     ],
 )

@@ -6,10 +6,11 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 import httpx
 import polars as pl
+import psutil
 from polars.testing import assert_frame_equal
 
 from tapelab.results import scan_table
@@ -104,3 +105,35 @@ class Api:
     def artifacts(self, run):
         cards = self("POST", "/artifacts/filter", {"artifacts": {"flow_run_id": {"any_": [run]}}})
         return {card["key"]: f"{card['description']}\n\n{card['data']}" for card in cards}
+
+
+class Serve:
+    """`tapelab serve` on a store, which a test may stop and start again."""
+
+    def __init__(self, home, env=None):
+        self.home, self.port, self.log = home, free_port(), home / "serve.log"
+        self.ui, self.overview = f"http://127.0.0.1:{self.port}", f"http://127.0.0.1:{self.port + 1}"
+        self.api, self.env = Api(f"{self.ui}/api"), {"TAPELAB_HOME": str(home)} | (env or {})
+        self._running = ExitStack()
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self._running.close()
+
+    def start(self):
+        self.log.write_text("")
+        command = [*PYTHON, "tapelab", "serve", "--port", str(self.port)]
+        self.process = self._running.enter_context(running(command, self.log, self.env, cwd=self.home))
+        until(lambda: f"UI is at {self.ui}" in self.log.read_text() or self.process.poll() is not None)
+        assert self.process.poll() is None, self.log.read_text()
+
+    def interrupt(self):
+        """Press Ctrl-C, which must leave no process behind."""
+        parts = psutil.Process(self.process.pid).children(recursive=True)
+        self.process.send_signal(signal.SIGINT)
+        assert self.process.wait(180) == 0
+        assert not psutil.wait_procs(parts, timeout=10)[1]
+        assert "Traceback" not in self.log.read_text()

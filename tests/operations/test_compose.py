@@ -35,6 +35,7 @@ def test_there_is_no_default_password_and_no_port_beyond_loopback():
         assert missing in compose(SECRETS | {missing: ""}).stderr
     services = json.loads(compose(SECRETS).stdout)["services"]
     assert {port["host_ip"] for service in services.values() for port in service.get("ports", [])} == {"127.0.0.1"}
+    assert [name for name, service in services.items() if "build" in service] == ["server"]
     assert services["gpu-worker"]["deploy"]["resources"]["reservations"]["devices"][0]["driver"] == "nvidia"
 
 
@@ -84,9 +85,14 @@ def test_the_services_run_a_study_on_postgresql_and_redis(tmp_path):
         assert api.tasks(run), "the services record task runs, through Redis"
         report = httpx.get(f"http://127.0.0.1:{ports['4201']}/{run}/report.html", trust_env=False).text
         assert "Simulated input" in report
+        overview = f"http://127.0.0.1:{ports['4201']}/"
+        assert httpx.get(overview, trust_env=False).status_code == 401
+        front = httpx.get(overview, trust_env=False, auth=("tapelab", SECRETS["TAPELAB_PASSWORD"])).text
+        assert f"{run}/report.html" in front
+        assert "Set up a market" in front, "the cpu worker has told the store of the deployments"
         with psycopg.connect(f"{database}/optuna") as connection:
             assert connection.execute("SELECT count(*) FROM trials").fetchone()[0] > 1
-        shown = [report, json.dumps([api.children(run), api("POST", "/logs/filter", {})])]
+        shown = [report, front, json.dumps([api.children(run), api("POST", "/logs/filter", {})])]
         shown += [log.read_text() for log in tmp_path.glob("*.log")]
         assert not [secret for secret in SECRETS.values() if any(secret in text for text in shown)]
 

@@ -3,8 +3,6 @@
 import json
 import os
 import re
-import shutil
-import signal
 import subprocess
 import threading
 import uuid
@@ -17,32 +15,24 @@ import psutil
 import pytest
 
 from tapelab.flows.catalogue import STUDIES
-from tests.operations.processes import PYTHON, Api, free_port, kill, running, until
+from tests.operations.processes import PYTHON, Serve, kill, running, until
 
 pytestmark = pytest.mark.operations
 
 
 @pytest.fixture(scope="module")
 def api(tmp_path_factory):
-    home, port = tmp_path_factory.mktemp("served"), free_port()
+    home = tmp_path_factory.mktemp("served")
     # A user's own `flows` and `tasks` must not get in the way.
     (home / "flows").mkdir()
     (home / "tasks.py").write_text("raise SystemExit('the wrong tasks')")
-    command, log = [*PYTHON, "tapelab", "serve", "--port", str(port)], home / "serve.log"
-    with running(command, log, {"TAPELAB_HOME": str(home)}, cwd=home) as process:
-        until(lambda: f"UI is at http://127.0.0.1:{port}" in log.read_text() or process.poll() is not None)
-        assert process.poll() is None, log.read_text()
-        served = Api(f"http://127.0.0.1:{port}/api")
-        served.env = {"PREFECT_API_URL": served.url, "TAPELAB_HOME": str(home)}
-        yield served
-        parts = psutil.Process(process.pid).children(recursive=True)
-        ours = {part.pid for part in parts}
+    with Serve(home) as serve:
+        serve.api.env = serve.env | {"PREFECT_API_URL": serve.api.url}
+        yield serve.api
+        ours = {part.pid for part in psutil.Process(serve.process.pid).children(recursive=True)}
         listening = {one.laddr.ip for one in psutil.net_connections() if one.pid in ours and one.status == "LISTEN"}
-        process.send_signal(signal.SIGINT)
-        assert process.wait(120) == 0
+        serve.interrupt()
         assert listening == {"127.0.0.1"}
-        assert not psutil.wait_procs(parts, timeout=10)[1]
-        assert "Traceback" not in log.read_text()
 
 
 def call(api, *command):
@@ -76,9 +66,11 @@ def running_child(api, run):
 def test_a_study_and_its_scoring_complete_with_nothing_filled_in(api, study):
     for flow in ("study", "score"):
         run = run_deployment(api, f"{study}/{flow}")
-        shown = api.artifacts(run)
-        assert "Simulated input" in shown[f"{study}-{flow}-verdict"]
-        assert "Simulated input" in httpx.get(re.search(r"\((.+)\)", shown[f"{study}-{flow}-report"])[1]).text
+        ((key, card),) = api.artifacts(run).items()
+        assert key == f"{study}-{flow}-verdict"
+        assert "Simulated input" in card
+        assert "Simulated input" in httpx.get(re.search(r"report\]\((.+?)\)", card)[1]).text
+        assert api.state(run)["message"].startswith("Simulated input.")
 
         assert api("GET", f"/flow_runs/{run}")["work_pool_name"] == "cpu"
         children = api.children(run)
@@ -87,33 +79,9 @@ def test_a_study_and_its_scoring_complete_with_nothing_filled_in(api, study):
 
 
 def test_all_three_run_together(api):
-    children = api.children(run_deployment(api, "all/study"))
-    assert [child["state_type"] for child in children] == ["COMPLETED"] * 3
-
-
-def test_a_run_from_the_form_in_a_browser_completes_and_its_report_opens(api, tmp_path):
-    from playwright.sync_api import sync_playwright
-
-    if not shutil.which("chromium"):
-        pytest.skip("chromium is not on PATH")
-    ui = api.url.removesuffix("/api")
-    with sync_playwright() as playwright:
-        offline = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=offline).new_page()
-        page.set_default_timeout(120_000)
-        page.goto(f"{ui}/deployments/deployment/{api.deployment('chain/study')['id']}/run")
-        with page.expect_response("**/create_flow_run") as created:
-            page.get_by_role("button", name="Submit").click()
-        run = created.value.json()["id"]
-        assert api.ended(run)["type"] == "COMPLETED"
-        (link,) = api(
-            "POST",
-            "/artifacts/filter",
-            {"artifacts": {"key": {"any_": ["chain-study-report"]}, "flow_run_id": {"any_": [run]}}},
-        )
-        page.goto(f"{ui}/artifacts/artifact/{link['id']}")
-        page.goto(page.get_by_role("link", name="Open the report").get_attribute("href"))
-        assert page.locator(".verdict h2").inner_text() == "Signal"
+    run = run_deployment(api, "all/study")
+    assert [child["state_type"] for child in api.children(run)] == ["COMPLETED"] * 3
+    assert all(f"{study}: Simulated input." in api.artifacts(run)["all-study"] for study in STUDIES)
 
 
 def test_a_schedule_fires_for_its_day_and_survives_a_second_deploy(api, tmp_path):

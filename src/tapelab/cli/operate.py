@@ -16,7 +16,7 @@ def serve(*, port: Port = 4200) -> None:
     Parameters
     ----------
     port
-        The UI's and the API's. The reports take the next one.
+        The UI's and the API's. The overview and the reports take the next one.
     """
     from tapelab.deployments import local
 
@@ -59,17 +59,18 @@ def worker(pool: Literal["cpu", "gpu"], /, *, limit: Limit | None = None, with_h
 
 
 def reports(*, host: str = "127.0.0.1", port: Port = 4201) -> None:
-    """Serve the store's published reports. Give the workers this address as TAPELAB_REPORTS_URL.
+    """Serve the overview and the runs' reports. Give the workers this address as TAPELAB_REPORTS_URL.
 
     Parameters
     ----------
     host
-        The address to listen on. Whoever has a report's link can read it.
+        The address to listen on. Beyond loopback the overview needs PREFECT_API_AUTH_STRING, which is then its
+        password. Whoever has a report's link can read that report.
     port
         The port to listen on.
     """
-    from tapelab.deployments.reports import report_server
+    from tapelab.deployments.reports import prefect_access, report_server
     from tapelab.store.files import Store
 
-    with suppress(KeyboardInterrupt), report_server(Store(), host, port) as server:
+    with suppress(KeyboardInterrupt), report_server(Store(), host, port, *prefect_access()) as server:
         server.serve_forever()

@@ -60,7 +60,10 @@ def publish(summary: Summary, report: Report, out: Path, pages: list[str]) -> No
     except OSError as error:
         log.warning("the report is only in %s, since it could not be copied to TAPELAB_HOME: %s", out, error)
     judged = report.verdict is not None
-    heading = "Simulated input: " * summary.simulated + ("" if judged else "Scored. The model’s verdict: ")
+    heading = [
+        *["Simulated input"] * summary.simulated,
+        "Its model’s verdict: " * (not judged) + HEADINGS[summary.verdict],
+    ]
     measures = ["Measure", *["The paper"] * judged, "This run"]
     body = [
         *(map(_finding, summary.findings, summary.findings.values()) if judged else [as_text(summary.reason)]),
@@ -69,19 +72,20 @@ def publish(summary: Summary, report: Report, out: Path, pages: list[str]) -> No
         f"The run’s folder is {as_text(str(out.absolute()))}.",
     ]
     key = f"{summary.study}-{'study' if judged else 'score'}-verdict"
-    show_card(key, heading + HEADINGS[summary.verdict], "\n\n".join(body), {"Report": f"{flow_run.id}/report.html"})
+    show_card(key, heading, "\n\n".join(body), {"Open the report": f"{flow_run.id}/report.html"})
 
 
-def show_card(key: str, heading: str, body: str = "", pages: dict[str, str] | None = None) -> None:
+def show_card(key: str, heading: list[str], body: str = "", pages: dict[str, str] | None = None) -> None:
     """Give this run a card, in place of any that it has. `pages` are paths on the reports' server, by their titles."""
     from prefect.artifacts import create_markdown_artifact
 
-    address = os.environ.get("TAPELAB_REPORTS_URL", "").rstrip("/")
-    links = [f"[{title}]({address}/{path})" for title, path in ((pages or {}) | {"Overview": ""}).items() if address]
+    address, pages = os.environ.get("TAPELAB_REPORTS_URL", "").rstrip("/"), (pages or {}) | {"Open the overview": ""}
+    links = " · ".join(f"[{title}]({address}/{path})" for title, path in pages.items() if address)
     with _client() as client:
         for card in _cards(client):
             client.delete_artifact(card.id)
-    create_markdown_artifact(body, key=_key(key), description=f"**{as_text(heading)}**\n\n{' · '.join(links)}")
+    description = "\n\n".join(f"**{as_text(line)}**" for line in heading)
+    create_markdown_artifact(f"{links}\n\n{body}", key=_key(key), description=description)
 
 
 def add_to_card(sentence: str) -> None:

@@ -1,6 +1,7 @@
 """A record's sums by day and model. The cache keeps them, so only the days that have changed are read."""
 
 import io
+from contextlib import suppress
 from datetime import date
 from pathlib import Path
 
@@ -42,7 +43,8 @@ def daily_sums(history: History, folder: str) -> pl.DataFrame:
         fresh = fresh.with_columns(pl.when(predictions=0).then(nothing.fill_null(0)).otherwise(nothing))
         daily = pl.concat([daily, fresh], how="diagonal")
         daily.write_parquet(buffer := io.BytesIO())
-        store.seal(path, buffer.getvalue())
+        with suppress(OSError):  # the overview may have the store read-only
+            store.seal(path, buffer.getvalue())
     return daily.drop("basis").sort("day", ~pl.col("first"), "model")
 
 
