@@ -16,6 +16,7 @@ from tapelab.deployments.forms import Form, ScoreForm, StudyForm, form_of, form_
 from tapelab.deployments.outcomes import Outcome, Trigger
 from tapelab.deployments.runs import DeployedRun, require_absolute
 from tapelab.deployments.schedules import FETCH_SCHEDULES
+from tapelab.deployments.sweeps import sweep_deployment
 from tapelab.engine import gpu_pool
 from tapelab.engine.children import POLL_SECONDS, Child
 from tapelab.fetch.params import EthereumNode, Fetch
@@ -103,6 +104,7 @@ def _serve_gpu_steps(form: GpuSteps, trigger: Trigger) -> Outcome:
 DEPLOYMENTS = [
     *(deployment for study in STUDIES.values() for deployment in _of_study(study)),
     Deployment("all", "study", "All the studies, side by side.", form_of_all(), _run_all),
+    *map(sweep_deployment, STUDIES.values()),
     *map(_of_market, STUDIES.values()),
     Deployment("models", "promote", "Put a model into use, whatever its verdict. This ends a pin.", ModelForm, promote),
     Deployment("models", "pin", "Put a model into use and keep it there.", ModelForm, partial(promote, pin=True)),

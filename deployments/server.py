@@ -12,11 +12,12 @@ from tapelab.deployments import embedded, history
 from tapelab.errors import InputError
 from tapelab.params import FlowParams, ScoreParams
 from tapelab.store.files import Store
+from tapelab.sweeps.grid import Sweep
 
 _embedded: embedded.Embedded | None = None  # one for the process
 
 
-def run_tracked(import_flow: Callable[[], Any], params: FlowParams) -> Any:
+def run_tracked(import_flow: Callable[[], Any], params: FlowParams | Sweep) -> Any:
     """Run a flow on the configured server, or else on an embedded one, which does not depend on `tapelab serve`.
 
     The flow is imported only once the embedded server is on its way, since both take seconds.
@@ -66,7 +67,11 @@ def _named(flow: Any) -> Any:
         subject = subject_of(flow.name, flow.fn.__name__, params.model_dump(mode="json"), now)
         with tracking.tracked(subject) as finish:
             result = flow.fn(params)
-            outcome = outcome_of(result, params.out, scored) if isinstance(result, Summary) else Outcome("Done.")
+            outcome = (
+                outcome_of(result, params.out, scored)
+                if isinstance(result, Summary)
+                else Outcome(result.summary.message)
+            )
             return Completed(message=finish(outcome).message, data=result)
 
     return Flow(run, name=flow.name, description=flow.description, persist_result=False, validate_parameters=False)

@@ -18,6 +18,11 @@ from tapelab.results import Summary
 P = TypeVar("P", bound=FlowParams)
 
 
+def opened(params: P) -> P:
+    """With the user's own code loaded. Whoever may fill in a form may not run a file, so a deployed run loads none."""
+    return with_code_opened(params, installed_only=in_flow_run() and deployment.id is not None)
+
+
 def study_flow(study: str, gpu: bool = False) -> Callable[[Callable[[Run, P], Summary]], Flow[[P], Summary]]:
     """The flow takes only the parameters. `flow.fn(params)` runs it, with the cache, and needs no Prefect server.
 
@@ -32,7 +37,7 @@ def study_flow(study: str, gpu: bool = False) -> Callable[[Callable[[Run, P], Su
                 return method(run, params)
 
         def run_method(params: P) -> Summary:
-            params = with_code_opened(params, installed_only=in_flow_run() and deployment.id is not None)
+            params = opened(params)
             try:
                 return attempt(Run(study, params), params)
             except CacheLostError as lost:

@@ -11,7 +11,7 @@ from tapelab.flows.reading import read
 from tapelab.markets.landmarks import Landmarks
 from tapelab.own.code import Code
 from tapelab.readers.combine import Account, labelled
-from tapelab.schemas.chain import Extra, Indicators, NetworkDaily
+from tapelab.schemas.chain import Extra, NetworkDaily, OwnDays
 from tapelab.schemas.inputs import Prices, Social, Transactions
 from tapelab.schemas.table import DataFrame
 from tapelab.tasks import chain as steps
@@ -48,16 +48,15 @@ def read_inputs(run: Run, params: Params | Score) -> Inputs:
     )
 
 
-def with_own_columns(
-    indicators: DataFrame[Indicators],
+def own_days(
     inputs: Inputs,
     network: DataFrame[NetworkDaily],
     known: Span,
     function: Code | None,
     check: bool,
-) -> DataFrame[Indicators] | None:
+) -> DataFrame[OwnDays] | None:
     """None if the user has no columns. `known` are the days on which they are made, from the first candle on."""
     if function is None and inputs.extra is None:
         return None
     days = steps.join_indicators(inputs.prices, inputs.social, network, known, known)
-    return steps.add_own_columns(indicators, steps.make_own_days(days, inputs.prices, inputs.extra, function, check))
+    return steps.make_own_days(days, inputs.prices, inputs.extra, function, check)

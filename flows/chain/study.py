@@ -6,7 +6,7 @@ from tapelab.chain import spans
 from tapelab.chain.params import Params
 from tapelab.engine.run import Run
 from tapelab.flows.chain import graphs, models
-from tapelab.flows.chain.inputs import read_inputs, with_own_columns
+from tapelab.flows.chain.inputs import own_days, read_inputs
 from tapelab.flows.study_flow import study_flow
 from tapelab.own.code import Code
 from tapelab.results import Summary
@@ -30,7 +30,8 @@ def method(run: Run, params: Params, controls: bool = True) -> Summary:
     indicators = steps.join_indicators(inputs.prices, inputs.social, network, inputs.candles, modelled, params.target())
     correlated = steps.correlate(indicators, slices)
     known = spans.Span(inputs.candles.first, min(inputs.candles.last, modelled.last))
-    with_own = with_own_columns(indicators, inputs, network, known, Code.of(params.features), check=True)
+    columns = own_days(inputs, network, known, Code.of(params.features), check=True)
+    with_own = None if columns is None else steps.add_own_columns(indicators, columns)
 
     split = steps.split_train_and_test(indicators, params.test_from)
     own = None if with_own is None else steps.split_train_and_test(with_own, params.test_from)

@@ -1,7 +1,7 @@
 """Three published market studies, with the controls that their papers lack.
 
 `read` gives files as a frame, `simulate` writes some, `run` and `score` run a study, and `load_run` opens its results.
-`read_record` gives what a market's models have predicted.
+`sweep` runs a grid, and `compare` judges runs together. `read_record` gives what a market's models have predicted.
 """
 
 import os
@@ -10,15 +10,16 @@ from typing import TYPE_CHECKING, Any
 from tapelab.imports import resolve
 
 if TYPE_CHECKING:
-    from tapelab.notebook import read_record, run, score, simulate
+    from tapelab.notebook import read_record, run, score, simulate, sweep
     from tapelab.readers.frames import read
     from tapelab.results import load_run
+    from tapelab.sweeps.comparison import compare
 
-__all__ = ["load_run", "read", "read_record", "run", "score", "simulate"]
+__all__ = ["compare", "load_run", "read", "read_record", "run", "score", "simulate", "sweep"]
 
 # Each is imported on first use. No step may use them by these names, or its cache key would cover all of them.
-_MODULES = {"load_run": "results", "read": "readers.frames"}
-_MODULES |= dict.fromkeys(["read_record", "run", "score", "simulate"], "notebook")
+_MODULES = {"compare": "sweeps.comparison", "load_run": "results", "read": "readers.frames"}
+_MODULES |= dict.fromkeys(["read_record", "run", "score", "simulate", "sweep"], "notebook")
 
 # Prefect reads these as it is imported. Its analytics are on by default, and its embedded server
 # can need longer to start than the 20 s that it allows itself.

@@ -1,5 +1,6 @@
 """The commands as functions, with the same options and the same cache, and no Prefect server."""
 
+from collections.abc import Mapping, Sequence
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -8,9 +9,12 @@ import polars as pl
 
 from tapelab.errors import InputError
 from tapelab.flows.catalogue import STUDIES, Study
+from tapelab.imports import resolve
 from tapelab.record.book import find_record
 from tapelab.results import FinishedRun, load_run
 from tapelab.store.files import Store
+from tapelab.sweeps.comparison import Comparison
+from tapelab.sweeps.grid import plan
 
 
 def run(study: str, /, **options: Any) -> FinishedRun:
@@ -25,6 +29,21 @@ def score(study: str, /, **options: Any) -> FinishedRun:
     params = _named(study).score_params(**options)
     _named(study).flow("score").fn(params)
     return load_run(params.out)
+
+
+def sweep(
+    study: str,
+    /,
+    vary: Mapping[str, Sequence[Any]] | Sequence[str] = (),
+    markets: Mapping[str, Mapping[str, Any]] | Sequence[str] = (),
+    **options: Any,
+) -> Comparison:
+    """Run a grid, and judge its runs together: `sweep("chain", vary={"band": [0.01, 0.02]}, prices=..., out=...)`.
+
+    Each of `markets` fills `{market}` in the options. As a mapping, it also gives each market options of its own.
+    """
+    planned = plan(study, _named(study).params, options, vary, markets)
+    return resolve("tapelab.flows.sweep:sweep").fn(planned)
 
 
 def read_record(

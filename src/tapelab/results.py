@@ -20,6 +20,7 @@ from tapelab.imports import resolve
 from tapelab.markets.landmarks import Landmarks
 from tapelab.markets.names import UNNAMED, title_of
 from tapelab.statistics.findings import Check, Finding, Result
+from tapelab.statistics.multiplicity import Variants
 
 FORMAT = 1
 
@@ -46,6 +47,7 @@ class Summary(BaseModel):
     verdict: Result
     reason: str
     findings: dict[str, Finding] = {}  # empty in the folders of version 0.1.0
+    variants: Variants | None = None  # null if no finding could be tested, and in the folders of version 0.1.0
     checks: list[Check]  # those of the main findings
     simulated: bool
     model: str | None  # names the model by its content

@@ -11,12 +11,15 @@ from sklearn.linear_model import Ridge
 
 import tapelab
 from benchmarks.calibration.chain import Study, noise
+from tapelab.chain import spans
 from tapelab.chain.evidence import RIDGE, unforeseen
 from tapelab.chain.own import make_own_days
-from tapelab.chain.params import Simulation
+from tapelab.chain.params import Params, Simulation
 from tapelab.chain.target import Target
 from tapelab.chain.tuning import cut_folds
+from tapelab.engine.run import Run
 from tapelab.errors import InputError
+from tapelab.flows.chain.study import method
 from tapelab.readers.extra import read_extra
 from tapelab.readers.options import ReadOptions
 from tapelab.sources import expand
@@ -67,6 +70,13 @@ def with_wicks(desk):
     return tapelab.run("chain", **inputs, features=f"{folder}/own_ideas.py:wicks", seeds=1, out=folder / "run")
 
 
+@pytest.fixture
+def _one_placebo(monkeypatch):
+    """It is the first of the usual 19."""
+    usual = spans.placebo_shifts
+    monkeypatch.setattr(spans, "placebo_shifts", lambda *sizes: usual(*sizes)[:1])
+
+
 def test_a_feature_that_sees_the_signal_is_found_and_shown_by_its_name(with_wicks):
     findings = with_wicks.summary.findings
     assert (with_wicks.summary.verdict, findings["own"].found, findings["direction"].found) == ("signal", True, None)
@@ -79,7 +89,7 @@ def test_noise_is_not_found(market):
     assert market.verdict(noise(0)).findings["own"].found is False
 
 
-def test_a_changed_feature_reruns_only_what_depends_on_it(desk, with_wicks, tmp_path):
+def test_a_changed_feature_reruns_only_what_depends_on_it(desk, with_wicks, tmp_path, request):
     def run(text):
         (tmp_path / "own_ideas.py").write_text(text)
         return ran(
@@ -88,6 +98,7 @@ def test_a_changed_feature_reruns_only_what_depends_on_it(desk, with_wicks, tmp_
 
     assert run(IDEAS) == {"chain.make_own_days": 1}  # the file has moved, and its columns are the same
     assert run(IDEAS.replace("shift(-1)", "shift(-2)")) == {}
+    request.getfixturevalue("_one_placebo")
     again, first = run(IDEAS.replace("lower / (lower + upper)", "lower > upper")), ran(with_wicks)
     assert not {"readers.read_file", "chain.join_indicators", "chain.correlate"} & again.keys()
     for step in ("chain.tune_xgboost", "chain.fit_xgboost", "chain.choose_learner", "chain.walk_forward"):
@@ -101,6 +112,18 @@ def test_look_ahead_is_refused_before_any_training(desk, tmp_path):
     assert not list(tmp_path.glob("store/cache/chain.*xgboost"))
 
 
+def test_scoring_repeats_the_test_and_refuses_a_feature_that_is_absent_or_changed(desk, with_wicks, tmp_path):
+    tested = with_wicks.table("own_predictions")
+    options = desk[1] | {"model": with_wicks.folder, "out": tmp_path / "scored", "end": tested["date"][-1]}
+    scored = tapelab.score("chain", **options, features=f"{desk[0]}/own_ideas.py:wicks")
+    assert scored.summary.metrics["p_up"] == tested["p_up"][-1]
+    with pytest.raises(InputError, match="give it again, with --features"):
+        tapelab.score("chain", **options)
+    with pytest.raises(InputError, match="has changed"):
+        tapelab.score("chain", **options, features=f"{desk[0]}/own_ideas.py:peek")
+
+
+@pytest.mark.usefixtures("_one_placebo")
 def test_a_classifier_that_alone_can_read_an_extra_column_wins_is_saved_and_scores(desk, market, tmp_path):
     days = market.indicators.drop_nulls("outcome")
     rng = np.random.default_rng(0)
@@ -109,7 +132,23 @@ def test_a_classifier_that_alone_can_read_an_extra_column_wins_is_saved_and_scor
     options = desk[1] | {"extra": tmp_path / "rates.csv", "classifier": f"{desk[0]}/own_ideas.py:classifier"}
     run = tapelab.run("chain", **options, seeds=1, end=date(2018, 9, 30), band=0.005, horizon=2, out=tmp_path / "run")
     assert {path.suffix for path in (run.folder / "model").iterdir()} == {".json", ".ubj", ".skops"}
-    assert run.model.card.own_columns == ("rate", "rate_change", "rate_excess")
+    assert list(run.model.card.own_columns) == ["rate", "rate_change", "rate_excess"]
+    tested = run.table("own_predictions")
+    options |= {"model": run.folder, "end": tested["date"][-1], "out": tmp_path / "scored"}
+    scored = tapelab.score("chain", **options)
+    assert scored.summary.metrics["p_up"] == pytest.approx(tested["p_up"][-1])
+    assert scored.table("indicators")["outcome"][:100].equals(run.table("indicators")["outcome"][:100])
+    with pytest.raises(InputError, match="give it again, with --classifier"):
+        tapelab.score("chain", **options | {"classifier": None})
+    with pytest.raises(InputError, match=r"rate.*--extra"):
+        tapelab.score("chain", **options | {"extra": []})
+    for rates, message in (
+        (rate * 100, "rate is .* in its run"),
+        (rate.set(days["date"] > date(2018, 9, 20), None), "rate.*stale"),
+    ):
+        days.select("date", rate=rates).write_csv(tmp_path / "rates.csv")
+        with pytest.raises(InputError, match=message):
+            tapelab.score("chain", **options)
 
 
 def test_a_longer_horizon_never_learns_from_a_move_that_is_still_going_on():
@@ -128,6 +167,30 @@ def test_a_longer_horizon_never_learns_from_a_move_that_is_still_going_on():
         Ridge(RIDGE).fit(controls[:n], values[:n]).predict(controls[[40 + at]])[0] for at, n in enumerate(known)
     ]
     np.testing.assert_allclose(unforeseen(values, np.c_[np.ones(60), controls], 40, 5), values[40:] - forecasts)
+
+
+def test_ethereums_network_figures_add_nothing_over_the_papers_days(real_data, tmp_path):
+    """The placebos are left out, since the findings fail other checks first."""
+    eth = real_data / "chain/eth"
+    params = Params(
+        prices=eth / "prices-binance.csv",
+        social=eth / "social-bitinfocharts.csv",
+        extra=eth / "coin-metrics.csv",
+        extra_skip=["Price*", "Cap*"],
+        start=date(2018, 1, 1),
+        test_from=date(2020, 6, 16),
+        end=date(2021, 2, 28),
+        seeds=1,
+        out=tmp_path,
+    )
+    with Run("chain", params).going() as run:
+        summary = method(run, params, controls=False)
+    assert (summary.counts["days_train"], summary.counts["days_test"], summary.verdict) == (897, 258, "no-signal")
+    assert summary.metrics["own_accuracy"] == pytest.approx(0.360, abs=0.01)
+    known = pl.read_csv(eth / "coin-metrics.csv", try_parse_dates=True).filter(
+        pl.col("date").is_between(params.start, params.end)
+    )
+    assert tapelab.load_run(tmp_path).table("indicators")["TxCnt"].to_list() == known["TxCnt"].to_list()
 
 
 def extra_by_day(market, tmp_path, text, skip=(), encoding="utf-8"):

@@ -1,7 +1,8 @@
 """The docs' examples really run.
 
 A page's `sh` and `python` blocks run in order, in a folder of small simulated files. A block that cannot has
-`<!-- not run: REASON -->` on the line above it; its commands must still parse and its imports resolve.
+`<!-- not run: REASON -->` on the line above it; its commands must still parse and its imports resolve. A Python block
+whose first line is `# NAME.py` is also saved as that file.
 """
 
 import ast
@@ -74,6 +75,7 @@ def write_chain(made, folder):
     for name, known_as in {"transactions": "eth", "prices.csv": "ethusdt.csv", "social.csv": "trends.csv"}.items():
         (made / name).rename(folder / known_as)
     prices = pl.read_csv(folder / "ethusdt.csv", try_parse_dates=True)
+    prices.select("date", PriceUSD="close", CapRealUSD="open", TxCnt="volume").write_csv(folder / "coin-metrics.csv")
     prices.write_excel(folder / "prices.xlsx")
     prices.select("date", "close").rename({"date": "Tag", "close": "Letzter Kurs"}).write_csv(folder / "kurse.csv")
 
@@ -110,6 +112,8 @@ def test_the_examples_run(page):
         elif block.language in {"sh", "python"} and block.runs:
             finish_runs_used_by(block)
             if block.language == "python":
+                if named := re.match(r"# (\w+\.py)\n", block.text):
+                    Path(named[1]).write_text(block.text)
                 asyncio.run(as_in_a_notebook(compile(block.text, where, "exec"), names))
             for program, *words in block.commands() if block.language == "sh" else []:
                 assert program == "tapelab", f"{where}: only tapelab's commands can run; else say why not"

@@ -1,6 +1,10 @@
 """What a saved model needs of its input, and the linear model if that won. It lies in model/card.json."""
 
 from datetime import date
+from typing import Self
+
+import polars as pl
+from pydantic import BaseModel, Field
 
 from tapelab.chain.linear import Linear
 from tapelab.chain.own_classifier import Scaling
@@ -10,6 +14,21 @@ from tapelab.models import ModelCard
 from tapelab.own.code import Stamp
 
 CARD = "card.json"
+RECENT_DAYS = 90
+USUAL_GAPS = 0.1  # the share of recent days from which a column's missing values are taken as its nature
+
+
+class OwnColumn(BaseModel):
+    """How one of the user's columns looked at the end of training, so that scoring can tell another from it."""
+
+    value: float | None  # on the last training day
+    spread: float  # its standard deviation
+    has_gaps: bool
+
+    @classmethod
+    def of(cls, training: pl.Series) -> Self:
+        gaps = training.tail(RECENT_DAYS).is_null().to_numpy().mean() >= USUAL_GAPS
+        return cls.model_validate({"value": training[-1], "spread": training.std() or 0, "has_gaps": bool(gaps)})
 
 
 class ChainCard(ModelCard):
@@ -20,7 +39,7 @@ class ChainCard(ModelCard):
     classifier: Scaling | None = None  # the inputs of the user's own, if that won and forecasts
     classifier_code: Stamp | None = None  # if it holds more than scikit-learn's own parts
     own_features: Stamp | None = None  # the function of `--features`
-    own_columns: tuple[str, ...] = ()  # that it and `--extra` gave
+    own_columns: dict[str, OwnColumn] = Field({})  # that it and `--extra` gave
     target: Target = PAPER_TARGET
     base: Linear | None = None  # the record's baseline, unless XGBoost won and `base-SEED.ubj` are saved too
     trained_through: date

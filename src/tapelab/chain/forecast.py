@@ -12,6 +12,7 @@ from tapelab.chain.model import Model
 from tapelab.chain.record import for_the_record, known_outcomes
 from tapelab.chain.spans import DAY, Span, longest_gap
 from tapelab.errors import InputError
+from tapelab.own.code import Code
 from tapelab.schemas.chain import Forecasts, Indicators
 from tapelab.schemas.records import DirectionPredictions, Outcomes, ScoredDays
 from tapelab.schemas.table import DataFrame
@@ -20,7 +21,7 @@ RECENT_DAYS = 21  # the longest plain window of a technical indicator
 LEAST_RECENT_CANDLES = 19
 PASSING_GAP = 7  # days; a longer gap than this, and than any in the model's run, is taken for a missing file
 SAME_ASSET = 0.1  # the most that two sources' closes of one day differ, relative
-OPTIONS = {"technical": "--prices", "social": "--social", "network": "--transactions"}
+OPTIONS = {"technical": "--prices", "social": "--social", "network": "--transactions", "own": "--extra and --features"}
 
 
 class Forecast(NamedTuple):
@@ -36,16 +37,18 @@ def forecast(
     days: Span,
     counted: list[date],
     later_days: Sequence[date] = (),
+    classifier: Code | None = None,
 ) -> Forecast:
     """From the close of each of `days`. `indicators` begin with the first candle that the model's run had.
 
     `counted` are the days whose addresses count as seen. `later_days` were forecast before, from these days' input as
     it was then, so the record gets them again where this input allows.
     """
-    model = Model.load(saved)
+    model = Model.load(saved).with_classifier(classifier)
     card, counted = model.card, [day for day in counted if day <= days.last]
     faults = (
         _history_faults(indicators, card, min(counted, default=None))
+        or _own_faults(indicators, card)
         or _day_faults(indicators, card, days)
         or _gap_faults(indicators.filter(pl.col("date") <= days.last)["date"], counted, card)
     )
@@ -73,6 +76,19 @@ def _history_faults(indicators: pl.DataFrame, card: ChainCard, first_address: da
     return faults
 
 
+def _own_faults(indicators: pl.DataFrame, card: ChainCard) -> list[str]:
+    """A function can be unchanged and still give other values, as when its table is in other units."""
+    needed = {name: column for name, column in card.own_columns.items() if name in card.features}
+    if absent := [name for name in needed if name not in indicators.columns]:
+        return [f"it needs your own {', '.join(absent)}; give the {OPTIONS['own']} of its run"]
+    return [
+        f"{name} is {value:g} on {card.trained_through}, and was {column.value:g} in its run; check {OPTIONS['own']}"
+        for name, column in needed.items()
+        for value in indicators.filter(date=card.trained_through)[name].drop_nulls()
+        if column.value is not None and abs(value - column.value) > column.spread
+    ]
+
+
 def _gap_faults(candles: Iterable[date], counted: list[date], card: ChainCard) -> list[str]:
     """A running total never recovers the days that it missed."""
     needed = {"--prices": (candles, card.price_gap)}
@@ -94,7 +110,7 @@ def _day_faults(indicators: pl.DataFrame, card: ChainCard, days: Span) -> list[s
         if row.is_empty():
             last = _last_before(day, indicators)
             return [f"--prices has no closed candle for {day}; the last before it is {last}, which --end can name"]
-        faults = [fault for family in COLUMNS if (fault := _missing(indicators, row, family, card))]
+        faults = [fault for family in OPTIONS if (fault := _missing(indicators, row, family, card))]
         if len(recent) < LEAST_RECENT_CANDLES:
             faults.append(f"--prices has only {len(recent)} of the {RECENT_DAYS} days to {day}, so averages are stale")
         if faults:
@@ -103,7 +119,8 @@ def _day_faults(indicators: pl.DataFrame, card: ChainCard, days: Span) -> list[s
 
 
 def _missing(indicators: pl.DataFrame, row: pl.DataFrame, family: str, card: ChainCard) -> str | None:
-    missing = [name for name in COLUMNS[family] if name in card.features and row[name].item() is None]
+    steady = [name for name, column in card.own_columns.items() if not column.has_gaps]
+    missing = [name for name in COLUMNS.get(family, steady) if name in card.features and row[name].item() is None]
     if not missing:
         return None
     day = row["date"].item()

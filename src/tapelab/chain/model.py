@@ -10,7 +10,7 @@ import polars as pl
 import xgboost as xgb
 
 from tapelab.chain import boosting
-from tapelab.chain.card import CARD, ChainCard
+from tapelab.chain.card import CARD, ChainCard, OwnColumn
 from tapelab.chain.contest import Contest
 from tapelab.chain.forecaster import Forecaster
 from tapelab.chain.linear import Linear
@@ -80,7 +80,7 @@ def write_card(
         classifier=own.scaling if own else None,
         classifier_code=stamp_if_needed(classifier, own.code) if own and classifier else None,
         own_features=own_features,
-        own_columns=Indicators.own_names(train),
+        own_columns={name: OwnColumn.of(train[name]) for name in Indicators.own_names(train)},
         target=target,
         base=base.linear if base else None,
         trained_through=train["date"][-1],

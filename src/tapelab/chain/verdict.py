@@ -44,7 +44,9 @@ SUBJECTS = {
     "network": Subject(
         "the graph", "the full model", "the base model", "graphs of the wrong days", "with transactions"
     ),
-    OWN: Subject("your input", "the own model", "the model without it", "it on the wrong days", "with your features"),
+    OWN: Subject(
+        "your input", "the own model", "the model without it", "its values of the wrong days", "with your features"
+    ),
 }
 OWN_FINDINGS = {"direction": OWN, "volatility": "own_volatility"}
 

@@ -16,6 +16,11 @@ COMMANDS = {
     "demo": ("studies:demo", "Run the studies on simulated data. Start here."),
     "run": ("studies:run", "Run a study on your files."),
     "score": ("studies:score", "Apply a finished run's model to new data."),
+    "sweep": (
+        "sweeps:sweep",
+        "Run a study for a grid of parameters or a list of markets, and judge the runs together.",
+    ),
+    "compare": ("sweeps:compare", "Set finished runs side by side, on one page."),
     "simulate": ("studies:simulate", "Write simulated input, with a planted signal or none."),
     "inspect": ("inspect:inspect", "Show how files are read."),
     "fetch": ("fetch:fetch", "Download public data into a folder."),

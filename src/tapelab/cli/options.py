@@ -49,7 +49,7 @@ class GroupedHelp(DefaultFormatter):
 
     def _title(self, name: str) -> str:
         needed, shared, own, reading = _TITLES
-        if name in (*self.inputs, "out", "model"):
+        if name in (*self.inputs, "out", "model", "vary", "markets"):
             return needed
         if name in ReadOptions.model_fields:
             return reading

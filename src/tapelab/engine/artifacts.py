@@ -52,13 +52,7 @@ def with_progress_bar(batches: Sequence[T], label: str) -> Iterator[T]:
 
 def publish(summary: Summary, report: Report, out: Path, pages: list[str]) -> None:
     """Show a finished run's card, and copy `pages`, which are its report and the files that it links to."""
-    from prefect.runtime import flow_run
-
-    try:
-        for page in pages:  # whatever the run's own store, the reports are served from TAPELAB_HOME
-            Store().write(f"reports/{flow_run.id}/{page}", (out / page).read_bytes())
-    except OSError as error:
-        log.warning("the report is only in %s, since it could not be copied to TAPELAB_HOME: %s", out, error)
+    link = copy_pages(out, pages)
     judged = report.verdict is not None
     heading = [
         *["Simulated input"] * summary.simulated,
@@ -67,12 +61,25 @@ def publish(summary: Summary, report: Report, out: Path, pages: list[str]) -> No
     measures = ["Measure", *["The paper"] * judged, "This run"]
     body = [
         *(map(_finding, summary.findings, summary.findings.values()) if judged else [as_text(summary.reason)]),
+        *([as_text(summary.variants.sentence(summary.findings))] if judged and summary.variants else []),
         _table(measures, ([row.measure, *[row.paper] * judged, row.here] for row in report.headline)),
         _table(["Count", "Value"], ([name.replace("_", " "), cell(count)] for name, count in summary.counts.items())),
         f"The run’s folder is {as_text(str(out.absolute()))}.",
     ]
     key = f"{summary.study}-{'study' if judged else 'score'}-verdict"
-    show_card(key, heading, "\n\n".join(body), {"Open the report": f"{flow_run.id}/report.html"})
+    show_card(key, heading, "\n\n".join(body), {"Open the report": link})
+
+
+def copy_pages(out: Path, pages: list[str]) -> str:
+    """Give the reports' server these files of a folder. Returns the path of the first on it."""
+    from prefect.runtime import flow_run
+
+    try:
+        for page in pages:  # whatever the run's own store, the reports are served from TAPELAB_HOME
+            Store().write(f"reports/{flow_run.id}/{page}", (out / page).read_bytes())
+    except OSError as error:
+        log.warning("the report is only in %s, since it could not be copied to TAPELAB_HOME: %s", out, error)
+    return f"{flow_run.id}/{pages[0]}"
 
 
 def show_card(key: str, heading: list[str], body: str = "", pages: dict[str, str] | None = None) -> None:
@@ -104,7 +111,11 @@ def as_text(text: str) -> str:
 
 
 def _finding(name: str, finding: Finding) -> str:
-    lines = [f"### {as_text(name.capitalize())}: {FOUND[finding.found]}", "", as_text(finding.sentence())]
+    lines = [
+        f"### {as_text(name.replace('_', ' ').capitalize())}: {FOUND[finding.found]}",
+        "",
+        as_text(finding.sentence()),
+    ]
     if finding.found is not None:
         lines += [as_text(evidence(finding)), ""]
         for check in finding.checks:

@@ -31,6 +31,7 @@ from tapelab.schemas.table import DataFrame, Table
 from tapelab.sources import SourceFile
 from tapelab.store.files import Store
 from tapelab.store.refs import Ref
+from tapelab.store.variants import with_variants
 
 Schema = TypeVar("Schema", bound=Table)
 Tables = Mapping[str, pl.DataFrame | Mapping[Any, pl.DataFrame]]  # by name: a table, or its partitions
@@ -112,6 +113,7 @@ class Run:
             about = {"study": self.study, "market": self.market, "simulated": self._simulated()}
             about |= {"landmarks": self._landmarks.thinned(), "provenance": self._provenance(folder.report)}
             summary = folder.summary(about, self.model)
+            summary = with_variants(self.store, summary, self.params, folder.report.test_days)
             folder.write(self.params, summary)
             return summary, folder.report
 

@@ -23,10 +23,12 @@ def _name_or_object(value: Any, as_text: Any) -> Any:
     return text
 
 
-def _shown(value: Any, info: SerializationInfo) -> Any:
-    if value is None or not info.mode_is_json():
-        return value
+def shown_code(value: Any) -> str:
     return str(value) if isinstance(value, str | Code) else getattr(value, "__name__", type(value).__name__)
+
+
+def _shown(value: Any, info: SerializationInfo) -> Any:
+    return shown_code(value) if value is not None and info.mode_is_json() else value
 
 
 def _is_entry_point_name(value: Any) -> bool:

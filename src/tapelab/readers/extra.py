@@ -45,6 +45,8 @@ def read_extra(files: Mapping[str, SourceFile], options: ReadOptions, skip: list
         with naming(file):
             whole = Member(f"{file.path.parent.name}/{file.name}", lambda file=file: file.path.open("rb"))  # type: ignore[misc]
             tables = [open_table(member, KIND, options) for member in members(whole) if not member.sidecar]
+            if not (any(tables) or whole.sidecar):
+                raise InputError("the file is empty")
             for table in filter(None, tables):
                 unmatched -= {pattern for pattern in skip for name in table.header if _matches(name, pattern)}
                 values, tally, unused = _read(table, options, skip)

@@ -93,6 +93,7 @@ class Report(BaseModel):
     sections: list[Section] = []
     left_out: list[Table] = []  # by the study's own rules; the readers' counts are added to these
     data_end: date | None = None  # the last day of data behind the model and its verdict
+    test_days: tuple[date, date] | None = None  # the first and the last on which the verdict was judged
     device: str = "cpu"
 
     @field_validator("metrics")

@@ -94,6 +94,7 @@ class Finding(BaseModel):
     main: bool
     found: bool | None  # None with too little data
     p: float | None  # the largest of its checks', adjusted for the other findings of its kind
+    tail_p: float | None = None  # the same of its checks' `tail_p`
     effect: float | None = None
     low: float | None = None  # with `high`, the effect's 95% interval
     high: float | None = None
@@ -145,7 +146,12 @@ def decide(claims: Mapping[str, Claim]) -> dict[str, Finding]:
     """
     tested = {name: p for name, claim in claims.items() if (p := _largest_p(claim)) is not None}
     adjusted = holm(tested)
-    return {name: _finding(claim, adjusted.get(name)) for name, claim in claims.items()}
+    tails = holm({name: max(check.in_tail().p or 0 for check in claims[name].checks) for name in tested})
+    return {name: _finding(claim, adjusted.get(name), tails.get(name)) for name, claim in claims.items()}
+
+
+def is_found(p: float) -> bool:
+    return round(p, 12) <= LEVEL  # a product such as 3 × 1/60 must not miss by a last digit
 
 
 def holm(p_values: Mapping[str, float]) -> dict[str, float]:
@@ -163,14 +169,15 @@ def _largest_p(claim: Claim) -> float | None:
     return max(p_values) if max(p_values) > LEVEL or len(p_values) == len(claim.checks) else None
 
 
-def _finding(claim: Claim, p: float | None) -> Finding:
-    found = None if p is None else round(p, 12) <= LEVEL  # a product such as 3 × 1/60 must not miss by a last digit
+def _finding(claim: Claim, p: float | None, tail_p: float | None) -> Finding:
+    found = None if p is None else is_found(p)
     effect = claim.effect
     return Finding(
         claim=claim.statement,
         main=claim.main,
         found=found,
         p=p,
+        tail_p=tail_p,
         effect=effect.value if effect else None,
         low=effect.low if effect else None,
         high=effect.high if effect else None,

@@ -114,7 +114,7 @@ class Models:
         summary = summary.model_copy(update={"market": self.market})
         known = self._standing().models.get(str(summary.model))
         # The same model can be judged again, on more days.
-        judgement = {"verdict", "findings", "data_end"}
+        judgement = {"verdict", "findings", "variants", "data_end"}
         if not known or known.summary.model_dump(include=judgement) != summary.model_dump(include=judgement):
             refs = {name: self.store.put("cache/models", "", data) for name, data in files.items()}
             self._note("add", str(summary.model), refs, summary=summary.model_dump(mode="json"))
@@ -140,6 +140,8 @@ class Models:
             return f"its verdict is {model.summary.verdict}"
         if not model.summary.findings:
             return "its run is of version 0.1.0, whose checks could pass with nothing to find"
+        if (variants := model.summary.variants) and not variants.keeps_signal(model.summary.findings):
+            return f"its signal may be luck, since {variants.count:,} variants have been judged on its test days"
         if model.summary.simulated:
             return "its input was simulated"
         if current and self.pinned:

@@ -54,6 +54,7 @@ def write_report(
         }
     counts = _counts(sample) | labelled | {"test_windows": tested}
     counts |= {"window_size": card.window_size} if card else {}
+    test_days = list(map(day_of, spans.filter(split="test")["stock_day"]))
     return Report(
         title=TITLE,
         verdict=verdict.model_copy(update={"remarks": verdict.remarks + _quote_remarks(sample, quotes)}),
@@ -65,6 +66,7 @@ def write_report(
         ],
         sections=[_sample_section(counts, spans), *sections],
         left_out=_left_out(sample),
+        test_days=(min(test_days), max(test_days)) if test_days else None,
         data_end=max(map(day_of, sample.filter(outcome="kept")["stock_day"]), default=None),
         device=fit.device if fit else "cpu",
     )

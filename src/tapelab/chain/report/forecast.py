@@ -19,17 +19,20 @@ def write_forecast_report(
     chances = {f"p_{trend}": latest[f"p_{trend}"] for trend in TRENDS}
     inputs = indicators.filter(date=latest["date"]).row(0, named=True)
     used = [
-        {"feature": name, "value": float(inputs[name]), "family": family}
-        for family, names in COLUMNS.items()
+        {"feature": name, "value": inputs[name], "family": family}
+        for family, names in {**COLUMNS, "own": tuple(card.own_columns)}.items()
         for name in names
         if name in card.features
     ]
-    learner = "linear" if card.linear else "XGBoost"
+    learner = "your classifier" if card.classifier else "the linear model" if card.linear else "XGBoost"
+    horizon = card.target.horizon
     section = Section(
         title="The forecast",
-        text=f"From the close of {latest['date']} (UTC), by the {card.model} {learner} model, trained through "
-        f"{card.trained_through}. Up is a log return above 1%, and down one below −1%.",
-        items=[Table.of(pl.DataFrame(used), "What the model was given.")] if used else [],
+        text=f"From the close of {latest['date']} (UTC), by the {card.model} model, which is {learner}, trained "
+        f"through {card.trained_through}. {card.target.sentence()}",
+        items=[Table.of(pl.DataFrame(used, schema_overrides={"value": pl.Float64}), "What the model was given.")]
+        if used
+        else [],
     )
     if len(forecasts) > 1:
         formats = dict.fromkeys(chances, ".1%")
@@ -37,11 +40,11 @@ def write_forecast_report(
     if seen := int((forecasts["date"] <= card.trained_through).sum()):
         section.text += f"\n\nThe model was trained on {seen:,} of these days; being right on those shows nothing."
     return Report(
-        title="The next day’s price trend",
+        title="The next day’s price trend" if horizon == 1 else f"The price trend of the next {horizon} days",
         counts={"forecasts": len(forecasts), "in_training": seen},
         metrics=chances,
         headline=[
-            Comparison(measure=f"Forecast for {latest['date'] + DAY}", here=latest["prediction"]),
+            Comparison(measure=f"Forecast for {latest['date'] + horizon * DAY}", here=latest["prediction"]),
             *(Comparison(measure=f"Probability of “{trend}”", here=f"{latest[f'p_{trend}']:.1%}") for trend in TRENDS),
         ],
         sections=[section],

@@ -90,10 +90,10 @@ def importance_bars(importance: pl.DataFrame) -> Figure:
     figure, panels = new_figure(3, 2, height=3 * (0.8 + 0.125 * len(importance)))
     for axes, (measure, label) in zip(panels.flat, MEASURES.items(), strict=True):
         ranked = importance.sort(measure, maintain_order=True)
-        for bar, family in zip(axes.barh(ranked["feature"], ranked[measure]), ranked["family"], strict=True):
+        for bar, family in zip(axes.barh(range(len(ranked)), ranked[measure]), ranked["family"], strict=True):
             bar.set(label=family, **_look(family))
         axes.set(xlabel=label, ylim=(-0.7, len(ranked) - 0.3))
-        axes.tick_params(axis="y", labelsize=7.5)
+        axes.set_yticks(range(len(ranked)), ranked["feature"], fontsize=7.5, parse_math=False)
         axes.xaxis.set_major_locator(MaxNLocator(5))
     legend_above(figure)
     return figure

@@ -64,6 +64,7 @@ def write_report(
             *sections.indicators_section(tables, choices),
         ],
         left_out=_left_out(tables, transactions, days),
+        test_days=(tables["test"]["date"][0], tables["test"]["date"][-1]) if len(tables["test"]) else None,
         data_end=tables["test"]["outcome_date"][-1] if len(tables["test"]) else None,
     )
 

@@ -73,6 +73,7 @@ def write_report(
         headline=_beside_the_paper(metrics, daily, terms) + [row for one in additions for row in one.headline],
         sections=sections + [section for one in additions for section in one.sections],
         left_out=[Table.of(left_out, "Trades that were read but are in no tick.")] if left_out.height else [],
+        test_days=(min(daily["day"]), max(daily["day"])) if daily.height else None,
         data_end=calendar.fronts[-1].days[-1],
     )
 
