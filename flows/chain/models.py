@@ -129,7 +129,7 @@ def files_to_save(
         prices,
         days,
         params.target(),
-        function and function.stamp,
+        function.stamp if function else None,
         fitted.classifier(name),
         base,
     )

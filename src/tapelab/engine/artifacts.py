@@ -119,7 +119,7 @@ def _finding(name: str, finding: Finding) -> str:
     if finding.found is not None:
         lines += [as_text(evidence(finding)), ""]
         for check in finding.checks:
-            figures = "; ".join(filter(None, [check.evidence, check.p is not None and f"p = {check.p:.2g}"]))
+            figures = "; ".join(filter(None, [check.evidence, None if check.p is None else f"p = {check.p:.2g}"]))
             lines.append(f"- {SHOWN[check.passed]} {as_text(check.claim)}{f': {as_text(figures)}' * bool(figures)}")
     return "\n".join(lines)
 

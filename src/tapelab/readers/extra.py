@@ -53,16 +53,18 @@ def read_extra(files: Mapping[str, SourceFile], options: ReadOptions, skip: list
                 parts.append(values)
                 outcomes = {KEPT: tally.read - tally.left_out.total()} | +tally.left_out
                 counts += [{"file": label, "outcome": outcome, "rows": rows} for outcome, rows in outcomes.items()]
-                remarks = [(NOT_UNDERSTOOD, rows, tally.read, name) for name, rows in (+tally.not_understood).items()]
+                remarks: list[tuple[object, ...]] = [
+                    (NOT_UNDERSTOOD, rows, tally.read, name) for name, rows in (+tally.not_understood).items()
+                ]
                 remarks += [(UNUSED, None, None, ", ".join(unused))] * bool(unused)
                 checks += [dict(zip(InputChecks.dtypes(), (KIND, label, *one), strict=True)) for one in remarks]
     if unmatched:
         raise InputError(f"--extra-skip: no column of --extra is named like {', '.join(sorted(unmatched))}")
-    values = _once_each(Extra.concat(parts))
+    values = Extra.typed(_once_each(Extra.concat(parts)))
     if not 0 < values["series"].n_unique() <= MOST_COLUMNS:
         raise InputError(f"--extra has {values['series'].n_unique():,} columns of numbers; give 1 to {MOST_COLUMNS}")
     rows_read = RowCounts.build([row | {"layout": "a daily table"} for row in counts])
-    return ExtraInput(Extra.typed(values), Account(rows_read, InputChecks.build(checks)))
+    return ExtraInput(values, Account(rows_read, InputChecks.build(checks)))
 
 
 def _matches(name: str, pattern: str) -> bool:

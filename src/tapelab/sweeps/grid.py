@@ -83,7 +83,7 @@ def plan(
 
 
 def _axes(kind: type[RunParams], vary: Mapping[str, Sequence[Any]] | Sequence[str], markets: list[str]) -> Axes:
-    pairs = [("market", markets)] * bool(markets)
+    pairs: list[tuple[str, Sequence[Any]]] = [("market", markets)] * bool(markets)
     pairs += vary.items() if isinstance(vary, Mapping) else map(_parsed, _listed(vary))
     axes: Axes = {}
     for spelt, values in pairs:
