@@ -59,6 +59,8 @@ def _field(name: str, field: dict[str, Any], siblings: Collection[str], definiti
     if reference := field.pop("$ref", None):  # a form within the form, which stays folded until it is wanted
         inner = _section(definitions[reference.rpartition("/")[2]], definitions) | {"title": "Change parameters"}
         field["anyOf"] = [{"title": "As deployed", "type": "object", "maxProperties": 0}, inner]
+    if field.get("type") == "object":  # Duplicate has the server check a mapping while it is still the text typed
+        field.pop("additionalProperties", None)
     description = in_form_terms(field.get("description", ""), siblings)
     default = field.get("default")
     if not isinstance(default, bool):  # a switch cannot be empty, so it shows its default

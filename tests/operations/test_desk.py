@@ -79,6 +79,7 @@ def test_deploying_drops_the_nulls_that_an_earlier_versions_form_left_and_comple
     assert (score["parameters"], score["schedules"][0]["parameters"]) == ({"timezone": "UTC"}, {"wait_minutes": 5})
 
     browser.open_deployment("chain/score", "/duplicate")
+    browser.fill(market="copied")
     browser.page.get_by_label("Name", exact=True).fill("copy")
     with browser.page.expect_response("**/api/deployments/"):
         browser.page.get_by_role("button", name="Save").click()
