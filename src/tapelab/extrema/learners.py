@@ -1,5 +1,7 @@
 """What a trained model is: CatBoost's trees, or a user's own scikit-learn classifier."""
 
+from typing import TypeAlias
+
 import numpy as np
 from catboost import CatBoostClassifier
 from numpy.typing import NDArray
@@ -11,7 +13,7 @@ from tapelab.extrema.card import ReboundFit
 from tapelab.own import classifier
 from tapelab.own.code import Code
 
-Fitted = CatBoostClassifier | Pipeline
+Fitted: TypeAlias = CatBoostClassifier | Pipeline
 
 
 def open_model(saved: bytes, fit: ReboundFit, code: Code | None) -> Fitted:
