@@ -6,17 +6,17 @@ it, what trades through its price, and what the other side shows at its price or
 """
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
-from numba import njit
 from numpy.typing import ArrayLike, NDArray
 
 from tapelab.extrema import tick_fills
 from tapelab.extrema.tick_fills import Tape
+from tapelab.readers.book import NONE as NO_PRICE
+from tapelab.readers.book import Log, inlined, kernel
 from tapelab.schemas.extrema import EXITS
-from tapelab.schemas.orders import QueueLog
 
 Ints = NDArray[np.int64]
 Sizes = NDArray[np.float32]
@@ -29,24 +29,11 @@ LIMIT = np.dtype([("price", "i8"), ("since", "i8"), ("traded", "f8"), ("got", "i
 # An entry with its target and stop. `direction` is 1 for a purchase. The entry is a limit order at `entry.price`, or
 # with `by_stop` a market order after a trade through that price. It is cancelled by a trade at `retreat`.
 PLAN = ["direction", "by_stop", "retreat", "stop", "quantity", "latency", "until"]
-# `due` is when the entry next reaches the venue and `guarded` when the stop does. The exit is one of `EXITS`.
-FATE = ["state", "due", "guarded", "entered", "entry_time", "exited", "exit", "exit_time", "done"]
+# The entry reaches the venue when it is `due`, and the stop when it is `guarded`. The exit is one of `EXITS`.
+FATE = ["state", "due", "target_due", "guarded", "entered", "entry_time", "exited", "exit", "exit_time", "done"]
 BRACKET = np.dtype(
     [("entry", LIMIT), ("target", LIMIT), *((name, "i8") for name in PLAN + FATE), ("paid", "f8"), ("received", "f8")]
 )
-
-
-class Log(NamedTuple):
-    """A `QueueLog` after the last row of the day before. The last two hold bids and asks of shape (rows, depth)."""
-
-    time: Ints
-    price: Ints  # of the last trade
-    traded: Sizes
-    filled: Sizes
-    side: NDArray[np.int8]
-    since: Ints
-    prices: tuple[Ints, Ints]
-    sizes: tuple[Sizes, Sizes]
 
 
 def work_on_logs(
@@ -88,7 +75,7 @@ def brackets(arrival: ArrayLike, entry: ArrayLike, target: ArrayLike, **plan: Ar
     """Orders that have yet to be worked. `plan` has the fields of `PLAN`, with prices in the units of the log."""
     orders = np.zeros(np.shape(arrival), BRACKET)
     orders["due"], orders["entry"]["price"], orders["target"]["price"] = arrival, entry, target
-    orders["guarded"] = orders["target"]["since"] = NEVER
+    orders["guarded"] = orders["target_due"] = NEVER
     for name in PLAN:
         orders[name] = plan[name]
     return orders
@@ -100,113 +87,156 @@ def work_brackets(orders: NDArray[np.void], days: Iterable[pl.DataFrame], step: 
     `step` is the least change of price, and `first_price` stands for the last trade until there has been one. An order
     that is not `done` afterwards was still at work at its `until`, or at the end of the log.
     """
-    before = QueueLog.build([])
+    before = None  # the last row of the day before
     for day in days:
         if day.height:
-            rows = pl.concat([before if before.height else day.head(1), day], rechunk=True)
-            rows = rows.with_columns(pl.col("price").forward_fill().fill_null(first_price))
-            _work_all(orders, _arrays(rows), step)
-            before = QueueLog.typed(rows.tail(1))
+            log = Log(*(_read_only(day[name]) for name in Log._fields))
+            before = before or Log(*(column[:1] for column in log))
+            last_prices = np.empty(day.height + 1, np.int64)
+            last_prices[0] = first_price
+            _work_all(orders, before, log, last_prices, np.empty((day.height, 3), np.int64), step)
+            before, first_price = Log(*(column[-1:] for column in log)), last_prices[-1]
 
 
-def _arrays(rows: pl.DataFrame) -> Log:
-    column = {series.name: series.to_physical().to_numpy() for series in rows}
-    for values in column.values():
-        values.flags.writeable = False  # as most are, and so that one compiled kernel serves
-    prices, sizes = (column["bids"], column["asks"]), (column["bid_sizes"], column["ask_sizes"])
-    return Log(*(column[name] for name in Log._fields[:-2]), prices, sizes)  # type: ignore[call-arg,arg-type]
+def _read_only(column: pl.Series) -> NDArray:
+    """As most of Polars' arrays are, and so that one compiled kernel serves."""
+    values = column.to_physical()
+    array = (values.fill_null(NO_PRICE) if values.has_nulls() else values).to_numpy()
+    array.flags.writeable = False
+    return array
 
 
-@njit(cache=True, nogil=True)
-def _work_all(orders: NDArray[np.void], log: Log, step: int) -> None:
-    times, last, traded, filled, sides, since, prices, sizes = log
-    for order in orders:
-        if order.done:
-            continue
-        direction, entry, target = order.direction, order.entry, order.target
-        # An order that buys takes from the asks, and its exit from the bids.
-        far_prices, far_sizes = prices[int(direction > 0)], sizes[int(direction > 0)]
-        near_prices, near_sizes = prices[int(direction < 0)], sizes[int(direction < 0)]
-        first = np.searchsorted(times, order.due, "right") if order.state == SENT else 1
-        for row in range(max(first, 1), len(times)):
-            time = times[row]
+@kernel
+def _work_all(orders: NDArray[np.void], before: Log, log: Log, last_prices: Ints, reach: Ints, step: int) -> None:
+    """The two arrays are filled in here: the last trade's price before each row, and each row's time with the lowest
+    price at which anyone sells and the highest at which anyone buys. Most rows reach no price that matters to an order.
+    """
+    rows = len(log.time)
+    for row in range(rows):
+        price = log.price[row]
+        low, high = (NEVER, -NEVER) if price == NO_PRICE else (price, price)
+        last_prices[row + 1] = last_prices[row] if price == NO_PRICE else price
+        reach[row, 0] = log.time[row]
+        reach[row, 1] = min(low, log.asks[row, 0]) if log.ask_sizes[row, 0] > 0 else low
+        reach[row, 2] = max(high, log.bids[row, 0]) if log.bid_sizes[row, 0] > 0 else high
+    for at in range(len(orders)):
+        order = orders[at]
+        row = _first_after(log.time, order.due) if order.state == SENT else 0
+        while row < rows and not order.done:
             # What reaches the venue between two rows meets the book of the earlier one.
-            if order.state in (SENT, TRIGGERED) and order.due < time and order.due <= order.until:
-                _arrive(order, last[row - 1], far_prices[row - 1], far_sizes[row - 1], step, time)
-            if target.since < time and target.traded < 0 and target.since <= order.until:
-                target.traded = 0
-                _exit_at_once(order, last[row - 1], near_prices[row - 1], near_sizes[row - 1], step)
-            if order.done or time > order.until:
+            if _next_arrival(order) < log.time[row]:
+                _arrive(order, log if row else before, max(row - 1, 0), last_prices[row], log.time[row], step)
+            if order.done or log.time[row] > order.until:
                 break
-            printed, price = traded[row] > 0, last[row]
-
-            if order.state == ARMED and printed and direction * (price - entry.price) > 0:
-                order.state, order.due = TRIGGERED, time + order.latency
-            elif order.state == RESTING:
-                behind = filled[row] if sides[row] == direction and since[row] > entry.since else 0.0
-                contracts = _gain(entry, direction, price, traded[row], behind, far_prices, far_sizes, row)
-                if contracts:
-                    _enter(order, contracts, float(entry.price), time)
-            if order.state in (RESTING, ARMED) and printed and _has_retreated(order, price):
-                order.state, order.done, order.exit_time = OVER, order.entered == 0, time
-
-            if target.since < time:
-                behind = filled[row] if sides[row] == -direction and since[row] > target.since else 0.0
-                contracts = _gain(target, -direction, price, traded[row], behind, near_prices, near_sizes, row)
-                if contracts:
-                    _leave(order, contracts, float(target.price), time, TARGET)
-            if order.guarded < time and printed and direction * (price - order.stop) <= 0 and not order.done:
-                held = order.entered - order.exited
-                _leave(
-                    order, held, _market(held, near_prices[row], near_sizes[row], -direction * step, price), time, STOP
-                )
-            if order.done:
-                break
+            _meet(order, log, row, step)
+            wake, below, above = _watched(order)
+            row += 1
+            while row < rows and reach[row, 0] <= wake and reach[row, 1] > below and reach[row, 2] < above:
+                row += 1
 
 
-@njit(cache=True, nogil=True, forceinline=True)
-def _gain(limit: Any, side: int, price: int, traded: float, behind: float, prices: Ints, sizes: Sizes, row: int) -> int:
+@inlined
+def _first_after(times: Ints, time: int) -> int:
+    low, high = 0, len(times)
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if times[middle] <= time else (low, middle)
+    return low
+
+
+@inlined
+def _next_arrival(order: Any) -> int:
+    """When the entry, or the target with the stop, next reaches the venue."""
+    return min(order.due if order.state in (SENT, TRIGGERED) else NEVER, order.target_due)
+
+
+@inlined
+def _watched(order: Any) -> tuple[int, int, int]:
+    """Nothing can happen to the order until this time, unless the market reaches one of these two prices."""
+    below, above = -NEVER, NEVER
+    if order.state in (RESTING, ARMED):
+        below, above = min(order.entry.price, order.retreat), max(order.entry.price, order.retreat)
+    if order.entered:
+        below, above = max(below, min(order.stop, order.target.price)), min(above, max(order.stop, order.target.price))
+    return min(_next_arrival(order), order.until), below, above
+
+
+@inlined
+def _meet(order: Any, log: Log, row: int, step: int) -> None:
+    """What one row of the log does to an order."""
+    direction, time, price, printed = order.direction, log.time[row], log.price[row], log.traded[row] > 0
+    if order.state == ARMED and printed and direction * (price - order.entry.price) > 0:
+        order.state, order.due = TRIGGERED, time + order.latency
+    elif order.state == RESTING:
+        contracts = _gain(order.entry, direction, log, row)
+        if contracts:
+            _enter(order, contracts, float(order.entry.price), time)
+    if order.state in (RESTING, ARMED) and printed:
+        _cancel_on_retreat(order, price, time)
+    if order.entered and order.target_due == NEVER:
+        contracts = _gain(order.target, -direction, log, row)
+        if contracts:
+            _leave(order, contracts, float(order.target.price), time, TARGET)
+    if order.guarded < time and printed and direction * (price - order.stop) <= 0 and not order.done:
+        held = order.entered - order.exited
+        _leave(order, held, _market(held, -direction, log, row, price, step), time, STOP)
+
+
+@inlined
+def _far_side(side: int, log: Log) -> tuple[Ints, Sizes]:
+    """The prices and sizes from which an order to buy (side 1) or sell takes."""
+    return (log.asks, log.ask_sizes) if side > 0 else (log.bids, log.bid_sizes)
+
+
+@inlined
+def _gain(limit: Any, side: int, log: Log, row: int) -> int:
     """The contracts that a row of the log adds to a resting order. A fraction of a contract counts as one."""
-    if price == limit.price:
-        limit.traded += behind
-    elif side * (limit.price - price) > 0:
-        limit.traded += traded
-    offered = limit.traded
+    price = log.price[row]
+    if price == limit.price and log.side[row] == side and log.since[row] > limit.since:
+        limit.traded += log.filled[row]
+    elif price != NO_PRICE and side * (limit.price - price) > 0:
+        limit.traded += log.traded[row]
+    offered, (prices, sizes) = limit.traded, _far_side(side, log)
     for level in range(prices.shape[1]):
         if side * (limit.price - prices[row, level]) < 0:
             break
         offered += sizes[row, level]
-    if offered <= limit.got:
-        return 0
-    before, limit.got = limit.got, int(np.ceil(offered))
+    before, limit.got = limit.got, max(limit.got, int(np.ceil(offered)))
     return limit.got - before
 
 
-@njit(cache=True, nogil=True)
-def _has_retreated(order: Any, price: int) -> bool:
-    towards = -order.direction if order.by_stop else order.direction
-    return towards * (price - order.retreat) >= 0
+@inlined
+def _cancel_on_retreat(order: Any, price: int, time: int) -> None:
+    if (-order.direction if order.by_stop else order.direction) * (price - order.retreat) >= 0:
+        order.state, order.done, order.exit_time = OVER, order.entered == 0, time
 
 
-@njit(cache=True, nogil=True)
-def _arrive(order: Any, last: int, prices: Ints, sizes: Sizes, step: int, next_time: int) -> None:
-    """The entry reaches the venue, at `order.due`."""
-    direction, entry = order.direction, order.entry
-    if order.state == SENT and order.by_stop:
-        order.state = TRIGGERED if direction * (last - entry.price) > 0 else ARMED
-        order.due += order.latency * (order.state == TRIGGERED)
-    elif order.state == SENT:
-        order.state, entry.since = RESTING, order.due
-        entry.got, mean = _marketable(order.quantity, prices, sizes, direction, entry.price)
-        if entry.got:
-            _enter(order, entry.got, mean, order.due)
-    if order.state == TRIGGERED and order.due < next_time and order.due <= order.until:
-        _enter(order, order.quantity, _market(order.quantity, prices, sizes, direction * step, last), order.due)
-    elif order.state in (RESTING, ARMED) and _has_retreated(order, last):
-        order.state, order.done, order.exit_time = OVER, order.entered == 0, order.due
+@kernel
+def _arrive(order: Any, log: Log, row: int, last_price: int, next_time: int, step: int) -> None:
+    """All that reaches the venue before `next_time`, where the market may be past the order's prices already."""
+    direction, entry, target = order.direction, order.entry, order.target
+    while not order.done and _next_arrival(order) < next_time and _next_arrival(order) <= order.until:
+        time, held = _next_arrival(order), order.entered - order.exited
+        if order.state == TRIGGERED:
+            _enter(order, order.quantity, _market(order.quantity, direction, log, row, last_price, step), time)
+        elif order.state == SENT and order.by_stop and direction * (last_price - entry.price) > 0:
+            order.state, order.due = TRIGGERED, time + order.latency
+        elif order.state == SENT:
+            order.state, entry.since = ARMED if order.by_stop else RESTING, time
+            entry.got, mean = _marketable(order.quantity * (not order.by_stop), direction, log, row, entry.price)
+            if entry.got:
+                _enter(order, entry.got, mean, time)
+            _cancel_on_retreat(order, last_price, time)
+        else:
+            order.target_due, target.since, target.traded = NEVER, time, 0.0
+            target.got, mean = _marketable(held, -direction, log, row, target.price)
+            if target.got:
+                _leave(order, target.got, mean, time, TARGET)
+            elif direction * (last_price - order.stop) <= 0:
+                _leave(order, held, _market(held, -direction, log, row, last_price, step), time, STOP)
 
 
-@njit(cache=True, nogil=True)
+@inlined
 def _enter(order: Any, contracts: int, price: float, time: int) -> None:
     """Each fill of the entry makes the target larger, which sends it to the back of its queue."""
     contracts = min(contracts, order.quantity - order.entered)
@@ -214,23 +244,12 @@ def _enter(order: Any, contracts: int, price: float, time: int) -> None:
         order.entry_time, order.guarded = time, time + order.latency
     order.entered += contracts
     order.paid += contracts * price
-    order.target.since, order.target.traded, order.target.got = time + order.latency, -1.0, 0  # -1: on its way
+    order.target_due = time + order.latency
     if order.entered == order.quantity:
         order.state = OVER
 
 
-@njit(cache=True, nogil=True)
-def _exit_at_once(order: Any, last: int, prices: Ints, sizes: Sizes, step: int) -> None:
-    """The target and the stop reach the venue, where price may be past either."""
-    direction, target, held = order.direction, order.target, order.entered - order.exited
-    target.got, mean = _marketable(held, prices, sizes, -direction, target.price)
-    if target.got:
-        _leave(order, target.got, mean, target.since, TARGET)
-    elif direction * (last - order.stop) <= 0:
-        _leave(order, held, _market(held, prices, sizes, -direction * step, last), target.since, STOP)
-
-
-@njit(cache=True, nogil=True)
+@inlined
 def _leave(order: Any, contracts: int, price: float, time: int, exit: int) -> None:
     """The first fill of an exit cancels what is left of the entry."""
     contracts = min(contracts, order.entered - order.exited)
@@ -239,31 +258,31 @@ def _leave(order: Any, contracts: int, price: float, time: int, exit: int) -> No
     order.state, order.exit, order.exit_time, order.done = OVER, exit, time, order.exited == order.entered
 
 
-@njit(cache=True, nogil=True)
-def _marketable(wanted: int, prices: Ints, sizes: Sizes, side: int, limit: int) -> tuple[int, float]:
-    """The contracts that an order to buy (side 1) or sell takes from the book as it arrives, and their mean price."""
-    got, value = 0, 0.0
-    for level in range(len(prices)):
-        if side * (limit - prices[level]) >= 0:
-            contracts = min(wanted - got, int(np.ceil(sizes[level])))
-            got, value = got + contracts, value + contracts * float(prices[level])
+@kernel
+def _marketable(wanted: int, side: int, log: Log, row: int, limit: int) -> tuple[int, float]:
+    """The contracts that a limit order takes from the book as it arrives, and their mean price."""
+    got, value, (prices, sizes) = 0, 0.0, _far_side(side, log)
+    for level in range(prices.shape[1]):
+        if side * (limit - prices[row, level]) >= 0:
+            contracts = min(wanted - got, int(np.ceil(sizes[row, level])))
+            got, value = got + contracts, value + contracts * float(prices[row, level])
     return got, value / max(got, 1)
 
 
-@njit(cache=True, nogil=True)
-def _market(wanted: int, prices: Ints, sizes: Sizes, worse: int, last: int) -> float:
-    """The mean price of a market order. `worse` is one step against it.
+@kernel
+def _market(wanted: int, side: int, log: Log, row: int, last_price: int, step: int) -> float:
+    """The mean price of a market order.
 
     Past the prices that the log holds, each further step is taken to hold their mean size. An empty side of the book
-    is taken to start one step from the `last` trade, with a contract at each step.
+    is taken to start one step from the last trade, with a contract at each step.
     """
-    got, value, price, levels = 0, 0.0, last, 0
-    for level in range(len(prices)):
-        if sizes[level] > 0:
-            contracts, price, levels = min(wanted - got, int(np.ceil(sizes[level]))), prices[level], levels + 1
-            got, value = got + contracts, value + contracts * float(price)
+    got, value, price, levels, (prices, sizes) = 0, 0.0, last_price, 0, _far_side(side, log)
+    for level in range(prices.shape[1]):
+        if sizes[row, level] > 0:
+            contracts, price = min(wanted - got, int(np.ceil(sizes[row, level]))), prices[row, level]
+            got, value, levels = got + contracts, value + contracts * float(price), levels + 1
     usual = max(got // max(levels, 1), 1)
     while got < wanted:
-        contracts, price = min(wanted - got, usual), price + worse
+        contracts, price = min(wanted - got, usual), price + side * step
         got, value = got + contracts, value + contracts * float(price)
     return value / wanted

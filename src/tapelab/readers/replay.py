@@ -1,23 +1,27 @@
 """A contract's order events, day by day, into trades with the best quotes and the log that exact fills need."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import NamedTuple
+from functools import cache
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from tapelab.errors import InputError
-from tapelab.readers import book as kernel
+from tapelab.readers import book as books
 from tapelab.readers.audit import Audit, Rule
-from tapelab.readers.book import NONE, Book, Events
+from tapelab.readers.book import NONE, Events, Log, Records, Ticks
 from tapelab.readers.combine import Account
 from tapelab.readers.orders import NO_PAIR
 from tapelab.schemas.inputs import FuturesEvents, InputChecks, RowCounts
-from tapelab.schemas.orders import OrderEvents, QueueLog, RestingOrders
-from tapelab.schemas.table import DataFrame, Partitions
+from tapelab.schemas.orders import OrderEvents, QueueLog, QuotedOrderEvents, RestingOrders
+from tapelab.schemas.table import DataFrame, Partitions, Table
 
-BLOCK_EVENTS = 2**18  # replayed at a time, which bounds the room that their rows need
+Columns = TypeVar("Columns", Ticks, Log)
+BLOCK_EVENTS = 2**20  # replayed at a time, which bounds the room that their rows need
+GRID_ROWS = 1000  # of the log, whose books show the step between prices
 CROSSED = Rule(
     "trade that leaves the book crossed",
     "The sides may be swapped, or the file may mix venues or contracts. See --sides and --columns.contract",
@@ -52,12 +56,15 @@ def replay_orders(
     days: Mapping[str, DataFrame[OrderEvents]], contract: str, opening: DataFrame[RestingOrders] | None = None
 ) -> Replayed:
     """`days` are in time order, and one is held at a time. Each starts from the book that the one before left."""
-    audit, books = Audit(), [RestingOrders.build([]) if opening is None else opening]
+    audit, resting = Audit(), np.zeros(0 if opening is None else opening.height, books.ORDER)
+    for column in () if opening is None else opening:
+        resting[column.name] = column.to_physical()
 
     def replayed() -> Iterator[tuple[str, ReplayedDay]]:
+        nonlocal resting
         for name in days:
             try:
-                day, books[0] = replay_day(days[name], books[0], audit)
+                day, resting = _replay_day(days[name], resting, audit)
                 audit.require_a_market()
             except InputError as error:
                 raise InputError(f"The order events of {name.replace('/', ' on ')}: {error}.") from error
@@ -69,98 +76,98 @@ def replay_orders(
         ]
         return Account(RowCounts.build([]), InputChecks.build(checks))
 
-    return Replayed(Partitions(replayed()), lambda: books[0], account)
+    def closing() -> DataFrame[RestingOrders]:
+        return RestingOrders.build({name: resting[name].copy() for name in RestingOrders.dtypes()})
+
+    return Replayed(Partitions(replayed()), closing, account)
 
 
-def replay_day(
-    day: pl.DataFrame, opening: DataFrame[RestingOrders], audit: Audit
-) -> tuple[ReplayedDay, DataFrame[RestingOrders]]:
+def _replay_day(day: pl.DataFrame, opening: Records, audit: Audit) -> tuple[ReplayedDay, Records]:
     quoted = "bid_size" in day.columns
     if quoted and not (day["bid_size"].count() and day["order"].count()):
         raise InputError(NO_PAIR)
-    book = _restored(opening.clear() if quoted else opening)
-    infer = not day["action"].is_in(["trade", "execute", "fill"]).any()
-    ticks, logs = [], []
+    book, actions = books.book_of(opening[:0] if quoted else opening), day["action"].to_physical().to_numpy()
+    infer = not ((actions == books.TRADE) | (actions == books.EXECUTE) | (actions == books.FILL)).any()
+    tick_blocks, log_blocks, trades, hidden = [], [], 0, 0
     for block in _whole_moments(day):
-        book = kernel.with_room(book, block.height)
-        tick_rows, log_rows = np.empty(2 * block.height, kernel.TICK), np.empty(block.height, kernel.LOG)
-        tick_count, log_count = kernel.replay(book, _arrays(block), infer, tick_rows, log_rows)
-        ticks.append(_as_events(tick_rows[:tick_count]))
-        logs.append(_as_log(log_rows[:log_count]))
-    events, state = pl.concat(ticks), book.state[0]
-    trades, hidden = events["price"].count(), _hidden_prints(events)
+        ticks, log = _room(Ticks, FuturesEvents, 2 * block.height), _room(Log, QueueLog, block.height)
+        book = books.replay(book, _arrays(block), infer, ticks, log)
+        state = book.state[0]
+        ticks = Ticks(*(column[: state["tick_rows"]] for column in ticks))
+        log = Log(*(column[: state["log_rows"]] for column in log))
+        between = _hidden_prints(ticks, log)
+        trades, hidden = trades + np.count_nonzero(ticks.size), hidden + len(between)
+        tick_blocks.append(_as_events(Ticks(*(np.delete(one, between) for one in ticks)) if len(between) else ticks))
+        log_blocks.append(_table(QueueLog, log._asdict(), {"price": log.price == NONE}))
     audit.count(CROSSED, state["crossed"], state["trading_moments"])
     audit.count(REUSED, state["reused_ids"], state["adds"])
     audit.count(UNKNOWN, state["unknown"], state["changes"])
     audit.count(STALE, state["stale"], state["adds"])
     audit.count(INFERRED, state["inferred"], trades * infer)
-    audit.count(HIDDEN, hidden.sum(), trades)
-    events = events.filter(~hidden) if hidden.any() else events
-    return ReplayedDay(FuturesEvents.typed(events), QueueLog.typed(pl.concat(logs))), _resting(book)
+    audit.count(HIDDEN, hidden, trades)
+    events, queues = (pl.DataFrame(pa.concat_tables(blocks)) for blocks in (tick_blocks, log_blocks))
+    return ReplayedDay(FuturesEvents.typed(events), QueueLog.typed(queues)), books.resting(book)
 
 
 def _whole_moments(day: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    time, start = day["time"].to_physical(), 0
+    time, start = day["time"].to_physical().to_numpy(), 0
     while start < day.height:
-        end = time.search_sorted(time[min(start + BLOCK_EVENTS, day.height) - 1], "right")
-        yield day[start:end]
+        end = int(np.searchsorted(time, time[min(start + BLOCK_EVENTS, day.height) - 1], "right"))
+        yield day.slice(start, end - start)
         start = end
 
 
 def _arrays(block: pl.DataFrame) -> Events:
-    def column(name: str) -> NDArray:
-        values = block[name].to_physical()
-        return (values.fill_null(NONE) if values.dtype == pl.Int64 else values).to_numpy(writable=True)
-
-    def both_sides(suffix: str, dtype: type) -> NDArray:
-        if "bid" not in block.columns:
-            return np.empty((0, 2), dtype)
-        return np.column_stack([column(f"bid{suffix}"), column(f"ask{suffix}")])
-
-    return Events(*map(column, OrderEvents.dtypes()), both_sides("", np.int64), both_sides("_size", np.float64))
+    columns = []
+    for name, dtype in _numpy_types(QuotedOrderEvents).items():
+        values = block[name].to_physical() if name in block.columns else None
+        if values is not None and values.has_nulls() and values.dtype == pl.Int64:
+            values = values.fill_null(NONE)
+        columns.append(np.empty(0, dtype) if values is None else values.to_numpy())
+        columns[-1].flags.writeable = False  # as most are, and so that one compiled kernel serves
+    return Events(*columns)
 
 
-def _restored(orders: pl.DataFrame) -> Book:
-    book = kernel.with_room(kernel.empty_book(), orders.height)
-    if orders.height:
-        worst_first = orders.sort(pl.col("side") * pl.col("price"), "since", "order").cast({"side": pl.Int64})
-        kernel.restore(book, *(column.to_physical().to_numpy(writable=True) for column in worst_first))
-    return book
+@cache
+def _arrow_schema(table: type[Table]) -> pa.Schema:
+    return table.build([]).to_arrow().schema
 
 
-def _resting(book: Book) -> DataFrame[RestingOrders]:
-    whole, sizes = kernel.resting(book)
-    order, side, price, since = np.ascontiguousarray(whole.T)
-    return RestingOrders.build({"order": order, "side": side, "price": price, "size": sizes, "since": since})
+@cache
+def _numpy_types(table: type[Table]) -> dict[str, np.dtype]:
+    empty = {column.name: column.to_physical().to_numpy() for column in table.build([])}
+    return {name: np.dtype((values.dtype, values.shape[1:])) for name, values in empty.items()}
 
 
-def _series(values: NDArray, present: NDArray[np.bool_] | None = None) -> pl.Series:
-    series = pl.Series(values.copy())
-    return series if present is None or present.all() else series.set(pl.Series(~present), None)
+def _room(columns: type[Columns], table: type[Table], rows: int) -> Columns:
+    """The pages that no row is written to take no memory."""
+    return columns(*(np.empty(rows, _numpy_types(table)[name]) for name in columns._fields))
 
 
-def _as_events(rows: NDArray[np.void]) -> pl.DataFrame:
-    traded, dtypes = rows["price"] != NONE, FuturesEvents.dtypes()
-    columns = {"time": _series(rows["time"]), "sequence": pl.repeat(None, len(rows), eager=True)}
-    columns |= {name: _series(rows[name], traded) for name in ("price", "size")} | {"side": _series(rows["side"])}
-    for which, side in enumerate(("bid", "ask")):
-        shown = rows["shown"][:, which]
-        columns |= {side: _series(rows["quote"][:, which], shown > 0), f"{side}_size": _series(shown, shown > 0)}
-    return pl.DataFrame({name: columns[name].cast(dtype) for name, dtype in dtypes.items()})
+def _table(table: type[Table], columns: Mapping[str, NDArray], nulls: Mapping[str, NDArray[np.bool_]]) -> pa.Table:
+    """Arrow takes the arrays as they are, with no copy."""
+    schema = _arrow_schema(table)
+    arrays = [
+        pa.FixedSizeListArray.from_arrays(pa.array(columns[field.name].ravel()), type=field.type)
+        if columns[field.name].ndim > 1
+        else pa.array(columns[field.name], field.type, mask=nulls.get(field.name))
+        for field in schema
+    ]
+    return pa.Table.from_arrays(arrays, schema=schema)
 
 
-def _as_log(rows: NDArray[np.void]) -> pl.DataFrame:
-    columns = {name: _series(rows[name]) for name in ("time", "traded", "filled", "side", "since")}
-    columns["price"] = _series(rows["price"], rows["price"] != NONE)
-    for which, side in enumerate(("bid", "ask")):
-        columns |= {f"{side}s": _series(rows["prices"][:, which]), f"{side}_sizes": _series(rows["sizes"][:, which])}
-    return pl.DataFrame({name: columns[name].cast(dtype) for name, dtype in QueueLog.dtypes().items()})
+def _as_events(ticks: Ticks) -> pa.Table:
+    nulls = {"sequence": np.ones(len(ticks.time), bool)}
+    for price, size in (("price", "size"), ("bid", "bid_size"), ("ask", "ask_size")):
+        if (absent := getattr(ticks, size) == 0).any():
+            nulls |= {price: absent, size: absent}
+    return _table(FuturesEvents, ticks._asdict() | {"sequence": ticks.time}, nulls)
 
 
-def _hidden_prints(events: pl.DataFrame) -> pl.Series:
-    """Stocks trade at the midpoint against hidden orders, at prices that no tick can have."""
-    trades = events.select("price", "bid", "ask").with_row_index().drop_nulls("price")
-    step = max(int(np.gcd.reduce(pl.concat([trades["bid"], trades["ask"]]).drop_nulls().unique().to_numpy())), 1)
-    price = pl.col("price")
-    inside = ((price > pl.col("bid")).fill_null(True) & (price < pl.col("ask")).fill_null(True)) & (price % step != 0)
-    return pl.repeat(False, events.height, eager=True).scatter(trades.filter(inside)["index"], True)
+def _hidden_prints(ticks: Ticks, log: Log) -> NDArray[np.intp]:
+    """The rows of trades at the midpoint, as stocks make against hidden orders, whose prices no tick can have."""
+    rows = np.flatnonzero(ticks.size > 0)
+    price, bid, ask = ticks.price[rows], ticks.bid[rows], ticks.ask[rows]
+    inside = ((price > bid) | (bid == 0)) & ((price < ask) | (ask == 0))
+    step = np.gcd.reduce([log.bids[:GRID_ROWS], log.asks[:GRID_ROWS]], axis=None) if inside.any() else 1
+    return rows[inside & (price % max(step, 1) != 0)]
