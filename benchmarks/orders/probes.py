@@ -120,7 +120,8 @@ def complete(days: Days) -> dict[str, pl.DataFrame]:
     """The events in the form that hftbacktest needs, which tapelab reads too.
 
     It stops at an order that it has not seen arrive, so those are left out. It ignores a trade that names no resting
-    order, so those are too. And its cancellation is whole, so one of part of an order becomes a change of size.
+    order, so those are too, with the executions at a better price than the order showed.
+    And its cancellation is whole, so one of part of an order becomes a change of size.
     """
     events = pl.concat(day.select(list(OrderEvents.dtypes())) for day in days.values())
     columns = (column.to_physical().fill_null(0).to_numpy(writable=True) for column in events[:, 1:])
@@ -148,7 +149,7 @@ def _completed(actions, ids, sides, prices, sizes):
             resting[order] = side, price, size
             rows = [(ADD, side, size)]
         elif action in (MODIFY, CANCEL, DELETE, EXECUTE, FILL) and left:
-            rows = [(TRADE, -side, size), (FILL, side, size)][: 2 * (action in (EXECUTE, FILL))]
+            rows = [(TRADE, -side, size), (FILL, side, size)][: 2 * (action in (EXECUTE, FILL) and prices[at] == price)]
             if action != FILL:
                 left = size if action == MODIFY else 0.0 if action == DELETE else max(left - size, 0.0)
                 price = prices[at] if action == MODIFY else price

@@ -122,4 +122,4 @@ class PlainBook:
         for own_side, price, size in self.orders.values():
             if own_side == side:
                 sizes[price] += size
-        return sorted(sizes.items(), reverse=side > 0)
+        return sorted(sizes.items(), reverse=bool(side > 0))

@@ -304,8 +304,7 @@ def _put(book: Book, slot: int, order: int, side: int, price: int, size: float, 
             levels[which, at].orders -= 1
             if levels[which, at].orders == 0:
                 heights[which] -= 1
-                for better in range(at, heights[which]):
-                    levels[which, better] = levels[which, better + 1]
+                _move(levels[which], at + 1, heights[which] + 1, -1)
         if not size > 0:
             _vacate(book.orders, slot)
     if size > 0:
@@ -315,12 +314,23 @@ def _put(book: Book, slot: int, order: int, side: int, price: int, size: float, 
         at = _place(book, which, side * price)
         level = levels[which, at]
         if at == heights[which] or level.rank != side * price:
-            for better in range(heights[which], at, -1):
-                levels[which, better] = levels[which, better - 1]
+            _move(levels[which], at, heights[which], 1)
             heights[which] += 1
             level.rank, level.size, level.orders, level.opened = side * price, 0.0, 0, state.events
         level.size += size
         level.orders += 1
+
+
+@inlined
+def _move(levels: Records, start: int, end: int, by: int) -> None:
+    """Move a run of levels one place up or down. Unsigned indices let the compiler do it in blocks."""
+    source, target = levels[start:end], levels[start + by : end + by]
+    if by > 0:
+        for at in range(len(source) - 1, -1, -1):
+            target[np.uint64(at)] = source[np.uint64(at)]
+    else:
+        for at in range(len(source)):
+            target[np.uint64(at)] = source[np.uint64(at)]
 
 
 @inlined

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 import polars as pl
@@ -22,19 +22,18 @@ from tapelab.schemas.table import DataFrame, Partitions, Table
 Columns = TypeVar("Columns", Ticks, Log)
 BLOCK_EVENTS = 2**20  # replayed at a time, which bounds the room that their rows need
 GRID_ROWS = 1000  # of the log, whose books show the step between prices
-CROSSED = Rule(
-    "trade that leaves the book crossed",
-    "The sides may be swapped, or the file may mix venues or contracts. See --sides and --columns.contract",
-    most=0.5,
-    few=20,
+NOT_ONE_BOOK = (
+    "The sides may be swapped, the file may mix venues or contracts, or it may lack cancellations. "
+    "See --sides and --columns.contract"
 )
+CROSSED = Rule("trade that leaves the book crossed", NOT_ONE_BOOK, most=0.5, few=20)
 REUSED = Rule(
     "new order with the id of a resting one",
     "The column may not hold the orders' ids, or a spreadsheet may have rounded them. See --columns.order",
     most=0.05,
 )
 UNKNOWN = Rule("change to an order that was not seen to arrive")
-STALE = Rule("order dropped from the book, since the market traded past it")
+STALE = Rule("order dropped from the book, since the market traded past it", NOT_ONE_BOOK, most=0.1, few=100)
 INFERRED = Rule("trade inferred from an order that arrived across the book")
 HIDDEN = Rule("print inside the spread and between the book's price steps, left out")
 
@@ -42,14 +41,12 @@ HIDDEN = Rule("print inside the spread and between the book's price steps, left 
 class ReplayedDay(NamedTuple):
     events: DataFrame[FuturesEvents]
     log: DataFrame[QueueLog]
+    book: DataFrame[RestingOrders]  # at its end
 
 
 class Replayed(NamedTuple):
-    """The last two are complete once the days have been consumed."""
-
     days: Partitions[ReplayedDay]
-    closing: Callable[[], DataFrame[RestingOrders]]
-    account: Callable[[], Account]
+    account: Callable[[], Account]  # complete once the days have been consumed
 
 
 def replay_orders(
@@ -76,10 +73,7 @@ def replay_orders(
         ]
         return Account(RowCounts.build([]), InputChecks.build(checks))
 
-    def closing() -> DataFrame[RestingOrders]:
-        return RestingOrders.build({name: resting[name].copy() for name in RestingOrders.dtypes()})
-
-    return Replayed(Partitions(replayed()), closing, account)
+    return Replayed(Partitions(replayed()), account)
 
 
 def _replay_day(day: pl.DataFrame, opening: Records, audit: Audit) -> tuple[ReplayedDay, Records]:
@@ -105,8 +99,10 @@ def _replay_day(day: pl.DataFrame, opening: Records, audit: Audit) -> tuple[Repl
     audit.count(STALE, state["stale"], state["adds"])
     audit.count(INFERRED, state["inferred"], trades * infer)
     audit.count(HIDDEN, hidden, trades)
-    events, queues = (pl.DataFrame(pa.concat_tables(blocks)) for blocks in (tick_blocks, log_blocks))
-    return ReplayedDay(FuturesEvents.typed(events), QueueLog.typed(queues)), books.resting(book)
+    resting = books.resting(book)
+    closing = {name: resting[name].astype(dtype) for name, dtype in _numpy_types(RestingOrders).items()}
+    tables = (tick_blocks, log_blocks, [_table(RestingOrders, closing, {})])
+    return ReplayedDay(*(cast(Any, pl.DataFrame(pa.concat_tables(blocks))) for blocks in tables)), resting
 
 
 def _whole_moments(day: pl.DataFrame) -> Iterator[pl.DataFrame]:
