@@ -124,11 +124,12 @@ class Orders(Level):
     free: pl.Int64  # the first tick at which another order may be sent
     exit: pl.String = pa.Field(isin=EXITS)  # `none`: never filled; `end`: open at the contract's last tick
     direction: pl.Int8  # 1 long, -1 short
+    quantity: pl.Int64  # the contracts that were filled
     entry_tick: pl.Int64 = pa.Field(nullable=True)
     exit_tick: pl.Int64 = pa.Field(nullable=True)
     entry_time: UtcTime = pa.Field(nullable=True)
     exit_time: UtcTime = pa.Field(nullable=True)
-    entry_price: pl.Float64 = pa.Field(nullable=True)  # points
+    entry_price: pl.Float64 = pa.Field(nullable=True)  # points; of several contracts, the mean
     exit_price: pl.Float64 = pa.Field(nullable=True)
     day: pl.Date  # the trading day on which it is over
     profit: pl.Float64  # in the instrument's currency, after the fee
@@ -218,6 +219,17 @@ class Placebos(Table):
 
     placebo: pl.Int32
     trades: pl.Int64
+    profit: pl.Float64
+
+
+class Costs(Table):
+    """The headline's trades on the test days, with one term of trading set to `value`."""
+
+    name: pl.String = pa.Field(alias="strategy")
+    term: pl.String = pa.Field(isin=["order_size", "latency_ms", "fee"])
+    value: pl.Float64
+    trades: pl.Int64
+    contracts: pl.Int64  # filled
     profit: pl.Float64
 
 

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from tapelab.extrema.backtest import backtest_contract, draw_chart
     from tapelab.extrema.card import read_card
     from tapelab.extrema.checkpoints import resume_ticks, take_checkpoint
+    from tapelab.extrema.costs import pool_costs, vary_costs
     from tapelab.extrema.decisions import predict_rebounds, train_on_shuffled_labels
     from tapelab.extrema.drift import measure_drift, measure_price_moves
     from tapelab.extrema.explain import explain_predictions
@@ -18,8 +19,9 @@ if TYPE_CHECKING:
     from tapelab.extrema.own_features import add_own_features, require_same_columns
     from tapelab.extrema.own_finding import compare_own_features, judge_own_features
     from tapelab.extrema.performance import pool_statistics
-    from tapelab.extrema.pieces import cut_by_trading_day
+    from tapelab.extrema.pieces import cut_by_trading_day, cut_log
     from tapelab.extrema.placebos import pool_placebos, trade_placebos
+    from tapelab.extrema.report.costs import write_costs_report
     from tapelab.extrema.report.crossing import write_crossing_report
     from tapelab.extrema.report.own import write_own_report
     from tapelab.extrema.report.scores import write_score_report

@@ -11,7 +11,7 @@ from tapelab.extrema.rolls import Calendar
 from tapelab.flows.extrema import controls, market, models, own, strategy
 from tapelab.flows.extrema.strategy import Controlled, Traded
 from tapelab.report.model import Report
-from tapelab.schemas.extrema import Placebos, Profits
+from tapelab.schemas.extrema import Costs, Placebos, Profits
 from tapelab.schemas.extrema_own import OwnLosses
 from tapelab.schemas.table import DataFrame
 from tapelab.statistics.findings import Verdict
@@ -37,6 +37,10 @@ def judge(run: Run, params: Params, calendar: Calendar, rebound: Traded, own_col
             addition, tables = _describe_crossing(run, params, tried["crossing"], controlled["crossing"])
         additions.append(addition)
 
+    costs = {name: _costs(one) for name, one in tried.items()}
+    additions += [steps.write_costs_report(costs[name], one.contracts.terms) for name, one in tried.items()]
+    tables = {**tables, "costs": costs}
+
     earnings = {name: one.earnings for name, one in controlled.items()}
     fee_is_assumed = params.instrument is None and params.fee is None
     verdict = steps.judge_study(earnings, rebound.contracts.terms, params.prefer, params.seed, fee_is_assumed)
@@ -59,6 +63,16 @@ def _with_baselines(params: Params, traded: Traded) -> Controlled:
     controlled = strategy.control(params, traded)
     baselines = controls.baselines(params, traded.contracts, traded.tests, traded.tested)
     return controlled._replace(profits=controlled.profits | baselines)
+
+
+def _costs(traded: Traded) -> DataFrame[Costs]:
+    """The model's profit at other sizes of order, latencies and fees."""
+    of = traded.contracts
+    by_contract = {
+        name: steps.vary_costs(of.ticks[name], of.levels[name], test.predictions, of.terms, of.logs[name])
+        for name, test in traded.tested.items()
+    }
+    return steps.pool_costs(by_contract)
 
 
 def _describe_crossing(run: Run, params: Params, traded: Traded, controlled: Controlled) -> tuple[Report, Tables]:

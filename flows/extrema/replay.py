@@ -41,7 +41,9 @@ def replay(
     bases = next(filter(None, recalled), {})  # by the day that they were kept on, once the next two are taken out
     restart, waiting = load(bases.pop("restart"), Restart) if bases else None, bases.pop("waiting", None)
     days = [day for day in stretch.pieces if restart is None or day >= restart.read_from]
-    pieces = {piece.name: held[piece.name][1].tables["ticks"] for day in days for piece in stretch.pieces[day]}
+    tables = {piece.name: held[piece.name][1].tables for day in days for piece in stretch.pieces[day]}
+    pieces = {name: one["ticks"] for name, one in tables.items()}
+    logs = {name: one["log"] for name, one in tables.items() if terms.fills == "exact"}
     resumed = steps.resume_ticks(pieces, contract, terms.levels.approach, restart, waiting, bases)
 
     ticks, tick_size = resumed.ticks, terms.instrument.tick_size
@@ -55,7 +57,7 @@ def replay(
     if terms.strategy == "crossing":
         outcomes = steps.follow_crossings(ticks, levels, terms.levels.stop)
         features = steps.add_headroom(ticks, outcomes, features, terms.levels.window)
-    orders = market.simulate_orders({contract: ticks}, {contract: outcomes}, terms)[contract]
+    orders = market.simulate_orders({contract: ticks}, {contract: outcomes}, terms, {contract: logs})[contract]
     scored = steps.score_stretch(saved, outcomes, features, orders, resumed.numbers, ended, code.classifier)
 
     latest = [day for day in days[-CHECKPOINTS:] if not code.features and (restart is None or day > restart.day)]

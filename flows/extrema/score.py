@@ -8,7 +8,7 @@ from tapelab.extrema.params import Score, group
 from tapelab.extrema.record import standard_of
 from tapelab.extrema.resume import other_product, plan_scoring, with_the_models_product
 from tapelab.flows.extrema import market, own
-from tapelab.flows.extrema.kept_ticks import Memory, cut_into_pieces, recall_pieces
+from tapelab.flows.extrema.kept_ticks import Memory, cut_into_pieces, opening_books, recall_pieces
 from tapelab.flows.extrema.replay import replay
 from tapelab.flows.study_flow import study_flow
 from tapelab.results import Summary
@@ -23,11 +23,15 @@ def score(run: Run, params: Score) -> Summary:
     code = own.code_needed(card, params)
     product = other_product(params, card)
     params, instrument = with_the_models_product(params, card)
-    days, accounts = market.read_days(run, params, instrument, start=None)
+    events = market.read_product(run, params, start=None)
+    days, accounts = market.build_days(events, instrument, {})
     market.recognise_market(run, days, instrument, product)
     recorder, sessions = run.recorder, group(Sessions, instrument)
 
     read = cut_into_pieces(days, sessions)
+    if events.by_order and params.resume and (books := opening_books(recorder, read)):
+        days, accounts = market.build_days(events, instrument, books)  # only now is it known whose market this is
+        read = cut_into_pieces(days, sessions)
     incoming = {name: (piece, kept) for name, (piece, kept) in read.items() if piece.day <= (params.end or piece.day)}
     memory = (
         recall_pieces(recorder, incoming, load(saved[CARD_FILE]), sessions) if params.resume else Memory({}, {}, [])

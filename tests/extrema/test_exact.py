@@ -8,7 +8,8 @@ import pytest
 
 from tapelab.errors import InputError
 from tapelab.extrema import exact
-from tapelab.extrema.fills import default_fills, work_plans
+from tapelab.extrema.fills import work_plans
+from tapelab.extrema.rules import default_fills
 from tapelab.extrema.ticks import build_day_ticks, join_contract_ticks
 from tapelab.readers.replay import replay_orders
 from tapelab.schemas.orders import OrderEvents
@@ -57,8 +58,8 @@ def test_probes_fill_when_they_do_in_a_plain_book_and_days_make_no_difference():
 def fate(kind, *later, quantity=1, strategy="rebound", latency_ms=50):
     """An order at a peak of 100, sent at 98, with a target 5 steps from it and a stop 3; or the mirror image.
 
-    Each event is `action order side price size`, a second after the last. Returns how it left, the contracts filled, and
-    its mean prices of entry and exit.
+    Each event is `action order side price size`, a second after the last. Returns how it left, the contracts filled,
+    and its mean prices of entry and exit.
     """
     opening = ["add 1 -1 100 10", "add 2 1 98 1", "add 3 1 91 99", "execute 2 1 98 1"]
     closing = ["add 99 -1 120 1", "trade 0 0 99 1"]
@@ -119,5 +120,5 @@ def test_a_crossing_buys_from_the_book_after_a_trade_through_the_level(kind):
 
 def test_exact_is_the_default_only_with_orders():
     assert [default_fills(True, by_order=True), default_fills(True, "queue", True)] == ["exact", "queue"]
-    with pytest.raises(InputError, match="--fills exact needs order-by-order data.*Use --fills queue"):
+    with pytest.raises(InputError, match=r"--fills exact needs order-by-order data.*Use --fills queue"):
         default_fills(True, "exact")

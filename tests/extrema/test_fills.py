@@ -3,9 +3,9 @@ import polars as pl
 import pytest
 
 from tapelab.errors import InputError
-from tapelab.extrema.fills import LADDER, default_fills, one_position, simulate_orders
+from tapelab.extrema.fills import LADDER, one_position, simulate_orders
 from tapelab.extrema.levels import find_levels
-from tapelab.extrema.rules import LevelRules
+from tapelab.extrema.rules import LevelRules, default_fills
 from tests.extrema.tapes import ES, simulated_events, ticks, to_ticks
 
 pytestmark = pytest.mark.parametrize("kind", [1, -1], ids=["peak", "trough"])
@@ -123,3 +123,26 @@ def test_real_fills_lose_on_a_random_walk_one_position_at_a_time(kind):
         assert trades["profit"].mean() < -2 * trades["profit"].std() / np.sqrt(trades.height)
     with pytest.raises(InputError, match="needs the book"):
         default_fills(book=False, asked="queue")
+
+
+def sized(kind, fills, later, quantity, **fields):
+    """As `fate`, in a market that looks alike from both sides. Returns how it left, the contracts
+    filled, and their profit in price steps.
+    """
+    count = 3 + len(later)
+    both = {f"{side}_{name}": [value] * count for name, value in fields.items() for side in ("bid", "ask")}
+    series, terms = ticks(kind * np.array([100, 97, 98, *later]), **both), {"order_size": quantity, "fee": 0}
+    level = pl.DataFrame({"contract": "", "peak": 0, "approached": 2, "kind": kind, "rebound_size": 5})
+    order = simulate_orders(series, level, ES.model_copy(update=terms), 3, 50, [fills]).row(0, named=True)
+    return order["exit"], order["quantity"], round(order["profit"] / 12.5, 6)
+
+
+def test_a_large_order_gets_only_what_trades_through_it_and_its_stop_moves_through_the_book(kind):
+    won, lost = [101, 100, 94, 93, 94], [101, 102, 103, 102]
+    assert sized(kind, "paper", won, 50, volume=2) == ("target", 50, 50 * 7)
+    assert sized(kind, "through", won, 3, volume=2) == ("target", 3, 3 * 5)
+    assert sized(kind, "through", won, 50, volume=2) == ("target", 4, 4 * 5)  # each tick trades 4
+    assert sized(kind, "through", lost, 50, volume=2) == ("stop", 12, -4 * (3 + 4 + 5))
+    assert sized(kind, "through", lost, 50, volume=2, size=10) == ("stop", 12, -10 * 3 - 2 * 4)
+    # Its target fills 4 of 8, and the others are stopped.
+    assert sized(kind, "through", [101, 102, 94, 103, 102], 50, volume=2) == ("stop", 8, 4 * 5 - 4 * 3)

@@ -46,7 +46,7 @@ def test_the_book_equals_a_plain_one_whatever_the_blocks_and_days(monkeypatch):
     plain, books = exchange.PlainBook(), {}
     for time, *event in events.with_columns(pl.col("time").to_physical()).rows():
         plain.apply(*event)
-        if time % 20 == 0 or event[0] == "cancel" and time % 4 == 0:
+        if time % 20 == 0 or (event[0] == "cancel" and time % 4 == 0):
             books[time] = [plain.depth(side)[:DEPTH] for side in (1, -1)]
     (whole,) = dict(replay_orders({"": events}, "").days).values()
     QueueLog.validate(whole.log), RestingOrders.validate(whole.book)

@@ -109,12 +109,14 @@ def distinct_times(times: pl.Series) -> pd.DatetimeIndex:
 
 def _profit_curve(price: NDArray[np.float64], trades: pl.DataFrame, instrument: Instrument) -> NDArray[np.float64]:
     """The profit at each tick, of shape (ticks,): cash[t] + held[t] × price[t]. Half the fee is paid on entry."""
-    cash, held = np.zeros(len(price)), np.zeros(len(price))
+    cash, held, quantity = np.zeros(len(price)), np.zeros(len(price)), trades["quantity"].to_numpy()
     for end, sign in (("entry", 1), ("exit", -1)):
-        bought = sign * instrument.point_value * trades["direction"].to_numpy()
+        bought = sign * instrument.point_value * trades["direction"].to_numpy() * quantity
         np.add.at(held, trades[f"{end}_tick"].to_numpy(), bought)
         np.add.at(
-            cash, trades[f"{end}_tick"].to_numpy(), -bought * trades[f"{end}_price"].to_numpy() - instrument.fee / 2
+            cash,
+            trades[f"{end}_tick"].to_numpy(),
+            -bought * trades[f"{end}_price"].to_numpy() - quantity * instrument.fee / 2,
         )
     return (cash.cumsum() + held.cumsum() * price).round(6)
 
@@ -134,11 +136,11 @@ def _compute(
     bars: pd.DataFrame, equity: NDArray, trades: pl.DataFrame, entries: NDArray, exits: NDArray, instrument: Instrument
 ) -> pd.Series:
     table = trades.select(
-        Size=pl.col("direction") * instrument.point_value,
+        Size=pl.col("direction") * pl.col("quantity") * instrument.point_value,
         EntryPrice="entry_price",
         ExitPrice="exit_price",
         PnL="profit",
-        ReturnPct=pl.col("profit") / (instrument.point_value * pl.col("entry_price").abs()),
+        ReturnPct=pl.col("profit") / (instrument.point_value * pl.col("quantity") * pl.col("entry_price").abs()),
     ).to_pandas()
     table = table.assign(EntryBar=entries, ExitBar=exits, EntryTime=bars.index[entries], ExitTime=bars.index[exits])
     table["Duration"] = table["ExitTime"] - table["EntryTime"]

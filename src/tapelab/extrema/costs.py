@@ -55,7 +55,7 @@ def pool_costs(by_contract: Mapping[str, DataFrame[Costs]]) -> DataFrame[Costs]:
 def break_even(costs: pl.DataFrame) -> float | None:
     """The value of one term at which a profit first falls to zero, on a straight line between its two nearest rows.
 
-    It is None if there is no profit at the lowest value, or still one at the highest. A fee's line is known beyond that.
+    It is None if there is no profit at the lowest value, or still one at the highest. A fee's line has no end.
     """
     value, profit, contracts = (costs[name].to_list() for name in ("value", "profit", "contracts"))
     if profit[0] <= 0:

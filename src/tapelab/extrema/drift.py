@@ -40,7 +40,7 @@ def measure_drift(
     days: Mapping[str, list[date]],
     terms: Terms,
 ) -> DataFrame[Profits]:
-    """The daily profits of holding one contract, and of the model less the drift. All three are by tested contract."""
+    """The daily profits of holding one order, and of the model less the drift. All three are by tested contract."""
     if not moves:
         return Profits.build([])
     all_days = sorted({day for tested in days.values() for day in tested})
@@ -54,7 +54,8 @@ def measure_drift(
     # Holding is one round trip in each contract, which is paid for on its last day.
     rolls = pl.DataFrame({"day": [tested[-1] for tested in days.values()], "profit": -terms.instrument.fee})
     gains = by_day(all_moves.rename({"gain": "profit"}), all_days, HOLD, terms.fills)["profit"]
-    held = by_day(rolls, all_days, HOLD, terms.fills).with_columns((pl.col("profit") + gains).round(6))
+    held = by_day(rolls, all_days, HOLD, terms.fills)
+    held = held.with_columns(((pl.col("profit") + gains) * terms.instrument.order_size).round(6))
     return Profits.build(pl.concat([held, less_drift]))
 
 
@@ -87,7 +88,8 @@ def drift_while_held(
         minute = (clock - clock.dt.truncate("1d")).dt.total_nanoseconds().to_numpy() / 60e9
         return np.interp(_day_numbers(clock.dt.date(), days) * MINUTES + minute, np.arange(len(accrued)), accrued)
 
-    return trades["direction"].to_numpy() * (accrued_by("exit_time") - accrued_by("entry_time"))
+    held = trades["direction"].to_numpy() * trades["quantity"].to_numpy()
+    return held * (accrued_by("exit_time") - accrued_by("entry_time"))
 
 
 def _day_numbers(dates: pl.Series, days: list[date]) -> NDArray[np.intp]:

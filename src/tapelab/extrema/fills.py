@@ -7,12 +7,11 @@ import polars as pl
 from numba import njit
 from numpy.typing import NDArray
 
-from tapelab.errors import InputError
 from tapelab.extrema.exact import work_on_logs
 from tapelab.extrema.instruments import Instrument
 from tapelab.extrema.levels import in_points
 from tapelab.extrema.rolls import Calendar
-from tapelab.extrema.rules import LevelRules, RealFills, Strategy, Terms
+from tapelab.extrema.rules import LevelRules, RealFills, Strategy, Terms, default_fills
 from tapelab.extrema.tick_fills import FATE, NONE, PRICES, QUEUE, THROUGH, TOUCH, Assumptions, tape_of, work_on_ticks
 from tapelab.schemas.extrema import EXITS, Levels, Orders, Ticks
 from tapelab.schemas.inputs import FUTURES_PRICE_UNITS
@@ -41,21 +40,12 @@ def ladder(book: bool, by_order: bool = False) -> tuple[str, ...]:
     return tuple(name for name, assumed in LADDER.items() if book or assumed.entry != QUEUE) + ("exact",) * by_order
 
 
-def default_fills(book: bool, asked: RealFills | None = None, by_order: bool = False) -> RealFills:
-    best: RealFills = "exact" if by_order else "queue" if book else "through"
-    if asked and asked not in ladder(book, by_order):
-        needs = "the book's sizes" if asked == "queue" else "order-by-order data"
-        raise InputError(f"--fills {asked} needs {needs}, and --ticks has none. Use --fills {best}.")
-    return asked or best
-
-
 def set_trading_terms(
     calendar: Calendar,
     instrument: Instrument,
     levels: LevelRules,
     latency_ms: float,
     fills: RealFills | None,
-    order_size: int = 1,
     by_order: bool = False,
 ) -> Terms:
     """The fills that can be modelled depend on whether the front contracts have the book's sizes, or its orders."""
@@ -63,7 +53,6 @@ def set_trading_terms(
         instrument=instrument,
         levels=levels,
         latency_ms=latency_ms,
-        order_size=order_size,
         fills=default_fills(calendar.book, fills, by_order),
         ladder=ladder(calendar.book, by_order),
     )
@@ -82,11 +71,10 @@ def simulate_orders(
     latency_ms: float,
     fills: Sequence[str],
     strategy: Strategy = "rebound",
-    order_size: int = 1,
     logs: Logs | None = None,
 ) -> DataFrame[Orders]:
     """Each order on its own. Keeping to one position is left to `one_position`, which needs no ticks."""
-    plans = plan_orders(ticks, levels).with_columns(quantity=order_size, latency=round(latency_ms * 1e6))
+    plans = plan_orders(ticks, levels).with_columns(quantity=instrument.order_size, latency=round(latency_ms * 1e6))
     return Orders.build(work_plans(ticks, plans, instrument, stop, fills, strategy, logs))
 
 

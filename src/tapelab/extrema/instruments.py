@@ -18,8 +18,9 @@ class Sessions(Settings):
 
 class Instrument(Sessions):
     point_value: float
-    fee: float  # of a round trip
+    fee: float  # of one contract's round trip
     currency: str = "USD"  # of those two, and so of every profit
+    order_size: int = 1  # contracts
 
     @property
     def tick_value(self) -> float:

@@ -42,7 +42,9 @@ def _overridden(base: S, source: BaseModel) -> S:
 class Market(MarketOptions, Settings):
     """The input and the product that it holds."""
 
-    ticks: Paths = Field(min_length=1, description="Futures trades, with or without the book: files, folders or globs.")
+    ticks: Paths = Field(
+        min_length=1, description="Trades, with or without the book, or order events: files, folders or globs."
+    )
     instrument: str | None = Field(
         None, description=f"A preset for the next five options, the calendar and the currency: {', '.join(PRESETS)}."
     )
@@ -52,7 +54,7 @@ class Market(MarketOptions, Settings):
         None,
         ge=0,
         le=1e9,
-        description="Money a round trip. With no preset: $4.20, or required in another currency.",
+        description="Money a round trip of one contract. With no preset: $4.20, or required in another currency.",
     )
     exchange_timezone: str | None = Field(
         None, description="The time zone of the session. With no preset: the calendar's, or UTC."
@@ -62,6 +64,12 @@ class Market(MarketOptions, Settings):
         description="When the trading day opens, on the evening before. With no preset: the calendar's, or midnight.",
     )
     root: str | None = Field(None, description="The product to use, such as ES, where the input holds several.")
+    order_size: int | None = Field(
+        None, ge=1, le=100_000, description="Contracts an order. Default: 1, or the model’s."
+    )
+    fills: RealFills | None = Field(
+        None, description="The fill model. Default: exact with order events, queue with book sizes, else through."
+    )
 
     @field_validator("instrument")
     @classmethod
@@ -106,9 +114,6 @@ class Market(MarketOptions, Settings):
 
 
 class Params(ClassifierOption, FeaturesOption, SplitRules, FeatureRules, LevelRules, RollRules, RunParams, Market):
-    fills: RealFills | None = Field(
-        None, description="The fills of the headline and verdict. Default: queue with book sizes, else through."
-    )
     crossing: bool = Field(True, description="Also try a stop entry through the level, with models of its own.")
     prefer: Strategy = Field("rebound", description="The strategy whose model is saved if both are found, or neither.")
     latency_ms: float = Field(50, ge=0, le=60_000, description="Milliseconds that an order takes to arrive.")

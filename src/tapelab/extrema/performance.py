@@ -81,7 +81,7 @@ def trade_statistics(
     profit, hours = pl.col("profit"), pl.col("hours")
     of_each_scope = {
         "Trades": pl.len(),
-        "Commission [$]": pl.len() * instrument.fee,
+        "Commission [$]": pl.col("quantity").sum() * instrument.fee,
         "Highest net profit [$]": profit.max(),
         "Lowest net profit [$]": profit.min(),
         "Net profit [$]": profit.sum(),

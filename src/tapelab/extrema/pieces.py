@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from datetime import date, datetime
+from itertools import pairwise
 from typing import NamedTuple
 
 import polars as pl
@@ -10,6 +11,7 @@ from pydantic import BaseModel
 from tapelab.errors import InputError
 from tapelab.extrema.instruments import Sessions
 from tapelab.schemas.extrema import Activity, DayTicks
+from tapelab.schemas.orders import QueueLog
 from tapelab.schemas.table import DataFrame
 
 
@@ -25,6 +27,7 @@ class Piece(BaseModel):
     with_book: int
     price: float  # the median, in points
     hours: str  # the rules by which its trades became ticks
+    by_order: bool = False  # it came from order events
 
     @property
     def name(self) -> str:
@@ -57,6 +60,13 @@ def cut_by_trading_day(
         pieces.append(Piece(**about, contract=contract, price=price, hours=hours_of(sessions)))
         by_name[pieces[-1].name] = own
     return Pieces(pieces, by_name)
+
+
+def cut_log(log: DataFrame[QueueLog], pieces: list[Piece]) -> Mapping[str, DataFrame[QueueLog]]:
+    """Each piece's rows run to its last trade, and the last piece's to the end."""
+    ends = [log.select((pl.col("time") <= piece.last).sum()).item() for piece in pieces[:-1]]
+    spans = pairwise([0, *ends, log.height])
+    return {piece.name: QueueLog.typed(log[start:end]) for piece, (start, end) in zip(pieces, spans, strict=True)}
 
 
 def replaced(kept: Collection[Piece], incoming: Collection[Piece]) -> list[str]:

@@ -14,7 +14,7 @@ from tapelab.extrema.instruments import Instrument
 from tapelab.extrema.params import Score, product_named
 from tapelab.extrema.pieces import Piece
 from tapelab.extrema.rolls import front_contracts
-from tapelab.extrema.rules import Terms
+from tapelab.extrema.rules import RealFills, Terms, default_fills
 from tapelab.schemas.extrema import Activity
 from tapelab.schemas.table import DataFrame
 
@@ -77,7 +77,9 @@ def plan_scoring(
     earlier, later = _without_a_break(fronts[: places[0] + 1])[:-1], fronts[places[-1] + 1 :]
     stored = {piece.name for piece in kept}
     traded, recent = {piece.day for piece in every}, (days[0] - timedelta(back) for back in range(14, 0, -1))
-    fills = card.fills if asked.book else "through"
+    opened = sum(min(stretch.pieces) < min(piece.day for piece in new) for stretch in stretches)
+    stretches = stretches[max(opened - 1, 0) :]
+    fills = _fills(params, card, asked.book, stretches)
     scope = Scope(
         days=days,
         after=earlier[-1].last if earlier else None,
@@ -96,8 +98,14 @@ def plan_scoring(
         ),
         trades_read=asked.trades_read,
     )
-    opened = sum(min(stretch.pieces) < min(piece.day for piece in new) for stretch in stretches)
-    return scope, stretches[max(opened - 1, 0) :]
+    return scope, stretches
+
+
+def _fills(params: Score, card: ExtremaCard, book: bool, stretches: list[Stretch]) -> RealFills:
+    """Exact fills need every day that is replayed to have come order by order. Without them the model's own stand."""
+    by_order = all(piece.by_order for stretch in stretches for day in stretch.pieces.values() for piece in day)
+    as_tested = "through" if card.fills == "through" and not by_order else None
+    return default_fills(book, params.fills or as_tested, by_order)
 
 
 def _activity(pieces: Iterable[Piece]) -> dict[str, DataFrame[Activity]]:

@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, field_validator, model_validator
 
+from tapelab.errors import InputError
 from tapelab.extrema.instruments import Instrument
 from tapelab.params import Settings
 
@@ -12,6 +13,15 @@ RealFills = Literal["exact", "queue", "through"]
 Strategy = Literal["rebound", "crossing"]  # each is named for the outcome of a level with which it wins
 FillModel = Literal[RealFills, "paper"]
 Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday"]
+
+
+def default_fills(book: bool, asked: RealFills | None = None, by_order: bool = False) -> RealFills:
+    """The most exact that the input allows, unless another is asked for."""
+    best: RealFills = "exact" if by_order else "queue" if book else "through"
+    if (asked == "exact" and not by_order) or (asked == "queue" and not book):
+        needs = "the book's sizes" if asked == "queue" else "order-by-order data"
+        raise InputError(f"--fills {asked} needs {needs}, and --ticks has none. Use --fills {best}.")
+    return asked or best
 
 
 class RollRules(Settings):
@@ -69,7 +79,6 @@ class Terms(Settings):
     instrument: Instrument
     levels: LevelRules
     latency_ms: float
-    order_size: int = 1  # contracts
     fills: RealFills  # of the headline and the verdict
     ladder: tuple[str, ...]  # every set of assumptions that orders are worked under
     strategy: Strategy = "rebound"

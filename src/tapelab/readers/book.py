@@ -184,7 +184,7 @@ def _change(
     price = old_price if price == NONE or action in (CANCEL, DELETE) else price
     state.changes += 1
     state.unknown += not known
-    if side == 0 and action != EXECUTE or price == NONE:
+    if (side == 0 and action != EXECUTE) or price == NONE:
         return
     if action == FILL:  # an order that is moved across the book has fills too, as the taker, away from its old price
         state.unclaimed = 0.0

@@ -17,10 +17,10 @@ from tapelab.schemas.table import DataFrame
 HOW_SIZE_FILLS = {
     "exact": "A limit order gets what trades with the orders behind it or through its price, and a market order moves "
     "through the book that was there.",
-    "queue": "A limit order gets what trades after the size ahead of it or through its price. The book is known only at "
-    "its best quotes, so a market order takes each further price to hold as much as they lately have.",
-    "through": "A limit order gets what trades through its price. With no book, a market order takes each price to hold "
-    "what a tick has lately traded, which is a rough guess.",
+    "queue": "A limit order gets what trades after the size ahead of it or through its price. The book is known only "
+    "at its best quotes, so a market order takes each further price to hold as much as they lately have.",
+    "through": "A limit order gets what trades through its price. With no book, a market order takes each price to "
+    "hold what a tick has lately traded, which is a rough guess.",
 }
 
 
@@ -54,8 +54,8 @@ def write_costs_report(costs: DataFrame[Costs], terms: Terms) -> Report:
     )
     formats = {"share_filled": ".0%", "net_profit_($)": "+,.0f", "per_contract_($)": "+,.2f"}
     text = (
-        f"The {terms.strategy} model’s decisions on the test days, traded again under {terms.fills} fills with one term "
-        "changed at a time. These sums have no controls, so a profit here is no finding."
+        f"The {terms.strategy} model’s decisions on the test days, traded again under {terms.fills} fills with one "
+        "term changed at a time. These sums have no controls, so a profit here is no finding."
         f"\n\n{HOW_SIZE_FILLS[terms.fills]} Nobody is taken to react to an order, which flatters large ones."
     )
     items: list[Figure | Table] = [

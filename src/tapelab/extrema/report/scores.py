@@ -73,7 +73,7 @@ def _notes(card: ExtremaCard, scope: Scope) -> list[str]:
         f"Trades have {scope.terms.fills} fills."
     ]
     if scope.terms.fills != card.fills:
-        notes.append(f"The model was tested under {card.fills} fills, for which this input lacks the book’s sizes.")
+        notes.append(f"The model was tested under {card.fills} fills.")
     if scope.days_resumed:
         notes.append(
             "Levels and any open position go on from the ticks of the days before, which this store kept when it "
