@@ -37,8 +37,11 @@ def judge(run: Run, params: Params, calendar: Calendar, rebound: Traded, own_col
             addition, tables = _describe_crossing(run, params, tried["crossing"], controlled["crossing"])
         additions.append(addition)
 
-    costs = {name: _costs(one) for name, one in tried.items()}
-    additions += [steps.write_costs_report(costs[name], one.contracts.terms) for name, one in tried.items()]
+    costs = {}
+    for name, one in tried.items():
+        with labelled(name):
+            costs[name] = _costs(one)
+            additions.append(steps.write_costs_report(costs[name], one.contracts.terms))
     tables = {**tables, "costs": costs}
 
     earnings = {name: one.earnings for name, one in controlled.items()}

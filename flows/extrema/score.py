@@ -1,6 +1,7 @@
 """A saved extrema model's decisions and trades on new ticks."""
 
 from tapelab.engine.arguments import load
+from tapelab.engine.graph import labelled
 from tapelab.engine.run import Run, Tables
 from tapelab.extrema.card import CARD_FILE, ExtremaCard
 from tapelab.extrema.instruments import Sessions
@@ -30,8 +31,9 @@ def score(run: Run, params: Score) -> Summary:
 
     read = cut_into_pieces(days, sessions)
     if events.by_order and params.resume and (books := opening_books(recorder, read)):
-        days, accounts = market.build_days(events, instrument, books)  # only now is it known whose market this is
-        read = cut_into_pieces(days, sessions)
+        with labelled("from the kept book"):  # only the first pass could tell whose market this is
+            days, accounts = market.build_days(events, instrument, books)
+            read = cut_into_pieces(days, sessions)
     incoming = {name: (piece, kept) for name, (piece, kept) in read.items() if piece.day <= (params.end or piece.day)}
     memory = (
         recall_pieces(recorder, incoming, load(saved[CARD_FILE]), sessions) if params.resume else Memory({}, {}, [])

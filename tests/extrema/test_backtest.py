@@ -37,7 +37,9 @@ def test_table_4_worked_out_by_hand():
     entries = [OPEN + timedelta(hours=2 * number) for number in range(7)]
     exits = [entry + timedelta(minutes=held) for entry, held in zip(entries, minutes, strict=True)]
     trades = pl.DataFrame({"entry_time": entries, "exit_time": exits, "profit": profits})
-    rows = trade_statistics(trades, pl.Series([40.0, 50.0, 60.0]), 30, ES.model_copy(update={"fee": 4.0}))
+    rows = trade_statistics(
+        trades.with_columns(quantity=1), pl.Series([40.0, 50.0, 60.0]), 30, ES.model_copy(update={"fee": 4.0})
+    )
     actual = {scope: [value for own, _, value in rows if own == scope] for scope in ("winners", "losers", "all")}
     assert actual["winners"] == pytest.approx([3, 12, 180, 30, 310, 310 / 3, 1.5, 2.5, 50, 1])
     assert actual["losers"] == pytest.approx([4, 16, -20, -60, -160, -40, 0.2, 0.5, 7.5, 0])

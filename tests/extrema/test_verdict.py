@@ -144,7 +144,10 @@ def test_the_drift_worked_out_by_hand():
     trades = pl.DataFrame(
         {"direction": [1, -1], "entry_time": [at(0, 30), at(1, 30)], "exit_time": [at(0, 80), at(2, 60)]}
     )
-    np.testing.assert_allclose(drift_while_held(trades, drift, days, ES), [5.5 / 2 - 1.5 / 3, -(3 + 0 + 0.5)])
+    np.testing.assert_allclose(
+        drift_while_held(trades.with_columns(quantity=pl.Series([1, 2])), drift, days, ES),
+        [5.5 / 2 - 1.5 / 3, -2 * (3 + 0 + 0.5)],
+    )
 
 
 def test_a_drift_by_the_day_plus_one_by_the_clock_is_recovered_exactly():
