@@ -1,19 +1,25 @@
 """Reading users' files: a call for each file, and a merge for each partition that several of them share."""
 
-from dataclasses import dataclass
-from typing import Any, Generic
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import date
+from typing import TYPE_CHECKING, Any, Generic
 
 from tapelab.engine.arguments import load
 from tapelab.engine.graph import labelled
 from tapelab.engine.run import Run, Schema
-from tapelab.markets.options import US_CALENDAR
 from tapelab.params import FlowParams
 from tapelab.readers import combine
-from tapelab.readers.combine import Account
+from tapelab.readers.combine import Account, Plan
+from tapelab.readers.options import ReadOptions
 from tapelab.readers.summaries import Contents, FileCounts
-from tapelab.schemas.inputs import KIND_OF, Securities
-from tapelab.schemas.table import DataFrame
+from tapelab.schemas.inputs import KIND_OF
+from tapelab.schemas.table import DataFrame, Table
+from tapelab.sources import SourceFile
 from tapelab.tasks import reading as steps
+
+if TYPE_CHECKING:
+    from tapelab.readers.files import Reading
 
 CUT_TO_DATES = ("trades", "quotes", "ticks")  # chain needs earlier days as warm-up, and a later close for its target
 
@@ -25,45 +31,73 @@ class Input(Generic[Schema]):
     whole_days: frozenset[str] = frozenset()  # the partitions that a fetch knows to be complete
     by_order: bool = False  # ticks were asked for, and the parts are `OrderEvents`, which have yet to be replayed
     venues: frozenset[str] = frozenset()  # of stock trades
+    unstored: dict[str, int] = field(default_factory=dict)  # the rows of each partition that is not among `parts`
 
 
-def read(
-    run: Run,
-    schema: type[Schema],
-    paths: list[str],
-    params: FlowParams,
-    master: DataFrame[Securities] | None = None,
-    calendar: str = US_CALENDAR,
-) -> Input[Schema]:
-    """An optional input that was not given has no parts. One that was given and has no usable rows is an error.
+@dataclass(frozen=True)
+class Listing:
+    """The files of one input, each by its label, before their rows are read."""
 
-    For quotes, the `master` has each stock's round lot. The `calendar` is that of stocks.
-    """
-    kind, options, files = KIND_OF[schema], params.for_reading(), combine.labelled(run.sources(paths))
-    if not files:
-        return Input({}, [])
-    start, end = (params.start, params.end) if kind in CUT_TO_DATES else (None, None)
-    with labelled(kind):
-        to_list = files if kind == "transactions" or start or end else {}
-        listed = {label: steps.list_contents(file, kind, options) for label, file in to_list.items()}
-        contents = {label: load(one, Contents) for label, one in listed.items()}
-        blocks = combine.blocks_for(files, contents)
-        lots = None if master is None else steps.unusual_round_lots(master)
-        readings = {
-            label: steps.read_file(file, kind, options, blocks[label], compact=True, round_lots=lots, calendar=calendar)
-            for label, file in files.items()
-            if not (label in contents and contents[label].outside(start, end))
-        }
-        counts = {label: reading.counts() for label, reading in readings.items()}
+    kind: str
+    options: ReadOptions
+    files: dict[str, SourceFile]
+    listed: dict[str, Contents]  # promises, for the files whose contents had to be known first
+    to_read: dict[str, list[SourceFile]]  # the files within the dates, each with the files that date its blocks
+    start: date | None
+    end: date | None
+
+    def read(self, label: str, **options: Any) -> "Reading":
+        """`options` are those of `read_file`."""
+        return steps.read_file(self.files[label], self.kind, self.options, self.to_read[label], compact=True, **options)
+
+    def plan(self, counts: Mapping[str, FileCounts]) -> Plan:
+        """Waits for the promised counts of the files, and says which partitions each has."""
         counted = {label: load(one, FileCounts) for label, one in counts.items()}
-        plan = combine.plan(kind, files, counted, start, end)
+        plan = combine.plan(self.kind, self.files, counted, self.start, self.end)
         plan.require_rows()
-        merged = {
-            name: steps.merge_overlaps(plan.kind, {label: readings[label].parts[name] for label in labels})
-            for name, labels in plan.shared().items()
+        return plan
+
+    def gather(self, readings: Mapping[str, "Reading"], others: Mapping[str, FileCounts] | None = None) -> Input[Any]:
+        """The input, from the stored partitions of `readings`. `others` counts the files that were used unstored."""
+        counts = {**(others or {}), **{label: reading.counts() for label, reading in readings.items()}}
+        plan = self.plan(counts)
+        stored = {
+            name: {label: readings[label].parts[name] for label in labels}
+            for name, labels in plan.sources.items()
+            if name not in plan.passed_over and all(label in readings for label in labels)
         }
-        account = steps.count_rows(kind, files, listed, counts, [one.repeats for one in merged.values()], start, end)
-    parts: dict[str, Any] = {name: readings[labels[0]].parts[name] for name, labels in plan.sources.items()}
-    parts |= {name: one.table for name, one in merged.items()}
-    venues = frozenset(venue for one in counted.values() for venue in one.venues)
-    return Input(parts, [account], combine.whole_days(files.values()), plan.kind == "orders", venues)
+        merged = {name: steps.merge_overlaps(plan.kind, pieces) for name, pieces in stored.items() if len(pieces) > 1}
+        repeats = [one.repeats for one in merged.values()]
+        account = steps.count_rows(self.kind, self.files, self.listed, counts, repeats, self.start, self.end)
+        parts: dict[str, Any] = {name: next(iter(pieces.values())) for name, pieces in stored.items()}
+        return Input(
+            parts | {name: one.table for name, one in merged.items()},
+            [account],
+            combine.whole_days(self.files.values()),
+            by_order=plan.kind == "orders",
+            venues=plan.venues,
+            unstored={name: rows for name, rows in plan.rows.items() if name not in stored},
+        )
+
+
+def list_files(run: Run, schema: type[Table], paths: list[str], params: FlowParams) -> Listing:
+    kind, options, files = KIND_OF[schema], params.for_reading(), combine.labelled(run.sources(paths))
+    start, end = (params.start, params.end) if kind in CUT_TO_DATES else (None, None)
+    to_list = files if kind == "transactions" or start or end else {}
+    listed = {label: steps.list_contents(file, kind, options) for label, file in to_list.items()}
+    contents = {label: load(one, Contents) for label, one in listed.items()}
+    to_read = {
+        label: blocks
+        for label, blocks in combine.blocks_for(files, contents).items()
+        if not (label in contents and contents[label].outside(start, end))
+    }
+    return Listing(kind, options, files, listed, to_read, start, end)
+
+
+def read(run: Run, schema: type[Schema], paths: list[str], params: FlowParams) -> Input[Schema]:
+    """An optional input that was not given has no parts. One that was given and has no usable rows is an error."""
+    with labelled(KIND_OF[schema]):
+        listing = list_files(run, schema, paths, params)
+        if not listing.files:
+            return Input({}, [])
+        return listing.gather({label: listing.read(label) for label in listing.to_read})

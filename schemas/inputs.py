@@ -29,7 +29,7 @@ class EquityQuotes(Table):
 
     time: MarketTime
     sequence: pl.Int64 = pa.Field(nullable=True)
-    venue: pl.String
+    venue: pl.Categorical  # as a trade's; there are twenty quotes for each, and text would be slower to match
     bid: pl.Float64 = pa.Field(nullable=True)
     bid_size: pl.Float64 = pa.Field(nullable=True)  # shares
     ask: pl.Float64 = pa.Field(nullable=True)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from tapelab.bellwether.impact.earnings import measure_earnings, trade_calls
     from tapelab.bellwether.impact.markouts import pool_markouts, sum_markouts
     from tapelab.bellwether.impact.trait_tests import compare_impact
+    from tapelab.bellwether.labels import label_windows
     from tapelab.bellwether.monitoring import track_influence
     from tapelab.bellwether.plausibility import check_sample
     from tapelab.bellwether.regression.ols import regress_influence
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from tapelab.bellwether.sample import sample_day
     from tapelab.bellwether.spans import assign_splits
     from tapelab.bellwether.stock_days import choose_stock_days, count_sample
+    from tapelab.bellwether.streaming import sample_file
     from tapelab.bellwether.summaries import summarise_influence
     from tapelab.bellwether.verdict import judge_study, judge_untrained
 

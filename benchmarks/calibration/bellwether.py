@@ -13,6 +13,7 @@ from benchmarks.calibration.trial import Trial
 from tapelab.bellwether.accuracy import measure_accuracy
 from tapelab.bellwether.baselines import write_card
 from tapelab.bellwether.impact.trait_tests import compare_impact
+from tapelab.bellwether.labels import label_windows
 from tapelab.bellwether.networks import search
 from tapelab.bellwether.params import Params, Simulation
 from tapelab.bellwether.reliance import measure_reliance
@@ -35,7 +36,8 @@ def trial(world: str, seed: int, folder: Path) -> Trial:
     params = Params(trades=[str(folder)], out=folder)  # for its defaults
     size, tapes, labels, informed = params.window_sizes[0], {}, {}, {}
     for name, day in simulate_in_memory(Simulation(world=world, seed=seed, symbols=1, days=days, windows=WINDOWS)):
-        tapes[name], labels[name], _, _ = sample_day(day.trades, day.quotes, params.min_trades, window_sizes=[size])
+        tapes[name] = sample_day(day.trades, day.quotes, params.min_trades).tape
+        labels[name] = label_windows(tapes[name], [size])
         informed[name] = day.informed
     _, fitting, judged, _ = (by_size[str(size)] for by_size in assign_splits(labels, [size], params.test_from))
     settings = params.search_settings(params.preset)

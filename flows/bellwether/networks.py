@@ -10,7 +10,7 @@ from tapelab.engine.arguments import WORKSPACE, load
 from tapelab.engine.graph import labelled
 from tapelab.flows.bellwether.sample import DrawnSample
 from tapelab.schemas.bellwether import Tape
-from tapelab.schemas.bellwether_learning import Spans, WindowSizes
+from tapelab.schemas.bellwether_learning import Labels, Spans, WindowSizes
 from tapelab.schemas.table import DataFrame
 from tapelab.tasks import bellwether as steps
 from tapelab.tasks import bellwether_gpu as gpu
@@ -44,7 +44,7 @@ class Network(NamedTuple):
     window_sizes: DataFrame[WindowSizes]
 
 
-def search(params: Params, sample: DrawnSample, splits: Splits) -> Network | None:
+def search(params: Params, sample: DrawnSample, labels: dict[str, DataFrame[Labels]], splits: Splits) -> Network | None:
     """None if no window size has both training and validation windows."""
     trainings = {
         size: Training({name: sample.tapes[name] for name in spans["stock_day"]}, size, splits.fitting[str(size)])
@@ -59,6 +59,6 @@ def search(params: Params, sample: DrawnSample, splits: Splits) -> Network | Non
     with labelled("other window sizes"):
         fits = {other: trainings[other].train(params, winner.architecture, params.seed).fit for other in others}
     window_sizes = steps.compare_window_sizes({other: searched[other].fit for other in searched} | fits, size)
-    labels = {name: sample.labels[name] for name in training.tapes}
+    labels = {name: labels[name] for name in training.tapes}
     card = steps.write_card(labels, training.spans, size, params.label, bool(params.quotes), sample.etfs, sample.market)
     return Network(size, training, winner, card, window_sizes)

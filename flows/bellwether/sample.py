@@ -1,26 +1,25 @@
-"""Eligible stock-days, their regular trades, the quotes before each, and their windows' labels."""
+"""Eligible stock-days, their regular trades, and the quotes before each."""
 
 from typing import NamedTuple
 
-from tapelab.bellwether.attributes import Label
 from tapelab.bellwether.card import BellwetherCard
 from tapelab.bellwether.params import Params, Score
 from tapelab.bellwether.stock_days import symbol_of
 from tapelab.bellwether.stock_market import StockMarket
 from tapelab.engine.arguments import load
+from tapelab.engine.graph import labelled
 from tapelab.engine.run import Run
+from tapelab.flows.bellwether.matching import Eligible, match_quotes, read_trades
 from tapelab.flows.reading import read
 from tapelab.readers.combine import Account
 from tapelab.schemas.bellwether import LaterMidpoints, Sample, Tape
-from tapelab.schemas.bellwether_learning import Labels
-from tapelab.schemas.inputs import EquityQuotes, EquityTrades, RowCounts, Securities
+from tapelab.schemas.inputs import RowCounts, Securities
 from tapelab.schemas.table import DataFrame
 from tapelab.tasks import bellwether as steps
 
 
 class DrawnSample(NamedTuple):
-    tapes: dict[str, DataFrame[Tape]]  # by stock-day, as the next two
-    labels: dict[str, DataFrame[Labels]]
+    tapes: dict[str, DataFrame[Tape]]  # by stock-day, as the next
     later: dict[str, DataFrame[LaterMidpoints] | None]
     quoted: bool
     market: StockMarket
@@ -36,37 +35,33 @@ class ScoringModel(NamedTuple):
     network: bytes
 
 
-def draw_sample(
-    run: Run, params: Params | Score, etfs: list[str], sizes: list[int], label: Label, model: ScoringModel | None = None
-) -> DrawnSample:
+def draw_sample(run: Run, params: Params | Score, etfs: list[str], model: ScoringModel | None = None) -> DrawnSample:
     market = params.stock_market(model.card.stock_market if model else None)
-    trades = read(run, EquityTrades, params.trades, params, calendar=market.calendar)
-    master = read(run, Securities, params.master, params)
-    quotes = read(run, EquityQuotes, params.quotes, params, master.parts.get("all"), market.calendar)
-    market = market.with_venues(trades.venues)
-    rows, quoted = {name: part.height for name, part in trades.parts.items()}, list(quotes.parts) or None
-    chosen = steps.choose_stock_days(rows, quoted, master.parts.get("all"), etfs)
-    is_etf = dict(load(chosen).filter(outcome="kept").select("stock_day", "etf").iter_rows())
-    days = {
-        name: steps.sample_day(trades.parts[name], quotes.parts.get(name), params.min_trades, etf, sizes, label, market)
-        for name, etf in is_etf.items()
-    }
+    (trades, least), master = read_trades(run, params, market.calendar), read(run, Securities, params.master, params)
+    market, securities = market.with_venues(trades.venues), master.parts.get("all")
+    rows = trades.unstored | {name: part.height for name, part in trades.parts.items()}
+    with labelled("before quotes"):
+        kept = load(steps.choose_stock_days(rows, None, securities, etfs, least)).filter(outcome="kept")
+    parts, funds = {name: trades.parts[name] for name in kept["stock_day"]}, set(kept.filter("etf")["stock_day"])
+    days, quoted, quote_accounts = match_quotes(
+        run, params, Eligible(parts, funds, params.min_trades, market), securities
+    )
+    chosen = steps.choose_stock_days(rows, quoted, securities, etfs, least)
     tapes = {name: day.tape for name, day in days.items() if len(day.tape)}
     misfits = _misfits(tapes, model) if model else {}
     tallies = {name: day.tally for name, day in days.items()}
     outcomes = steps.count_sample(chosen, tallies, list(misfits))
     checks = steps.check_sample(outcomes, tallies, market.calendar, misfits)
     load(checks)  # nothing is trained on a sample that is refused
-    kept = {name: days[name] for name in tapes if name not in misfits}
+    tapes = {name: tape for name, tape in tapes.items() if name not in misfits}
     return DrawnSample(
-        tapes={name: day.tape for name, day in kept.items()},
-        labels={name: day.labels for name, day in kept.items()},
-        later={name: day.later for name, day in kept.items()},
+        tapes=tapes,
+        later={name: days[name].later for name in tapes},
         quoted=bool(params.quotes),
         market=market,
-        etfs=sorted({symbol_of(name) for name, etf in is_etf.items() if etf}),
+        etfs=sorted({symbol_of(name) for name in funds.intersection(days)}),
         outcomes=outcomes,
-        accounts=trades.accounts + quotes.accounts + master.accounts + [Account(run.empty(RowCounts), checks)],
+        accounts=trades.accounts + quote_accounts + master.accounts + [Account(run.empty(RowCounts), checks)],
     )
 
 

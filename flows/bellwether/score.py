@@ -24,9 +24,7 @@ def score(run: Run, params: Score) -> Summary:
     if card.quotes != bool(params.quotes):
         needed = "with quotes: give --quotes" if card.quotes else "on trades alone: leave out --quotes"
         raise InputError(f"The model in {params.model} was trained {needed}")
-    sample = draw_sample(
-        run, params, params.etfs or card.etfs, [card.window_size], card.label, ScoringModel(card, files[NETWORK_FILE])
-    )
+    sample = draw_sample(run, params, params.etfs or card.etfs, ScoringModel(card, files[NETWORK_FILE]))
     trades = {name: len(tape) for name, tape in sample.tapes.items()}
     spans = new_spans(trades, card.window_size, card.baselines.fitted_until)
     scored = influence.score(params, sample, spans, card.window_size, stored_card, files[NETWORK_FILE])

@@ -28,9 +28,10 @@ def study(run: Run, params: Params) -> Summary:
 
 def method(run: Run, params: Params, diagnose: bool = True) -> Summary:
     """Too little data ends it early. Without `diagnose`, it leaves out the markouts and the scores' diagnostics."""
-    sample = draw_sample(run, params, params.etfs, params.window_sizes, params.label)  # sections 2.2 and 2.3
-    splits = steps.assign_splits(sample.labels, params.window_sizes, params.test_from)
-    network = networks.search(params, sample, splits)  # section 2.4
+    sample = draw_sample(run, params, params.etfs)  # section 2.2
+    labels = {name: steps.label_windows(tape, params.window_sizes, params.label) for name, tape in sample.tapes.items()}
+    splits = steps.assign_splits(labels, params.window_sizes, params.test_from)  # section 2.3
+    network = networks.search(params, sample, labels, splits)  # section 2.4
     size = str(network.window_size if network else params.window_sizes[0])
     outcomes, spans, labelled, quoted = sample.outcomes, splits.spans[size], splits.counts[size], bool(params.quotes)
     tables: Tables = {name: run.empty(schema) for name, schema in TABLES.items()}

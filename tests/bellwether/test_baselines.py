@@ -8,6 +8,7 @@ from tapelab.bellwether.accuracy import BASELINES, log_loss
 from tapelab.bellwether.baselines import fit_baselines
 from tapelab.bellwether.calls import call_windows
 from tapelab.bellwether.card import Baselines
+from tapelab.bellwether.labels import label_windows
 from tapelab.bellwether.market import simulate_day
 from tapelab.bellwether.sample import sample_day
 from tapelab.bellwether.spans import Span
@@ -64,7 +65,7 @@ def test_one_venues_poor_quotes_leave_a_baseline_as_good_as_with_none():
     poor = quotes.filter(venue="N").gather_every(20)
 
     def judged(feed):
-        labels = sample_day(trades, feed, 1, window_sizes=[64]).labels.drop_nulls("up")
+        labels = label_windows(sample_day(trades, feed, 1).tape, [64]).drop_nulls("up")
         return accuracies({"A/2018-01-02": labels}, "A/2018-01-02", size=64)
 
     with_poor, with_none = judged(poor), judged(None)

@@ -110,7 +110,14 @@ def test_one_added_day_recomputes_only_that_day(tmp_path):
     ran = steps_run(second)
     assert (second.counts["test_windows"], second.model) == (28, first.model)
     assert not {"search", "train", "untrain", "write_card", "network_section"} & set(ran)
-    per_day = {"read_file": 2, "sample_day": 1, "score_trades": 1, "score_for_controls": 1, "sum_markouts": 1}
+    per_day = {
+        "read_file": 1,
+        "sample_file": 1,
+        "label_windows": 1,
+        "score_trades": 1,
+        "score_for_controls": 1,
+        "sum_markouts": 1,
+    }
     assert {name: ran[name] for name in per_day} == per_day
 
 

@@ -1,6 +1,7 @@
 """bellwether outside New York, on the simulator's tapes and on tapes that are written here without it."""
 
 from datetime import datetime, timedelta
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -10,12 +11,13 @@ from polars.testing import assert_frame_equal
 from pydantic import ValidationError
 
 import tapelab
-from tapelab.bellwether.params import Params, Simulation
+from tapelab.bellwether.labels import label_windows
+from tapelab.bellwether.params import Params, Score, Simulation
 from tapelab.bellwether.simulate import simulate
 from tapelab.engine.arguments import load
 from tapelab.engine.run import Run
 from tapelab.errors import InputError
-from tapelab.flows.bellwether import study
+from tapelab.flows.bellwether import score, study
 from tapelab.flows.bellwether.sample import draw_sample
 
 SMALL = {
@@ -47,10 +49,10 @@ def sampled(folder, inputs, **options):
     """The tapes, their labels and the trades by outcome."""
     params = Params(out=folder / "out", store=str(folder / "store"), min_trades=1, **inputs, **options)
     with Run("bellwether", params).going() as run:
-        sample = draw_sample(run, params, [], [289], "mean")
+        sample = draw_sample(run, params, [])
         outcomes = dict(load(sample.outcomes).group_by("outcome").agg(pl.sum("trades")).rows())
-        tapes, labels = ({name: load(one) for name, one in parts.items()} for parts in (sample.tapes, sample.labels))
-        return tapes, labels, outcomes
+        tapes = {name: load(tape) for name, tape in sample.tapes.items()}
+    return tapes, {name: label_windows(tape, [289]) for name, tape in tapes.items()}, outcomes
 
 
 def test_tokyos_clock_stands_still_over_lunch_and_its_own_codes_are_not_taqs(tmp_path):
@@ -128,6 +130,47 @@ def test_a_study_of_tokyo_has_its_hours_venues_and_money(tokyo):
     page = (params.out / "report.html").read_text()
     assert "The spread is 1 JPY" in page
     assert not [word for word in ("dollars", "cents", "NYSE", "Nasdaq", "New York") if f"{word} " in page]
+
+
+def scored(tokyo, folder, *changes, **options):
+    """Scores the last day of Tokyo's study, once for each pair of changes to its trades and to its quotes."""
+    params, inputs = tokyo[0], {}
+    for kind, own_changes in zip(["trades", "quotes"], zip(*changes, strict=True), strict=True):
+        day = pl.read_parquet(max(Path(getattr(params, kind)[0]).iterdir()))
+        inputs[kind] = folder / f"{kind}.parquet"
+        pl.concat(day.with_columns(**change) for change in own_changes).write_parquet(inputs[kind])
+    return score.fn(Score(model=params.out, out=folder / "scored", store=params.store, **inputs, **options))
+
+
+def renamed(symbol, depth=1):
+    """The changes that make it another stock, whose quotes are so many times as deep."""
+    return {"symbol": pl.lit(symbol)}, {"symbol": pl.lit(symbol), "bid_size": pl.col("bid_size") * depth}
+
+
+def test_a_model_scores_its_own_market_and_new_symbols_like_its_own(tokyo, tmp_path):
+    scored(tokyo, tmp_path, renamed("SIMA", depth=1000), renamed("ALIKE"), renamed("DEEP", depth=1000))
+    run = tapelab.load_run(tmp_path / "scored")
+    assert dict(run.table("sample")["stock_day", "outcome"].rows()) == {
+        "ALIKE/2017-01-10": "kept",
+        "DEEP/2017-01-10": "unlike the model's training data",
+        "SIMA/2017-01-10": "kept",
+    }
+    assert set(run.table("influence")["symbol"]) == {"SIMA", "ALIKE"}
+    assert run.table("influence")["time"].dtype.time_zone == "Asia/Tokyo"
+
+
+@pytest.mark.parametrize(
+    ("changes", "options", "cause"),
+    [
+        (renamed("DEEP", depth=1000), {}, r"DEEP/2017-01-10.*bid_size is over 3 standard deviations"),
+        (({"venue": pl.lit("JNX")}, {}), {}, "venues that are new to it, such as 'JNX'"),
+        (({}, {}), {"calendar": "XHKG"}, "calendar XTKS, so it cannot score one with --calendar XHKG"),
+        (({}, {}), {"currency": "USD"}, "currency JPY"),
+    ],
+)
+def test_a_model_refuses_input_of_another_kind(tokyo, tmp_path, changes, options, cause):
+    with pytest.raises(InputError, match=cause):
+        scored(tokyo, tmp_path, changes, **options)
 
 
 @pytest.mark.parametrize(("calendar", "first", "last"), [("XETR", "09:0", "17:2"), ("24/7", "00:0", "23:5")])

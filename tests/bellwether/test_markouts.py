@@ -11,6 +11,7 @@ from scipy import stats
 from tapelab.bellwether.attributes import HORIZONS
 from tapelab.bellwether.impact.earnings import measure_earnings, trade_calls
 from tapelab.bellwether.impact.markouts import pool_markouts, sum_markouts
+from tapelab.bellwether.labels import label_windows
 from tapelab.bellwether.params import Simulation
 from tapelab.bellwether.report.impact import impact_section
 from tapelab.bellwether.sample import sample_day
@@ -28,7 +29,8 @@ def study(world="strong-venue", quoted=True):
     rng, days, sums, trades = np.random.default_rng(0), {}, {}, {}
     for name, day in simulate_in_memory(Simulation(world=world, symbols=2, days=2, windows=WINDOWS)):
         quotes = day.quotes if quoted else None
-        tape, labels, _, later = sample_day(day.trades, quotes, 1)
+        tape, _, later = sample_day(day.trades, quotes, 1)
+        labels = label_windows(tape, [SIZE])
         span = Span(name, "test", 2, WINDOWS - 2)
         noise = rng.random((2, tape.height))
         scored = span.of(tape.with_columns(influence=noise[0], position_free=day.informed + noise[1] / 2), SIZE)
@@ -160,7 +162,8 @@ def test_on_bac_the_bounce_rule_is_right_about_the_price_and_loses_money(real_da
     )
     traded, right = {}, []
     for name in trades:
-        tape, labels, _, _ = sample_day(trades[name], quotes[name], 1)
+        tape = sample_day(trades[name], quotes[name], 1).tape
+        labels = label_windows(tape, [SIZE])
         calls = labels.drop_nulls("up").with_columns(after_training=True, network=pl.col("midpoint_gap") > 0)
         traded[f"test {name}"] = trade_calls(tape, calls, SIZE, quoted=True)
         right += (calls["network"] == calls["up"]).to_list()

@@ -61,7 +61,7 @@ def test_the_flow_takes_lots_and_kinds_from_the_master_and_refuses_trades_withou
         files = {"trades": tmp_path / "t.csv", "quotes": tmp_path / "q.csv", "master": tmp_path / "m.csv"}
         params = Params(**files, out=tmp_path / "out").model_copy(update={"min_trades": 1})
         with Run("bellwether", params).going() as run:
-            return load(draw_sample(run, params, [], [289], "mean").tapes["XY.A/2020-01-02"])
+            return load(draw_sample(run, params, []).tapes["XY.A/2020-01-02"])
 
     write(tmp_path / "t.csv", WRDS_TRADES, "20200102,10:00:01,N,XY.A,,@,1,3005,00,1")
     write(tmp_path / "m.csv", "symbol,security_type,round_lot", "XY A,A,10")

@@ -81,7 +81,7 @@ def test_a_best_quote_feed_replaces_the_nbbo_and_fills_no_venue():
     ],
 )
 def test_each_trade_is_kept_or_counted_with_its_reason(trade, outcome):
-    tape, _, tally, _ = sample_day(trades_of([trade]), None, min_trades=1)
+    tape, tally, _ = sample_day(trades_of([trade]), None, min_trades=1)
     assert tally.outcomes == {outcome: 1}
     assert Tape.validate(tape).height == (outcome == "kept")
 
@@ -89,7 +89,7 @@ def test_each_trade_is_kept_or_counted_with_its_reason(trade, outcome):
 def test_a_stock_day_needs_enough_kept_trades():
     trades = trades_of([{}, {}, {"price": 0}])
     assert sample_day(trades, None, min_trades=2).tape.height == 2
-    tape, _, tally, _ = sample_day(trades, quotes_of([{}]), min_trades=3)
+    tape, tally, _ = sample_day(trades, quotes_of([{}]), min_trades=3)
     assert tape.is_empty()
     assert tally.outcomes == {"its stock-day has under 3 trades": 2, "no positive price and size": 1}
 

@@ -7,6 +7,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from tapelab.bellwether.attributes import INPUTS
+from tapelab.bellwether.labels import label_windows
 from tapelab.bellwether.market import simulate_day
 from tapelab.bellwether.sample import sample_day
 from tapelab.bellwether.spans import assign_splits
@@ -24,7 +25,8 @@ class Cut(NamedTuple):
 
 
 def cut(trades, quotes=None, size=SIZE, label="mean"):
-    tape, labels, _, _ = sample_day(trades, quotes, 1, window_sizes=[size], label=label)
+    tape = sample_day(trades, quotes, 1).tape
+    labels = label_windows(tape, [size], label)
     windows = cut_windows(tape, size, label)
     assert windows["up"].gather_every(size).equals(labels["up"])
     return Cut(windows, labels)
@@ -106,7 +108,7 @@ def test_without_quotes_the_last_price_change_stands_for_the_bounce():
 
 def test_labels_of_several_sizes_are_those_of_each_alone():
     trades, quotes, _ = market(0)
-    together = sample_day(trades, quotes, 1, window_sizes=[16, 4096, 169, 25]).labels
+    together = label_windows(sample_day(trades, quotes, 1).tape, [16, 4096, 169, 25])
     assert_frame_equal(together, pl.concat(cut(trades, quotes, size).labels for size in (16, 4096, 169, 25)))
 
 

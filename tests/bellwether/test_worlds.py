@@ -10,6 +10,7 @@ import pytest
 from polars.testing import assert_frame_equal
 from scipy.stats import kurtosis
 
+from tapelab.bellwether.labels import label_windows
 from tapelab.bellwether.market import simulate_day
 from tapelab.bellwether.params import Simulation, WorldName
 from tapelab.bellwether.sample import sample_day
@@ -29,7 +30,8 @@ HIDDEN = [name for name in INFORMED if DESIGNS[name].informed.hidden]
 def market(world, signal=1.0):
     """Arrays of windows × trades, and each window's label and next move."""
     trades, quotes, informed = simulate_day(np.random.default_rng(0), date(2018, 1, 2), WINDOWS, signal, world=world)
-    tape, labels, _, _ = sample_day(trades, quotes, 1)
+    tape = sample_day(trades, quotes, 1).tape
+    labels = label_windows(tape, [289])
     middle = midpoints(tape)
     columns = {"side": tape["side"], "shares": tape["size"].cast(pl.Int32), "informed": informed} | trait_levels(tape)
     columns["conditions"] = columns["conditions"] & SWEEP  # an odd lot is a size

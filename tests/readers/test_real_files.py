@@ -18,12 +18,12 @@ def test_lean(real_data):
         with zipfile.ZipFile(path) as archive:
             rows = list(csv.reader(io.StringIO(archive.read(archive.namelist()[0]).decode())))
         found = read(f"{kind}s", path)[0]["IBM/2013-10-07"]
-        assert found[column].fill_null(0).to_list() == [int(row[1]) * 100 for row in rows]
+        assert found[column].fill_null(0).to_list() == [int(row[1]) / 10_000 for row in rows]
 
 
 def test_wrds(real_data):
     with gzip.open(real_data / "equities/wrds-2018/trades.csv.gz", "rt") as file:
-        rows = [(r["DT"], int(r["TR_SEQNUM"]), round(float(r["PRICE"]) * 10**6)) for r in csv.DictReader(file)]
+        rows = [(r["DT"], int(r["TR_SEQNUM"]), float(r["PRICE"])) for r in csv.DictReader(file)]
     trades = table("trades", real_data / "equities/wrds-2018/trades.csv.gz")
     assert sorted(trades.select(pl.col("time").dt.strftime("%F %T%.6f"), "sequence", "price").rows()) == sorted(rows)
 

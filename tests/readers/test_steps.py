@@ -16,6 +16,7 @@ from tapelab.engine.run import Run
 from tapelab.flows import reading
 from tapelab.params import RunParams
 from tapelab.readers import spill, text
+from tapelab.readers.choice import Choice
 from tapelab.readers.files import naming
 from tapelab.store.files import Store
 from tests.readers.files import SCHEMAS, TAQ_TRADES, WRDS_TRADES, read, wrds_trades, write
@@ -56,10 +57,11 @@ def test_old_days_keep_their_bytes_when_a_file_grows_and_spills(tmp_path, stored
 def test_no_more_than_the_bound_is_held_in_memory(monkeypatch):
     monkeypatch.setattr(spill, "HELD_BYTES", 10_000)
     rows = pl.select(group=(pl.int_range(5000) % 7).cast(pl.String), day=date(2024, 1, 2), n=pl.int_range(5000))
-    sorter = spill.Spill()
+    sorter = spill.Spill(Choice(), eager=False)
     for block in rows.iter_slices(100):
         sorter.add(block)
-        assert sum(piece.height for pieces in [sorter._mixed, *sorter._held.values()] for piece in pieces) < 500
+        assert sum(rows.height for rows in sorter._mixed) < 500
+        assert not any(sorter._held.values())
     expected = {f"{group}/2024-01-02": list(range(group, 5000, 7)) for group in range(7)}
     assert {name: part["n"].to_list() for name, part in sorter.partitions()} == expected
     sorter.close()
@@ -68,7 +70,7 @@ def test_no_more_than_the_bound_is_held_in_memory(monkeypatch):
 def test_a_partition_that_is_still_growing_is_not_written_to_disk(monkeypatch):
     monkeypatch.setattr(spill, "HELD_BYTES", 10_000)
     rows = pl.select(group=pl.lit("A"), day=date(2024, 1, 2), n=pl.int_range(5000))
-    with closing(spill.Spill()) as sorter:
+    with closing(spill.Spill(Choice(), eager=False)) as sorter:
         for block in rows.iter_slices(100):
             sorter.add(block)
         assert not sorter._places

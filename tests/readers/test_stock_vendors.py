@@ -109,7 +109,7 @@ def test_databentos_stock_trades_get_the_book_from_before_them(tmp_path):
     assert nbbo(tbbo, tbbo) == [(6100, 30, 6200), (6100, 30, 6200), (5900, 30, 6200)]
     book = dbn_file(tmp_path / "b.dbn", [record(5, "A", 61, 43), record(10, "T", 61, 43)], {1: "KO"})
     parts, outcomes = read("trades", book)
-    assert (parts["KO/2024-07-01"]["venue", "price"].rows(), outcomes["change of the book"]) == ([("P", 61 * 10**6)], 1)
+    assert (parts["KO/2024-07-01"]["venue", "price"].rows(), outcomes["change of the book"]) == ([("P", 61)], 1)
     assert table("quotes", dbn_file(book, [record(5, "A", 61, 95)], {1: "KO"}))["best_only"].item()
     with pytest.raises(InputError, match="futures are read with --ticks"):
         read("trades", dbn_file(book, [record(5, "T", 61, 1)], {1: "ESU4"}))

@@ -7,25 +7,27 @@ import polars as pl
 
 from tapelab.bellwether.attributes import MEAN_GAPS, NBBO, RECENT_TRADES, Label
 from tapelab.bellwether.windows import Grid, columns_of, fold, next_is_higher, two_sided
+from tapelab.schemas.bellwether import Tape
 from tapelab.schemas.bellwether_learning import Labels
+from tapelab.schemas.table import DataFrame
 
 STALE_TRADES = 256  # an NBBO that outlasts so many trades, sizes and all, is from a feed that has stopped
 _COLUMNS = Labels.dtypes()
 
 
-def label_windows(tape: pl.DataFrame, window_sizes: Sequence[int], label: Label = "mean") -> pl.DataFrame:
+def label_windows(tape: DataFrame[Tape], window_sizes: Sequence[int], label: Label = "mean") -> DataFrame[Labels]:
     """Only `up` and `label_end` depend on anything after a window's last trade."""
     columns = columns_of(tape)
     columns["quoted"] = live_quotes(columns)
     grids = [fold(columns, size) for size in window_sizes if size <= tape.height]
     dtypes = _COLUMNS | dict.fromkeys(["start", "end", "label_end"], tape["time"].dtype)
     if not grids:
-        return pl.DataFrame(schema=dtypes)
+        return Labels.typed(pl.DataFrame(schema=dtypes))
     by_size = [_outcomes(grid, label) | _last_trade(grid) | _totals(grid) for grid in grids]
     rows = {name: pl.Series(name, np.concatenate([one[name] for one in by_size])) for name in _COLUMNS}
     for name in ("up", "label_end"):
         rows[name].scatter(np.cumsum([len(grid["price"]) for grid in grids]) - 1, None)
-    return pl.DataFrame([rows[name].cast(dtype) for name, dtype in dtypes.items()])
+    return Labels.typed(pl.DataFrame([rows[name].cast(dtype) for name, dtype in dtypes.items()]))
 
 
 def live_quotes(columns: dict[str, np.ndarray]) -> np.ndarray:

@@ -25,11 +25,11 @@ def match_quotes(trades: pl.DataFrame, quotes: pl.DataFrame, units: int, delays:
 
     A side that the trade's venue does not quote takes the national price, with size 0.
     """
-    best_only = quotes["best_only"]
-    venues = pl.Series(dtype=pl.String) if best_only.all() else quotes["venue"].unique().sort()
+    best_only, quote_venues = quotes["best_only"], quotes["venue"].cast(pl.Categorical)
+    venues = (quote_venues[:0] if best_only.all() else quote_venues.unique()).sort()
     # The book has a row for each venue that quotes, one for a feed of the best quote, and one that stays empty.
     best_row, empty_row = len(venues), len(venues) + 1
-    quote_rows = _places(quotes["venue"], venues, best_row)
+    quote_rows = _places(quote_venues, venues, best_row)
     if best_only.any():
         quote_rows[best_only.to_numpy()] = best_row
     prices, sizes = np.empty((4, trades.height), np.int64), np.empty((4, trades.height))
@@ -52,8 +52,10 @@ def _places(names: pl.Series, known: pl.Series, otherwise: int) -> np.ndarray:
     """The place of each name among those known."""
     if known.is_empty():
         return np.full(len(names), otherwise, np.uint32)
-    places = names.cast(pl.Enum(known), strict=False).to_physical().cast(pl.UInt32)
-    return places.fill_null(otherwise).to_numpy(writable=True)
+    codes, known_codes = (one.cast(pl.Categorical).to_physical().to_numpy() for one in (names, known))
+    places = np.full(max(codes.max(initial=0), known_codes.max()) + 1, otherwise, np.uint32)
+    places[known_codes] = np.arange(len(known))
+    return places.take(codes)
 
 
 @numba.njit(cache=True, nogil=True)

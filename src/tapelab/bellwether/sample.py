@@ -1,14 +1,12 @@
 """The paper's sample (its section 2.2): which of a stock-day's trades count, and the quotes before each."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from tapelab.bellwether.arrays import read_only
-from tapelab.bellwether.attributes import CONDITIONS, HORIZONS, NBBO, VENUE_QUOTE, WINDOW_SIZES, Label
-from tapelab.bellwether.labels import label_windows
+from tapelab.bellwether.attributes import CONDITIONS, HORIZONS, NBBO, VENUE_QUOTE
 from tapelab.bellwether.matching import Matched, match_quotes
 from tapelab.bellwether.plausibility import count_quote_faults
 from tapelab.bellwether.sides import midpoints, trade_sides
@@ -18,7 +16,6 @@ from tapelab.bellwether.traits import condition_masks
 from tapelab.markets.calendars import Calendar, Session
 from tapelab.markets.precision import in_units, price_units
 from tapelab.schemas.bellwether import LaterMidpoints, Tape
-from tapelab.schemas.bellwether_learning import Labels
 from tapelab.schemas.inputs import EquityQuotes, EquityTrades
 from tapelab.schemas.table import DataFrame
 
@@ -30,7 +27,6 @@ _CLOSED = Session(0, 0, 0, 0)
 
 class SampledDay(NamedTuple):
     tape: DataFrame[Tape]
-    labels: DataFrame[Labels]
     tally: Tally
     later: DataFrame[LaterMidpoints] | None  # None without quotes
 
@@ -40,11 +36,9 @@ def sample_day(
     quotes: DataFrame[EquityQuotes] | None,
     min_trades: int,
     etf: bool = False,
-    window_sizes: Sequence[int] = WINDOW_SIZES[:1],
-    label: Label = "mean",
     market: StockMarket = US_STOCKS,
 ) -> SampledDay:
-    """A stock-day's kept trades with their quotes, its windows' labels, and the trades left out for each reason."""
+    """A stock-day's kept trades with their quotes, and the trades left out for each reason."""
     calendar, day = Calendar(market.calendar), trades["time"][0].date()
     session, prices = calendar.session(day) or _CLOSED, trades["price"].to_numpy()
     units = price_units(prices)
@@ -78,7 +72,7 @@ def sample_day(
         {reason: outcomes[reason] for reason in sorted(outcomes) if outcomes[reason]}, matched.one_venue, faults
     )
     later = None if quotes is None else _later_table(matched.later_midpoints)
-    return SampledDay(tape, Labels.typed(label_windows(tape, window_sizes, label)), tally, later)
+    return SampledDay(tape, tally, later)
 
 
 def _reasons(trades: pl.DataFrame, session: Session) -> dict[str, np.ndarray]:
@@ -99,5 +93,5 @@ def _unquoted(trades: int) -> Matched:
 
 
 def _later_table(midpoints_by_horizon: np.ndarray) -> DataFrame[LaterMidpoints]:
-    columns = dict(zip(_LATER_COLUMNS, midpoints_by_horizon, strict=True))
-    return LaterMidpoints.typed(pl.DataFrame(columns, nan_to_null=True))
+    columns = zip(_LATER_COLUMNS, midpoints_by_horizon, strict=True)
+    return LaterMidpoints.typed(pl.DataFrame([pl.Series(name, values, nan_to_null=True) for name, values in columns]))

@@ -56,7 +56,11 @@ def by_day(stock_days: Iterable[str]) -> Iterator[list[str]]:
 
 
 def choose_stock_days(
-    trades: dict[str, int], quoted: list[str] | None, master: DataFrame[Securities] | None, etfs: list[str]
+    trades: dict[str, int],
+    quoted: list[str] | None,
+    master: DataFrame[Securities] | None,
+    etfs: list[str],
+    min_trades: int = 0,
 ) -> DataFrame[StockDays]:
     """`trades` counts each stock-day's rows. `quoted` names those that have quotes, if the study uses quotes."""
     names = in_time_order(trades)
@@ -76,6 +80,7 @@ def choose_stock_days(
         "a test symbol": pl.col("test"),
         "neither a common stock nor an ETF": pl.col("kind") == "other",
         "its stock-day has no quotes": pl.lit(False) if quoted is None else ~pl.col("stock_day").is_in(quoted),
+        thin_day(min_trades): pl.col("trades") < min_trades,
         "kept": pl.lit(True),
     }
     outcome = pl.coalesce(pl.when(applies).then(pl.lit(reason)) for reason, applies in reasons.items())

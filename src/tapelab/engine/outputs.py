@@ -43,9 +43,7 @@ class Writer:
         if origin in (Mapping, Partitions):
             parts: dict[str, Output] = {}
             for name, part in value.pairs if isinstance(value, Partitions) else value.items():
-                if name in parts:
-                    raise ValueError(f"the partition {name!r} was given twice")
-                parts[name] = self.write(folder, inner[-1], part)
+                parts[name] = self.write(folder, inner[-1], part)  # as in a dict, one that is given again is replaced
             return parts
         if origin is DataFrame:
             schemas = [get_args(kind)[0] for kind in kinds]  # of several, the table's columns tell which it is

@@ -41,7 +41,14 @@ class Stamps(NamedTuple):
 def stamps(cells: pl.Series, day_first: bool, comma: bool) -> Stamps:
     """Dates with or without a time of day, from text, a typed column or a count since 1970."""
     if isinstance(cells.dtype, pl.Datetime):
-        offset = (cells.dt.base_utc_offset() + cells.dt.dst_offset()) if cells.dtype.time_zone else None
+        zone = cells.dtype.time_zone
+        if (
+            zone
+            and zone[0] not in "+-"
+            and (steady := _steady_offset(moments := cells.dt.epoch("ns"), zone)) is not None
+        ):
+            return Stamps(moments + steady, pl.Series([steady]).new_from_index(0, len(cells)))
+        offset = (cells.dt.base_utc_offset() + cells.dt.dst_offset()) if zone else None
         wall = cells.dt.replace_time_zone(None).dt.epoch("ns")
         return Stamps(wall, None if offset is None else offset.dt.total_nanoseconds())
     if cells.dtype == pl.Date:
@@ -50,7 +57,7 @@ def stamps(cells: pl.Series, day_first: bool, comma: bool) -> Stamps:
         if len(cells) > 1 and cells[0] and cells.eq_missing(cells[0]).all():  # a column of dates is mostly of one
             one = _one_stamp(cells[0], day_first, comma)
             lead = one.offset.item() if isinstance(one.offset, pl.Series) else one.offset
-            return Stamps(pl.repeat(one.wall.item(), len(cells), dtype=pl.Int64, eager=True), lead, one.serial)
+            return Stamps(one.wall.new_from_index(0, len(cells)), lead, one.serial)
         first = cells.filter(cells != "").head(9)
         if sum(bool(COUNT.fullmatch(cell[:99])) for cell in first.to_list()) * 2 < len(first):
             return _iso(cells, first) or _written(cells, day_first)
@@ -177,11 +184,10 @@ def times_of_day(cells: pl.Series, clock: Clock, comma: bool) -> pl.Series | Non
             return None
     if clock in ("text", "unpadded"):
         return None
-    values = numbers(cells, comma)
     if clock == "digits":
-        since = _clock_digits(values.cast(pl.Int64, strict=False))
+        since = _clock_digits(cells if cells.dtype == pl.Int64 else numbers(cells, comma).cast(pl.Int64, strict=False))
     else:
-        since = (values * (SECOND if clock == "seconds" else 10**6)).round().cast(pl.Int64, strict=False)
+        since = (numbers(cells, comma) * (SECOND if clock == "seconds" else 10**6)).round().cast(pl.Int64, strict=False)
     valid = since.is_between(0, DAY, closed="left")
     return since if valid.all() else since.set(~valid.fill_null(True), None)
 
@@ -204,10 +210,11 @@ def _clock_digits(digits: pl.Series) -> pl.Series:
     """HHMMSS, then 0, 3, 6 or 9 digits of a second: TAQ has had the last three over the years."""
     typical = digits.gather_every(len(digits) // 99 + 1).median()  # just after midnight, the digits are few
     places = next((places for places in (0, 3, 6) if isinstance(typical, float) and typical < 10 ** (6 + places)), 9)
-    whole = digits // 10**places
-    hours, minutes = whole // 10_000, whole // 100
+    written = (digits.fill_null(-1) if digits.has_nulls() else digits).to_numpy()  # NumPy divides several times faster
+    minutes = written // 10 ** (places + 2)
     # HHMMSS read as one number counts 100 seconds to the minute and 100 minutes to the hour.
-    return digits * 10 ** (9 - places) - (minutes * 40 + hours * 2400) * SECOND
+    since = written * 10 ** (9 - places) - (minutes + minutes // 100 * 60) * (40 * SECOND)
+    return pl.Series(since).set(digits.is_null(), None) if digits.has_nulls() else pl.Series(since)
 
 
 def _steady_offset(moments: pl.Series, zone: str) -> int | None:
@@ -239,5 +246,8 @@ def from_zone(wall: pl.Series, zone: str) -> pl.Series:
 def days_in(moments: pl.Series, zone: str) -> pl.Series:
     """The date that each moment has in a zone."""
     if (offset := _steady_offset(moments, zone)) is not None:
+        days = {(end + offset) // DAY for end in (moments.min(), moments.max()) if isinstance(end, int)}
+        if len(days) == 1 and not moments.has_nulls():
+            return pl.Series(list(days), dtype=pl.Date).new_from_index(0, len(moments))
         return ((moments + offset) // DAY).cast(pl.Int32).cast(pl.Date)
     return moments.cast(pl.Datetime("ns", "UTC")).dt.convert_time_zone(zone).dt.date()

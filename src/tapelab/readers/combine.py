@@ -17,6 +17,7 @@ from tapelab.schemas.table import DataFrame
 from tapelab.sources import SourceFile
 
 KEPT = "kept"
+NOT_NEEDED = "its stock-day is not in the sample"
 ALL_FILES = "all files"
 UNREAD = FileCounts(layout="not read", left_out={"its name dates it outside the dates": 0})
 EITHER_KIND = "Give one or the other: tapelab takes the trades from the order events, where it is given those"
@@ -60,6 +61,17 @@ class Plan:
     sources: dict[str, list[str]]  # for each partition, the labels of the files that have rows of it
     figures: dict[str, list[Figure]]
     unmatched: list[str]  # those of `--symbols` that no file has
+    rows: dict[str, int]  # of each partition, before its pieces are merged
+    passed_over: set[str]  # the partitions of which some piece was only counted
+    venues: frozenset[str]
+
+    def by_file(self, names: Iterable[str]) -> dict[str, list[str]]:
+        """Those of these partitions that each file has rows of."""
+        held = defaultdict(list)
+        for name in names:
+            for label in self.sources.get(name, []):
+                held[label].append(name)
+        return held
 
     def shared(self) -> dict[str, list[str]]:
         return {name: labels for name, labels in self.sources.items() if len(labels) > 1}
@@ -112,7 +124,9 @@ def plan(
     if len(kinds) > 1:
         raise InputError(f"{kinds['orders']} holds order events, and {kinds['ticks']} holds trades. {EITHER_KIND}.")
     sources, outcomes, seen = defaultdict(list), {}, set()
+    totals, passed_over = Counter[str](), set()
     for label, file in files.items():
+        only_counted = set(counts[label].passed_over)
         outcomes[label] = outcome = Counter({KEPT: 0} | counts[label].left_out)
         # Equal bytes under two names are two days' data in a layout that has the date only in the name.
         identity = (file.digest, tuple(counts[label].kept))
@@ -122,14 +136,30 @@ def plan(
             elif name != WHOLE and not (start or date.min) <= date.fromisoformat(name[-10:]) <= (end or date.max):
                 outcome["outside the dates"] += rows
             else:
-                outcome[KEPT] += rows
+                # Trades that were only counted go on to the sample's rules, which give their reason.
+                outcome[NOT_NEEDED if kind == "quotes" and name in only_counted else KEPT] += rows
+                totals[name] += rows
+                if name in only_counted:
+                    passed_over.add(name)
                 sources[name].append(label)
         seen.add(identity)
     layouts = {label: counts[label].layout for label in files}
     figures = {label: counts[label].figures for label in files}
     lacking = [set(one.unmatched) for one in counts.values() if one.unmatched is not None]
     unmatched = sorted(set.intersection(*lacking)) if lacking else []
-    return Plan(next(iter(kinds), kind), files, layouts, outcomes, dict(sorted(sources.items())), figures, unmatched)
+    venues = frozenset(venue for one in counts.values() for venue in one.venues)
+    return Plan(
+        next(iter(kinds), kind),
+        files,
+        layouts,
+        outcomes,
+        dict(sorted(sources.items())),
+        figures,
+        unmatched,
+        totals,
+        passed_over,
+        venues,
+    )
 
 
 class Account(NamedTuple):

@@ -47,7 +47,7 @@ def delimited_table(text: Text, kind: str | None, options: ReadOptions) -> Table
     dialect = Dialect(separator, _width(header, rows), layout.trailer)
 
     def blocks(columns: Mapping[str, int]) -> Iterator[Callable[[], Block]]:
-        return (partial(dialect.parse, data, columns) for data in text.blocks(skip, quoted=True))
+        return (Lines(dialect, data, columns) for data in text.blocks(skip, quoted=True))
 
     return Table(text.member.name, layout, header, blocks, separator)
 
@@ -111,13 +111,19 @@ class Dialect:
     width: int
     trailer: bool
 
-    def parse(self, data: bytes, columns: Mapping[str, int]) -> Block:
+    def parse(self, data: bytes, columns: Mapping[str, int], typed: bool = False) -> Block:
         if self.trailer and (end := TRAILER.search(data, max(0, len(data) - 1000))):
-            block = replace(self, trailer=False).parse(data[: end.start()], columns)
+            block = replace(self, trailer=False).parse(data[: end.start()], columns, typed)
             return block._replace(declared_rows=int(end[1]))
         names = {role: str(at) for role, at in columns.items() if at < self.width}
         if not data or data.isspace():
             return Block(pl.DataFrame(schema=dict.fromkeys(names, pl.String)))
+        if typed:
+            from tapelab.readers import plain_lines  # Numba takes longer to load than a small file does to read
+
+            plain = plain_lines.split(data, self.separator, self.width, {role: int(at) for role, at in names.items()})
+            if plain is not None:
+                return Block(plain, coded=plain_lines.CODE_ROLES)
         cells, ragged = self._split(data, sorted(set(names.values())))
         return Block(pl.DataFrame({role: cells[name] for role, name in names.items()}), ragged)
 
@@ -152,6 +158,22 @@ class Dialect:
             ),
         )
         return pl.DataFrame(table), ragged
+
+
+@dataclass(frozen=True)
+class Lines:
+    """A block of delimited text, which is parsed when it is called."""
+
+    dialect: Dialect
+    data: bytes
+    columns: Mapping[str, int]
+
+    def __call__(self) -> Block:
+        return self.dialect.parse(self.data, self.columns)
+
+    def typed(self) -> Block:
+        """The same rows several times faster, for a table of stocks whose decimal mark is known to be a point."""
+        return self.dialect.parse(self.data, self.columns, typed=True)
 
 
 def _fixed_width(text: Text, skip: int, layout: Layout, columns: Mapping[str, int]) -> Iterator[Callable[[], Block]]:

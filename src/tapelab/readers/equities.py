@@ -53,7 +53,7 @@ def trades(rows: Rows) -> pl.DataFrame:
         correction = rows.number("correction", exact=True).fill_null(0).cast(pl.Int16, strict=False)
         rows.unreadable(correction.is_null(), "correction")
     conditions = _sale_conditions(rows)
-    venues, price = _venues(rows), _prices(rows, "price")
+    venues, price = _venues(rows, pl.String), _prices(rows, "price")
     rows.unreadable(price.is_null(), "price")
     refuse_bars(rows)
     kept = rows.keep(
@@ -79,16 +79,17 @@ def quotes(rows: Rows) -> pl.DataFrame:
     firm = _decoded(rows, "conditions", stock_codes.is_firm, pl.Boolean)
     if "suspicious" in rows:
         firm &= rows.number("suspicious").fill_null(0) == 0
-    sizes = {side: rows.number(f"{side}_size").fill_null(0) for side in ("bid", "ask")}
+    sizes = {side: _or_zero(rows.number(f"{side}_size")) for side in ("bid", "ask")}
     lot = _shares_per_unit(rows, stock_days, sizes["bid"])
     book: dict[str, pl.Series] = {}
     for side, size in sizes.items():
-        book |= {side: _prices(rows, side).fill_null(0), f"{side}_size": size * lot}
+        book |= {side: _or_zero(_prices(rows, side)), f"{side}_size": size * lot}
     if rows.layout.one_sided:
         book = _one_side_a_row(pl.DataFrame(book)).to_dict()
     if rows.layout.best == "in part":
         rows.tally.notes.add(PART_OF_NBBO_NOTE)
-    venues = _venues(rows) if "venue" in rows else rows.constant(PART_OF_NBBO if rows.layout.best == "in part" else "S")
+    feed = PART_OF_NBBO if rows.layout.best == "in part" else "S"
+    venues = _venues(rows, pl.Categorical) if "venue" in rows else rows.constant(feed, pl.Categorical)
     best_only = rows.constant(rows.layout.best != "no" or "venue" not in rows or "consolidated" in rows)
     if "action" in rows:
         best_only |= venues == stock_codes.UNKNOWN_VENUE
@@ -114,17 +115,22 @@ def unusual_round_lots(master: DataFrame[Securities]) -> dict[str, int]:
     return {symbol_key(symbol): lot for symbol, lot in unusual.select("symbol", "round_lot").rows()}
 
 
+def _or_zero(values: pl.Series) -> pl.Series:
+    return values.fill_null(0) if values.has_nulls() else values
+
+
 def _shares_per_unit(rows: Rows, stock_days: dict[str, pl.Series], sizes: pl.Series) -> pl.Series | int:
     """What a quote's size of 1 stands for."""
     if rows.layout.round_lots == "no":
         return 1
     if rows.layout.round_lots == "unless rewritten" and 5 * (sizes % ROUND_LOT != 0).sum() < (sizes > 0).sum():
         return 1
+    in_lots = stock_days["day"] < SIZES_IN_SHARES_FROM
     lot: pl.Series | int = ROUND_LOT
     if lots := rows.context.round_lots:
         of_each = _each(lambda symbol: lots.get(symbol_key(symbol), ROUND_LOT), pl.Int64)
         lot = for_distinct(stock_days["group"], of_each)
-    return (stock_days["day"] < SIZES_IN_SHARES_FROM).cast(pl.Int64) * (lot - 1) + 1
+    return lot if in_lots.all() else in_lots.cast(pl.Int64) * (lot - 1) + 1
 
 
 def _before_trades(rows: Rows, stock_days: dict[str, pl.Series]) -> pl.Series:
@@ -143,7 +149,7 @@ def _stock_days(rows: Rows) -> dict[str, pl.Series]:
     return {
         "group": symbols,
         "day": clocks.days_in(moments, zone),
-        "time": moments.cast(pl.Datetime("ns", "UTC")).dt.convert_time_zone(zone),
+        "time": moments.cast(pl.Datetime("ns", zone)),
         "sequence": rows.sequence(),
     }
 
@@ -171,8 +177,8 @@ def _decoded(rows: Rows, role: str, meaning: Callable[[str, str], object], dtype
     return values
 
 
-def _venues(rows: Rows) -> pl.Series:
-    return _decoded(rows, "venue", partial(stock_codes.venue, us=rows.context.calendar == US_CALENDAR), pl.String)
+def _venues(rows: Rows, dtype: type[pl.DataType]) -> pl.Series:
+    return _decoded(rows, "venue", partial(stock_codes.venue, us=rows.context.calendar == US_CALENDAR), dtype)
 
 
 def _sale_conditions(rows: Rows) -> pl.Series:

@@ -21,6 +21,7 @@ from tapelab.markets.options import US_CALENDAR
 from tapelab.progress import log
 from tapelab.readers.archives import Member, members
 from tapelab.readers.audit import Audit
+from tapelab.readers.choice import Choice
 from tapelab.readers.equities import outside_the_us
 from tapelab.readers.formats import open_table
 from tapelab.readers.kinds import KINDS
@@ -29,8 +30,8 @@ from tapelab.readers.numerals import integers
 from tapelab.readers.options import ReadOptions
 from tapelab.readers.orders import EITHER_KIND
 from tapelab.readers.scan import scan
-from tapelab.readers.spill import Spill
-from tapelab.readers.summaries import NOTE, Contents, FileCounts
+from tapelab.readers.spill import NotGroupedError, Spill
+from tapelab.readers.summaries import NOTE, Contents, FileCounts, Opening
 from tapelab.readers.symbols import wanted
 from tapelab.readers.table import Table
 from tapelab.readers.tally import NOT_UNDERSTOOD, Tally, listed, remarks
@@ -101,15 +102,21 @@ def read_file(
     compact: bool = False,
     round_lots: dict[str, int] | None = None,
     calendar: str = US_CALENDAR,
+    choice: Choice | None = None,
 ) -> Reading:
-    """The file's partitions, one at a time. They are sound only if the last is given without an error."""
-    counts = FileCounts()
+    """The file's partitions, one at a time. They are sound only if the last is given without an error.
 
-    def parts() -> Iterator[tuple[str, Any]]:
+    With a `choice`, each is given as soon as the next begins. If one then comes back, the file is not grouped after
+    all: it is read again, and each partition is given again, whole, to replace the first.
+    """
+    passes: list[FileCounts] = []
+
+    def one_pass(eager: bool) -> Iterator[tuple[str, Any]]:
         block_times = _block_times(tuple(blocks), options.model_dump_json()) if blocks else None
-        with naming(file), closing(Spill()) as spill:
-            tally, audit, tables, layouts = Tally(), Audit(), list[Table](), list[str]()
-            for table in _tables(file, kind, options):
+        with naming(file), closing(Spill(choice or Choice(), eager)) as spill:
+            counts, tally, audit, tables, layouts = FileCounts(), Tally(), Audit(), list[Table](), list[str]()
+            passes.append(counts)
+            for table in _tables(file, kind, options, calendar):
                 if table is None:
                     counts.left_out[SIDECAR] = 0
                     continue
@@ -119,22 +126,18 @@ def read_file(
                     continue
                 if tables and tables[0].layout.kind != table.layout.kind:
                     raise InputError(f"it holds both order events and trades. {EITHER_KIND}")
-                if kind in ("trades", "quotes") and calendar != US_CALENDAR:
-                    table = replace(table, layout=outside_the_us(table.layout, options.timezone))
+                tables.append(replace(table, blocks=lambda _: iter(())))  # lets go of a document that was read whole
                 for rows in scan(table, options, tally, block_times, round_lots or {}, calendar):
                     spill.add(KINDS[table.layout.kind].compact(rows) if compact else rows)
+                    yield from _checked(spill.finished(), spill, tables, file.name, audit, counts)
                 spill.end_table()
-                tables.append(replace(table, blocks=lambda _: iter(())))  # lets go of a document that was read whole
             counts.layout = ", ".join(dict.fromkeys(layouts)) or ("not read" if counts.left_out else counts.layout)
             if kind == "prices" and len(tally.series) > 1:
                 raise InputError(f"it holds the prices of {listed(tally.series)}. Name one of them with --symbols")
-            for name, rows in spill.partitions():
-                kept = merge_tables(rows, spill.heights[name], tables, file.name, audit)
-                del rows
-                if (kept := KINDS[tables[0].layout.kind].check(name, kept, audit) if kept.height else kept).height:
-                    counts.kept[name] = kept.n_unique(["export", "date"]) if kind == "social" else kept.height
-                    yield name, kept.rechunk()
+            yield from _checked(spill.partitions(), spill, tables, file.name, audit, counts)
             audit.require_a_market()
+            counts.kept |= spill.passed_over()
+            counts.passed_over = list(spill.passed_over())
             counts.left_out |= +(tally.left_out + audit.left_out)
             counts.kind, counts.venues = tables[0].layout.kind if tables else None, sorted(tally.venues)
             counts.figures = [*audit.figures().values(), *remarks(tally, tables, options)]
@@ -142,7 +145,42 @@ def read_file(
                 counts.unmatched = sorted(set(wanted(options.symbols, kind).values()) - tally.matched)
             _warn(file.name, counts)
 
-    return Reading(Partitions(parts()), lambda: counts)
+    def parts() -> Iterator[tuple[str, Any]]:
+        with suppress(NotGroupedError):
+            yield from one_pass(eager=choice is not None)
+            return
+        yield from one_pass(eager=False)
+
+    return Reading(Partitions(parts()), lambda: passes[-1])
+
+
+def _checked(
+    partitions: Iterator[tuple[str, pl.DataFrame]],
+    spill: Spill,
+    tables: list[Table],
+    label: str,
+    audit: Audit,
+    counts: FileCounts,
+) -> Iterator[tuple[str, pl.DataFrame]]:
+    """Each partition in order, without its repeats and the rows that no market has."""
+    kind = tables[0].layout.kind if tables else ""
+    for name, rows in partitions:
+        kept = merge_tables(rows, spill.heights[name], tables, label, audit)
+        del rows
+        if (kept := KINDS[kind].check(name, kept, audit) if kept.height else kept).height:
+            counts.kept[name] = kept.n_unique(["export", "date"]) if kind == "social" else kept.height
+            yield name, kept.rechunk()
+
+
+def find_opening(file: SourceFile, options: ReadOptions, calendar: str) -> Opening | None:
+    """How a file of quotes begins, whichever symbols are asked for. None if it has no quotes."""
+    options = options.model_copy(update={"symbols": []})
+    with naming(file):
+        for table in _tables(file, "quotes", options, calendar):
+            if table and table.layout.serves("quotes"):
+                for rows in scan(table, options, Tally(), None, {}, calendar):
+                    return Opening(symbol=rows["group"][0], day=rows["day"][0], alone=rows["group"].n_unique() == 1)
+    return None
 
 
 def _warn(name: str, counts: FileCounts) -> None:
@@ -153,7 +191,9 @@ def _warn(name: str, counts: FileCounts) -> None:
             log.warning("%s: %s", name, figure)
 
 
-def _tables(file: SourceFile, kind: str | None, options: ReadOptions) -> Iterator[Table | None]:
+def _tables(
+    file: SourceFile, kind: str | None, options: ReadOptions, calendar: str = US_CALENDAR
+) -> Iterator[Table | None]:
     """None stands for a file that only accompanies the data."""
     whole = Member(f"{file.path.parent.name}/{file.name}", lambda: file.path.open("rb"))
     if not (whole.head or whole.sidecar or kind in (None, "transactions")):  # ethereum-etl writes 0 bytes for none
@@ -162,7 +202,8 @@ def _tables(file: SourceFile, kind: str | None, options: ReadOptions) -> Iterato
         if member.sidecar:
             yield None
         elif table := open_table(member, kind, options):
-            yield table
+            us = calendar == US_CALENDAR or kind not in ("trades", "quotes")
+            yield table if us else replace(table, layout=outside_the_us(table.layout, options.timezone))
 
 
 @lru_cache(1)  # one export of blocks often serves every file of transfers

@@ -47,7 +47,7 @@ def read(
     table = pl.concat(_with_name(part, kind, name) for name, part in parts.items())
     if "date" in table.columns:
         table = table.filter(pl.col("date").is_between(first or date.min, last or date.max))
-    return with_plain_prices(table)
+    return with_plain_prices(table.cast({pl.Categorical: pl.String}))
 
 
 def with_plain_prices(table: pl.DataFrame) -> pl.DataFrame:

@@ -1,5 +1,7 @@
 """Numbers as people and spreadsheets write them."""
 
+from math import isfinite
+
 import polars as pl
 
 MISSING = ["", "-", "--", ".", "NA", "N/A", "#N/A", "NAN", "NULL", "NONE", "\\N"]
@@ -36,6 +38,8 @@ def numbers(cells: pl.Series, comma: bool) -> pl.Series:
     values = cells.cast(pl.Float64, strict=False)
     if cells.dtype == pl.String and (comma or values.null_count() > cells.null_count()):
         values = _spelled_out(cells, comma)
+    if cells.dtype.is_integer() or isfinite(values.sum()):  # a sum is quicker than a test of each
+        return values
     finite = values.is_finite()
     return values if finite.all() else values.set(~finite.fill_null(True), None)
 

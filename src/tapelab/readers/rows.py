@@ -45,7 +45,14 @@ class Context:
 
 def for_distinct(cells: pl.Series, change: Callable[[pl.Series], pl.Series]) -> pl.Series:
     """`change(cells)`, worked out once for each distinct value."""
-    distinct = cells[:1] if cells.eq_missing(cells[0]).all() else cells.unique()
+    if isinstance(cells.dtype, pl.Enum):
+        categories = cells.dtype.categories.to_list()
+        changed = change(pl.Series(categories + [None] * cells.has_nulls(), dtype=pl.String))
+        if len(set(changed.to_list())) == 1:
+            return changed.new_from_index(0, len(cells))
+        places = cells.to_physical().cast(pl.UInt32)
+        return changed[places.fill_null(len(categories)) if cells.has_nulls() else places]
+    distinct = _distinct(cells)
     changed = change(distinct)
     if changed.dtype == distinct.dtype and changed.equals(distinct):
         return cells
@@ -54,6 +61,14 @@ def for_distinct(cells: pl.Series, change: Callable[[pl.Series], pl.Series]) -> 
     if changed.dtype == pl.Boolean and not changed.has_nulls() and not distinct.has_nulls():
         return cells.is_in(distinct.filter(changed).implode())
     return cells.replace_strict(distinct, changed, return_dtype=changed.dtype)
+
+
+def _distinct(cells: pl.Series) -> pl.Series:
+    """Symbols and dates come in runs, and finding where those start is quicker than hashing every row."""
+    if cells.has_nulls() or cells.dtype != pl.String:
+        return cells[:1] if cells.null_count() == len(cells) else cells.unique()
+    changes = cells[1:] != cells[:-1]
+    return pl.concat([cells[:1], cells[1:].filter(changes)]).unique() if changes.any() else cells[:1]
 
 
 def tidy(cells: pl.Series, case: Callable[[str], str] = str.upper) -> pl.Series:
@@ -66,11 +81,16 @@ def _has_gaps(cells: pl.Series) -> bool:
     return cells.has_nulls() or (cells.dtype == pl.String and (cells == "").any())
 
 
+def _as_plain(cells: pl.Series) -> pl.Series:
+    """Categories and lists become text."""
+    if isinstance(cells.dtype, pl.List):
+        return cells.cast(pl.List(pl.String)).list.join(",")
+    return cells.cast(pl.String) if isinstance(cells.dtype, pl.Categorical | pl.Enum | pl.Null) else cells
+
+
 class Rows:
     def __init__(self, block: Block, context: Context) -> None:
-        self.cells = block.cells.with_columns(pl.selectors.by_dtype(pl.Categorical, pl.Enum, pl.Null).cast(pl.String))
-        if lists := [name for name, dtype in self.cells.schema.items() if isinstance(dtype, pl.List)]:
-            self.cells = self.cells.with_columns(pl.col(lists).cast(pl.List(pl.String)).list.join(","))
+        self.cells = pl.DataFrame([cells if cells.name in block.coded else _as_plain(cells) for cells in block.cells])
         self.context, self.layout, self.options = context, context.layout, context.options
         self.tally = Tally(read=block.cells.height + len(block.ragged), unreadable=len(block.ragged))
         self._kept = self.constant(True)
@@ -185,7 +205,8 @@ class Rows:
         names = self.code(role, decoded, spelt)
         if names.has_nulls():
             self.unreadable(names.is_null(), role)
-        return names.fill_null(missing)
+            return names.fill_null(missing)
+        return names
 
     def chosen(self, symbols: pl.Series) -> pl.Series:
         """Leave out the symbols not asked for. The others lose any path separator, since they name partitions."""
@@ -221,7 +242,10 @@ class Rows:
             return stamps
         if since_midnight.has_nulls():
             self.unreadable(since_midnight.is_null(), "time")
-        return clocks.Stamps(self.stamps("date").wall // clocks.DAY * clocks.DAY + since_midnight, None)
+        dates = self.stamps("date").wall
+        if not dates.has_nulls() and dates.min() == dates.max():  # one day's file needs one division
+            return clocks.Stamps(since_midnight + dates[0] // clocks.DAY * clocks.DAY, None)
+        return clocks.Stamps(dates // clocks.DAY * clocks.DAY + since_midnight, None)
 
     def moments(self, stamps: clocks.Stamps | None = None) -> pl.Series:
         """Each row's time, in nanoseconds since 1970 UTC."""

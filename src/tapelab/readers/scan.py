@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import chain, islice
+from itertools import chain
 from typing import TypeVar
 
 import polars as pl
@@ -12,6 +12,7 @@ from tapelab.errors import InputError
 from tapelab.markets.options import US_CALENDAR
 from tapelab.progress import log, track
 from tapelab.readers import limits
+from tapelab.readers.delimited import Lines
 from tapelab.readers.kinds import KINDS
 from tapelab.readers.layout import UNREAD, first_of, plain
 from tapelab.readers.options import ReadOptions, roles
@@ -24,6 +25,7 @@ from tapelab.readers.text import ENCODING_ADVICE, UNDECODED
 T = TypeVar("T")
 R = TypeVar("R")
 THREADS = 4  # more would only wait for the one that decompresses
+BLOCKS_AHEAD = 12  # so that decompressing goes on while the caller works on a large partition
 ADVICE = {
     "unreadable venue": "Polygon's and Databento's numbers must be those of US stock venues, and Databento's futures "
     "are read with --ticks",
@@ -59,15 +61,20 @@ def scan(
         calendar,
     )
 
+    # Databento's prices are told from billionths by how they are written.
+    typed = (
+        table.layout.kind in ("trades", "quotes") and not context.spelling.comma and table.layout.codes != "databento"
+    )
+
     def normalise(parse: Callable[[], Block]) -> tuple[pl.DataFrame, Tally, int | None]:
-        block = parse()
+        block = parse.typed() if typed and isinstance(parse, Lines) else parse()
         rows = Rows(block, context)
         frame = KINDS[table.layout.kind].normalise(rows) if block.cells.height else pl.DataFrame()
         return frame, rows.tally, block.declared_rows
 
     own, declared = Tally(), None
-    blocks = chain([lambda: first], blocks)
-    for frame, counted, declares in track(_in_threads(normalise, blocks), f"{table.name}, blocks read"):
+    normalised = chain([normalise(lambda: first)], _in_threads(normalise, blocks))
+    for frame, counted, declares in track(normalised, f"{table.name}, blocks read"):
         own.add(counted)
         _check_height(table, tally.read + own.read)
         declared = declared if declares is None else declares
@@ -83,20 +90,22 @@ def scan(
 
 
 def _in_threads(work: Callable[[T], R], items: Iterator[T]) -> Iterator[R]:
-    """`map`, running only a few items ahead, where the executor's own would read them all."""
-    first = list(islice(items, 2))
-    if len(first) < 2:  # a new thread would compile Polars' regular expressions again, which takes milliseconds
-        yield from map(work, first)
+    """`map`, only a few items ahead of the caller. One thread fetches the items, while others work on them."""
+    if (first := next(items, None)) is None:  # a small file starts no thread
         return
     threads = min(THREADS, pl.thread_pool_size())
-    with ThreadPoolExecutor(threads) as pool:
-        pending: deque[Future[R]] = deque()
-        for item in chain(first, items):
-            pending.append(pool.submit(work, item))
-            if len(pending) > threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+    with ThreadPoolExecutor(threads) as workers, ThreadPoolExecutor(1) as fetcher:
+
+        def fetch() -> Future[R] | None:
+            item = next(items, None)
+            return None if item is None else workers.submit(work, item)
+
+        result: Future[R] | None = workers.submit(work, first)
+        pending = deque(fetcher.submit(fetch) for _ in range(BLOCKS_AHEAD))
+        while result:
+            yield result.result()
+            pending.append(fetcher.submit(fetch))
+            result = pending.popleft().result()
 
 
 def _check_mapping(table: Table, mapping: Mapping[str, str]) -> None:

@@ -22,6 +22,14 @@ class Contents(BaseModel):
         return any(a <= last and first <= b for a, b in self.blocks_dated for first, last in other.blocks_undated)
 
 
+class Opening(BaseModel):
+    """How a file of stock quotes begins."""
+
+    symbol: str
+    day: date
+    alone: bool  # its first block of rows has no other symbol
+
+
 class Figure(BaseModel):
     """A check of a file, with the `rows` that it found `of` those that it judged; or a note, which has neither."""
 
@@ -42,6 +50,7 @@ class FileCounts(BaseModel):
     layout: str = "empty"
     kind: str | None = None  # of its partitions, which for ticks may be orders
     kept: dict[str, int] = {}  # by partition
+    passed_over: list[str] = []  # the partitions of `kept` that were not chosen, and so only counted
     left_out: dict[str, int] = {}  # by reason
     figures: list[Figure] = []
     venues: list[str] = []  # of stock trades

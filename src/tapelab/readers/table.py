@@ -1,7 +1,7 @@
 """A recognised table, and the pieces in which it is read."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ class Block(NamedTuple):
     cells: pl.DataFrame  # a column for each role asked for, as text or as the file types it
     ragged: Sequence[str] = ()  # the lines with too many or too few fields
     declared_rows: int | None = None  # what a trailer line says the whole table holds
+    coded: Collection[str] = ()  # the roles that may be an Enum, each of whose categories some row has
 
 
 # From each role's position. A block is parsed when it is called, so that several threads can do it.
