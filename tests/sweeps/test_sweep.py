@@ -38,7 +38,7 @@ def swept(options):
 
 def test_a_sweep_names_only_the_variant_that_holds_and_shares_its_cache(swept):
     assert (swept.summary.verdict, swept.table()["own_found"].to_list()) == ("signal", [False, True])
-    assert swept.summary.reason.endswith("own is found in 02-features-wicks.")
+    assert swept.summary.reason.endswith("the finding own holds in 02-features-wicks.")
     first, second = (run.summary for run in swept.runs.values())
     assert first.variants.count == second.variants.count == 2
     assert second.provenance.steps["chain.tune_xgboost"] == {"run": 1, "cached": 1}

@@ -26,7 +26,7 @@ class ComparedFinding(BaseModel):
     """A finding as its run made it, and whether it holds among all that were tried."""
 
     alone: Finding
-    p: float | None  # allowing for the other runs, or for the store's variants if they are more
+    p: float | None  # allowing for the other runs, and no less than among its store's variants
     found: bool | None
 
 
@@ -111,7 +111,7 @@ def judge_runs(runs: Mapping[str, FinishedRun]) -> ComparisonSummary:
     adjusted, differing = across_runs({name: one.findings for name, one in summaries.items()}), _differences(summaries)
     compared = []
     for name, summary in summaries.items():
-        in_store = summary.variants.p if summary.variants and summary.variants.count > len(runs) else {}
+        in_store = summary.variants.p if summary.variants else {}
         p = {finding: max(value, in_store.get(finding, 0)) for finding, value in adjusted[name].items()}
         findings = {
             finding: ComparedFinding(alone=one, p=p.get(finding), found=is_found(p[finding]) if finding in p else None)
@@ -168,15 +168,15 @@ def _reason(runs: list[ComparedRun]) -> str:
     tested = [run for run in runs if any(one.found is not None for one in run.findings.values())]
     if not tested:
         return "No run had the data to test a finding."
-    among = f"Allowing for all {len(tested):,} runs that tested something" if len(tested) > 1 else "With one run tested"
-    if (most := max(run.variants or 0 for run in runs)) > len(runs):
-        among += f", and for as many as {most:,} variants that were judged on their test days"
+    among = f"Allowing for the {len(tested):,} runs that tested something" if len(tested) > 1 else "With one run tested"
+    if (most := max(run.variants or 0 for run in runs)) > len(tested):
+        among += f", and for as many as {most:,} variants on their test days"
     holding: dict[str, list[str]] = {}
     for run in runs:
         for name in (name for name, one in run.findings.items() if one.found):
             holding.setdefault(name, []).append(run.name)
     clauses = [
-        f"{name} is found in {', '.join(names) if len(names) <= 3 else f'{len(names):,} runs'}"
+        f"the finding {name} holds in {', '.join(names) if len(names) <= 3 else f'{len(names):,} runs'}"
         for name, names in holding.items()
     ]
     lucky = sum(any(one.alone.found and not one.found for one in run.findings.values()) for run in runs)

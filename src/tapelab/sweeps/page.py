@@ -32,7 +32,7 @@ def render(summary: "ComparisonSummary", folder: Path) -> str:
     main_first = sorted(
         ((name, one) for run in runs for name, one in run.findings.items()), key=lambda it: not it[1].alone.main
     )
-    names = list(dict(main_first))
+    names = list(dict.fromkeys(name for name, one in main_first if one.found is not None))
     titles = {title_of(run.study, run.market, run.simulated) for run in runs}
     rows = [
         {
@@ -50,6 +50,7 @@ def render(summary: "ComparisonSummary", folder: Path) -> str:
         subject=titles.pop() if len(titles) == 1 else ", ".join(sorted({run.study for run in runs})),
         parameters=list(runs[0].differs),
         names=names,
+        untested=[name for name in dict(main_first) if name not in names],
         rows=rows,
         charts=[chart for name in names for chart in _charts(runs[:MOST_CHARTED], name)],
         uncharted=max(len(runs) - MOST_CHARTED, 0),
