@@ -61,7 +61,7 @@ def write_costs_report(costs: DataFrame[Costs], terms: Terms) -> Report:
     items: list[Figure | Table] = [
         _curves(costs, varied, terms),
         Table.of(ends, "Where net profit first falls to zero."),
-        money_table(sizes, "Larger orders fill only in part.", instrument, formats),
+        money_table(sizes, "By the size of the order.", instrument, formats),
     ]
     title = f"Size, latency and fee: the {terms.strategy}"
     return Report(title="", counts={}, sections=[Section(title=title, text=text, items=items)])
@@ -79,14 +79,13 @@ def _curves(costs: pl.DataFrame, varied: dict[str, Term], terms: Terms) -> Figur
     figure, panels = new_figure(1, len(varied), height=3.0, sharey=True)
     for axes, (name, term) in zip(panels, varied.items(), strict=True):
         rows = costs.filter(term=name)
-        ordered = rows["value"] if name == "order_size" else terms.instrument.order_size
-        axes.plot(rows["value"], rows["profit"] / ordered, marker="o", markersize=4, color=COLOURS[0])
+        axes.plot(rows["value"], rows["profit"] / rows["contracts"], marker="o", markersize=4, color=COLOURS[0])
         axes.axhline(0, color=GREY, linewidth=0.8)
         axes.axvline(term.used, color=GREY, linewidth=0.8, linestyle=":")
-    panels[0].set(xscale="log", xlabel="Contracts an order", ylabel=f"Net profit ({terms.instrument.sign})")
+    panels[0].set(xscale="log", xlabel="Contracts an order", ylabel=f"Profit a contract ({terms.instrument.sign})")
     panels[1].set_xscale("symlog", linthresh=10, linscale=0.5)
-    panels[1].set(xlabel="Latency (ms)", xlim=(-2, None))
+    panels[1].set(xlabel="Latency (ms)", xlim=(-2, 1.5 * costs.filter(term="latency_ms")["value"][-1]))
     panels[2].set(xlabel=f"Fee a round trip ({terms.instrument.sign})")
-    for axis in (panels[0].xaxis, panels[1].xaxis, panels[0].yaxis):
+    for axis in (panels[0].xaxis, panels[1].xaxis):
         axis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-    return Figure.of(figure, "Net profit for each contract of the order’s size. Dotted lines are this run’s terms.")
+    return Figure.of(figure, "Net profit for each contract that was filled. Dotted lines are this run’s terms.")
