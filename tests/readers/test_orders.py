@@ -109,6 +109,11 @@ def test_a_midpoint_print_is_no_tick_and_is_counted(tmp_path):
     assert replayed(path)[1]["print inside"] == 1
 
 
+def test_long_ids_stay_apart_when_they_are_saved_with_a_point(tmp_path):
+    rows = [f"{second},{2**55 + second}.0,add,sell,101,1" for second in (1, 2)]
+    assert tapelab.read("orders", table(tmp_path / "a.csv", *rows))["order"].to_list() == [2**55 + 1, 2**55 + 2]
+
+
 def test_a_mapping_names_columns_actions_and_sides_and_none_is_guessed(tmp_path):
     rows = ["1,7,0,0,100,5", "2,8,0,1,101,7", "3,8,2,1,101,3"]
     path = table(tmp_path / "a.csv", *rows, header="time,ref,what,way,price,size")

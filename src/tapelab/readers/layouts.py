@@ -138,6 +138,8 @@ DATABENTO = Layout(
 )
 DATABENTO_STOCK = {"time": "ts_event", "symbol": "symbol", "instrument": "instrument_id", "venue": "publisher_id"}
 DATABENTO_STOCK |= {"action": "action", "sequence": "sequence"}
+WHOLE = r"([.,]0+(e\+00)?)?"  # the end of a whole number that was saved as a float
+LOBSTER_PRICE = r"-?(\d[\d,. ]{1,9}(00|99)(\.0)?|\d\.\d+e\+0[4-9])"  # whole cents, or the nines of an empty side
 LOBSTER = Layout(
     "",
     "orders",
@@ -260,13 +262,13 @@ LAYOUTS = [
     replace(
         LOBSTER,
         name="LOBSTER messages",
-        pattern=r"\d{1,5}([.,]\d+)?\t[1-7]\t-?\d+\t\d+\t-?\d+\t-?1(\t[a-z]*)?",
+        pattern=rf"{N}\t[1-7]{WHOLE}\t-?{N}\t{N}\t-?{N}\t-?1{WHOLE}(\t[a-z]*)?",
         fields="time action order size price side",
     ),
     replace(
         LOBSTER,
         name="LOBSTER order book",
-        pattern=r"(\d{1,8}(00|99)\t\d+\t-?\d{1,8}(00|99)\t\d+(\t|$))+",
+        pattern=rf"(({LOBSTER_PRICE}\t{N}(\t|$)){{2}})+",
         fields="ask ask_size bid bid_size",
     ),
     Layout(

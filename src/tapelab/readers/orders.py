@@ -122,10 +122,12 @@ def _ids(rows: Rows) -> pl.Series:
     cells = rows.cells["order"]
     if cells.dtype.is_integer():
         return cells.cast(pl.Int64, wrap_numerical=True)
-    ids = rows.glance("order", exact=True)
-    if ids.null_count() > cells.null_count():
-        text = cells.cast(pl.String).str.strip_chars(' \t"').replace("", None)
-        ids = ids.fill_null(text.hash().reinterpret(signed=True).set(text.is_null(), None))
+    ids = cells.cast(pl.Int64, strict=False)
+    if ids.null_count() > cells.null_count():  # they can be too long for a float, so they are never read as one
+        text = cells.cast(pl.String).str.strip_chars(' \t"').str.replace(r"^(\d+)[.,]0$", "$1").replace("", None)
+        ids = text.cast(pl.Int64, strict=False).fill_null(
+            text.hash().reinterpret(signed=True).set(text.is_null(), None)
+        )
     return ids
 
 
@@ -184,12 +186,14 @@ def _lobster(rows: Rows) -> pl.DataFrame:
         columns = {"time": rows.moments(), "action": actions, "order": _ids(rows)}
         columns |= {"side": side.zip_with(actions != "trade", -side), "price": rows.units("price", LOBSTER_UNITS)}
         columns |= {"size": rows.number("size", required=True)}
+        rows.unreadable(columns["price"].is_null(), "price")
     else:
         columns = {"time": rows.moments(midnight), "action": rows.constant("ignore"), "side": rows.constant(0)}
         for name in ("bid", "ask"):
             size = rows.number(f"{name}_size", required=True)
-            columns |= {name: rows.units(name, LOBSTER_UNITS).set((size == 0).fill_null(True), None)}
-            columns |= {f"{name}_size": size}
+            price = rows.units(name, LOBSTER_UNITS)
+            rows.unreadable(price.is_null(), name)
+            columns |= {name: price.set((size == 0).fill_null(True), None), f"{name}_size": size}
     typed = {
         name: columns[name].cast(dtype) if name in columns else rows.constant(None, dtype)
         for name, dtype in QuotedOrderEvents.dtypes().items()
