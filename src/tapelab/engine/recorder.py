@@ -42,6 +42,7 @@ class Recorder:
                 f"The input is of another market than the record of {record.title}: {conflict}. Give it a --market of "
                 "its own. If the last scoring's input was wrong, take that back with `tapelab record withdraw`."
             )
+        record.take_over(str(model.model))
 
     def days(self) -> list[date]:
         """Those that this model has scored before."""

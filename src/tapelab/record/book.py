@@ -13,7 +13,7 @@ from tapelab.markets.names import title_of
 from tapelab.record.daily import daily_sums
 from tapelab.record.history import DERIVED, UNIT, Change, History, KeptInput, Standard
 from tapelab.record.journals import journal_of, recorded_markets
-from tapelab.record.migration import migrate
+from tapelab.record.migration import guessed_markets, migrate
 from tapelab.schemas.records import Recorded
 from tapelab.store.files import Store
 
@@ -147,6 +147,20 @@ class Record:
             )
             self.history.apply(self.journal.add(change.model_dump(mode="json", exclude_defaults=True)))
         return days
+
+    def take_over(self, model: str) -> None:
+        """Bring a model's rows of format 1 here, if the migration could only guess their market and guessed another."""
+        if model in self.history.standards or self.days(model):
+            return
+        guesses = [one for one in guessed_markets(self.store, self.study, model) if one[1] == self.simulated]
+        other = Record(self.store, self.study, *guesses[0]) if len(guesses) == 1 else self
+        if model not in other.history.standards and (days := other.days(model)):
+            changes = ((day, change) for day in days for change in other.history.days[day] if change.model == model)
+            files = {f"rows/{day}": change.rows for day, change in changes if change.rows}
+            moved = Change(event="migrated", at=datetime.now(UTC), model=model)
+            self.history.apply(self.journal.add(moved.model_dump(mode="json", exclude_defaults=True), files))
+            taken = moved.model_copy(update={"event": "withdrawn", "withdrawn": days})
+            other.journal.add(taken.model_dump(mode="json", exclude_defaults=True))
 
     def _current(self, days: set[date]) -> pl.DataFrame:
         current = (rows.filter(status="current") for rows in self.history.rows(days))

@@ -57,7 +57,7 @@ def judge(daily: pl.DataFrame, standards: Mapping[str, Standard], model: str | N
     least = standard.least_days if standard else 1
     lacking = f"That needs {least:,} days that their models had not seen, and it has {judged:,}." * (judged < least)
     claim = Claim("the record beats every baseline", checks, shortfall=lacking)
-    own = unseen.filter(model=model)
+    own = unseen.filter(model=model or "")
     return Judgement(
         days=days,
         currency=currency,

@@ -13,6 +13,7 @@ from functools import lru_cache
 
 import polars as pl
 
+from tapelab.markets.landmarks import Landmarks
 from tapelab.markets.names import LONGEST, UNNAMED
 from tapelab.record.history import DERIVED, Change, Standard
 from tapelab.record.journals import journal_of
@@ -24,6 +25,7 @@ from tapelab.store.state import Journal
 
 KEY = ["model", "subject", "as_of"]
 CONTRACT = re.compile(r"(\w+?) ?[FGHJKMNQUVXZ]\d\d?(\d\d)? (peak|trough) at ")
+FIRST_CANDLE = re.compile(r"prices from (\S+) at (\S+)")  # chain's subject
 CME = {"exchange_timezone": "America/Chicago", "session_start": "17:00:00"}
 
 
@@ -34,8 +36,14 @@ def migrate(store: Store, study: str) -> None:
         return
     with store.turn_at(done.folder):
         if not list(done):
-            _Migration(store, study, [entry.files["rows"] for entry in old]).run()
-            done.add({"at": datetime.now(UTC).isoformat()})
+            guessed = _Migration(store, study, [entry.files["rows"] for entry in old]).run()
+            done.add({"at": datetime.now(UTC).isoformat(), "guessed": guessed})
+
+
+def guessed_markets(store: Store, study: str, model: str) -> list[tuple[str, bool]]:
+    """Where the old rows of a model went that the store did not hold, and of whose market it knew nothing."""
+    done = Journal(store, f"migrations/records-{study}")
+    return [tuple(place) for entry in done for place in entry.facts["guessed"].get(model, [])]
 
 
 class _Migration:
@@ -47,7 +55,8 @@ class _Migration:
         self.in_use = next((market.in_use.name for market in saved if market.in_use), None)
         self._load = lru_cache(maxsize=2)(self._with_days)
 
-    def run(self) -> None:
+    def run(self) -> dict[str, list[tuple[str, bool]]]:
+        """Give the markets that had to be guessed, by model."""
         parts_of: dict[date, list[Ref]] = defaultdict(list)
         # chain told assets apart by their subject. The one in use, or else the last, is the unnamed market.
         asset = None
@@ -61,10 +70,18 @@ class _Migration:
             for (market, simulated, model), rows in self._rows_of(day, parts_of[day], asset):
                 folder = journal_of(self.store, self.study, market, simulated).folder
                 files[market, simulated, model][f"rows/{day}"] = self.store.put_table(folder, rows)
+        guessed = defaultdict(list)
         for (market, simulated, model), refs in files.items():
+            if model not in self.models:
+                guessed[model].append((market, simulated))
+            first_candle = FIRST_CANDLE.fullmatch((asset if market == UNNAMED else market) or "")
+            landmarks = Landmarks(prices={first_candle[1]: first_candle[2]}) if first_candle else None
             standards = {model: self._standard(model)} if model in self.models else {}
-            change = Change(event="migrated", at=datetime.now(UTC), model=model, standards=standards)
+            change = Change(
+                event="migrated", at=datetime.now(UTC), model=model, standards=standards, landmarks=landmarks
+            )
             journal_of(self.store, self.study, market, simulated).add(change.model_dump(mode="json"), refs)
+        return guessed
 
     def _rows_of(self, day: date, parts: list[Ref], asset: str | None) -> Iterator[tuple[tuple, pl.DataFrame]]:
         """A prediction stood as first made, and gained the first outcome that came for it."""
