@@ -1,15 +1,16 @@
 """A day's scoring after 1,000 recorded days, against the same after 10.
 
-The earlier days are scored at once, and then copied into a new store a day at a time, as a schedule would have left
-them. bellwether's are padded to 10,000 rows a day, and extrema's are one contract that never rolls. In a new process
-one day is then scored untimed, and five more are measured: the median time, the peak memory and the disk added.
+The earlier days go into the store a day at a time, as a schedule would have left them. For extrema, on one contract that
+never rolls, and for chain they are real scorings. For bellwether they are one stock-day's calls, padded to 10,000 rows
+and repeated. In a new process one day is then scored untimed, and five more are measured: the median time, the peak
+memory and the disk added.
 """
 
 import statistics
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from datetime import date
+from datetime import date, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ import tapelab
 from benchmarks.rows import Row, share
 from benchmarks.timing import in_own_process
 from tapelab.record.book import Record, Scoring, find_record
-from tapelab.schemas.records import Recorded
+from tapelab.schemas.records import Predictions, Recorded
 from tapelab.store.files import Store
 
 MEASURED, ROWS_A_DAY = 5, 10_000
@@ -29,17 +30,11 @@ Market = tuple[Options, list[date], Callable[[list[date]], Options]]  # to train
 
 
 def bellwether(folder: Path, days: int) -> Market:
-    inputs = tapelab.simulate("bellwether", out=folder, symbols=1, years=days // 250 + 1, days=250, windows=14)
+    inputs = tapelab.simulate("bellwether", out=folder, symbols=1, days=12 + MEASURED, windows=14)
     every = tapelab.read("trades", inputs["trades"])["time"].dt.date().unique().sort().to_list()
-
-    def of(some: list[date]) -> Options:
-        files = {kind: [next(folder.rglob(f"*{name}*{day:%Y%m%d}*")) for day in some] for kind, name in KINDS.items()}
-        return inputs | files
-
-    return of(every[:10]) | {"window_sizes": [289]}, every[10:], of
-
-
-KINDS = {"trades": "TRADE", "quotes": "BBO"}
+    scored = [every[10]] * (days - 10 - MEASURED - 1) + every[11:]
+    training = inputs | {"end": every[9], "window_sizes": [289]}
+    return training, scored, lambda some: inputs | {"start": some[0], "end": some[-1]}
 
 
 def extrema(folder: Path, days: int) -> Market:
@@ -59,7 +54,7 @@ def extrema(folder: Path, days: int) -> Market:
 
 
 def chain(folder: Path, days: int) -> Market:
-    inputs = tapelab.simulate("chain", out=folder, days=days + 100, transactions_per_day=50)
+    inputs = tapelab.simulate("chain", out=folder, days=days + 91, transactions_per_day=50)
     every = tapelab.read("prices", inputs["prices"])["date"].to_list()
     return inputs | {"end": every[99]}, every[100:-1], lambda some: inputs | {"start": some[0], "end": some[-1]}
 
@@ -69,13 +64,13 @@ def rows(small: bool) -> Iterator[Row]:
     for study, write in {"bellwether": bellwether, "extrema": extrema, "chain": chain}.items():
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch)
-            training, days, of = write(folder / "input", many + 20)
+            training, days, of = write(folder / "input", 10 + many + MEASURED + 1)
             model = tapelab.run(study, **training, out=folder / "model", store=str(folder / "first")).folder
             measured = []
             for count in (many, few):
                 earlier, store = str(folder / f"at-once-{count}"), str(folder / f"daily-{count}")
                 tapelab.score(study, **of(days[many - count : many]), model=model, out=folder / "out", store=earlier)
-                _copy_day_by_day(find_record(Store(earlier), study), Store(store))
+                _copy_day_by_day(find_record(Store(earlier), study), Store(store), count)
                 daily = [of([day]) | {"model": model, "store": store} for day in days[many : many + MEASURED + 1]]
                 _, memory, (seconds, disk) = in_own_process(_score_each, study, daily, folder / "out")
                 measured.append({"time": (seconds, "s"), "memory": (memory, "MB"), "added disk": (disk, "kB")})
@@ -84,15 +79,17 @@ def rows(small: bool) -> Iterator[Row]:
                 yield share(work, amount, f"after {few}", measured[1][what][0], unit, 1.3)
 
 
-def _copy_day_by_day(source: Record, store: Store) -> None:
+def _copy_day_by_day(source: Record, store: Store, count: int) -> None:
     target, every = Record(store, source.study, source.market, source.simulated), source.rows()
     ((model, standard),) = source.history.standards.items()
-    stamps = [name for name in Recorded.dtypes() if name not in Recorded.__base__.dtypes()]
-    for day in source.days():
-        said = every.filter(day=day).drop(stamps)
-        if source.study == "bellwether":
-            others = pl.DataFrame({"series": [f"S{number}" for number in range(ROWS_A_DAY // len(said))]})
-            said = said.drop("series").join(others, how="cross").select(said.columns)
+    stamps = [name for name in Recorded.dtypes() if name not in Predictions.dtypes()]
+    days = source.days()
+    if source.study == "bellwether":
+        others = pl.DataFrame({"series": [f"S{number}" for number in range(ROWS_A_DAY // len(every))]})
+        every = every.drop("series").join(others, how="cross").select(every.columns)
+        days = [days[0] + timedelta(100 + later) for later in range(count)]
+    for day in days:
+        said = (every.with_columns(day=day) if source.study == "bellwether" else every.filter(day=day)).drop(stamps)
         kept = {name: one.model_copy(deep=True) for name, one in source.history.kept.items() if one.day == day}
         for one in kept.values():
             one.files = {
