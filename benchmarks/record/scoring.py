@@ -1,9 +1,9 @@
 """A day's scoring after 1,000 recorded days, against the same after 10.
 
-The earlier days go into the store a day at a time, as a schedule would have left them. For extrema, on one contract that
-never rolls, and for chain they are real scorings. For bellwether they are one stock-day's calls, padded to 10,000 rows
-and repeated. In a new process one day is then scored untimed, and five more are measured: the median time, the peak
-memory and the disk added.
+The earlier days go into the store a day at a time, as a schedule would have left them. For extrema, on one contract
+that never rolls, and for chain they are real scorings. For bellwether they are one stock-day's calls, padded to 10,000
+rows and repeated. In a new process one day is then scored untimed, and five more are measured: the median time, the
+peak memory and the disk added.
 """
 
 import statistics

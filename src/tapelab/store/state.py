@@ -55,8 +55,8 @@ class Journal:
     def add(self, facts: Mapping[str, Any] | None = None, files: Mapping[str, Ref] | None = None) -> Entry:
         """Files that lie elsewhere are copied, so that the entry outlives the cache."""
         kept = {name: self._keep(ref) for name, ref in (files or {}).items()}
-        names = [PurePosixPath(path).name for path in self.store.listing(self.folder, sized=False)]
-        last = max((name for name in names if name.endswith(ENTRY)), default=None)
+        entries = (path for path in self.store.listing(self.folder, sized=False) if path.endswith(ENTRY))
+        last = max(entries, default="").rpartition("/")[2] or None
         entry = Entry(format=FORMAT, follows=last, facts=dict(facts or {}), files=kept)
         # A worker whose clock is behind still writes after what it has seen.
         moment = max(time.time_ns(), int(last.partition("-")[0]) + 1 if last else 0)
