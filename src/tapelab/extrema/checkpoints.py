@@ -60,7 +60,8 @@ def resume_ticks(
     price = ticks["price"].to_numpy()
     in_reach = pl.col("price").is_between(price.min() - approach, price.max() + approach)
     near = waiting.filter(in_reach)
-    kept = [bases[str(day)] for day in near["kept_on"].unique().sort()]
+    needed = pl.col("number").is_in(_between_bases(near).implode())
+    kept = [bases[str(day)].filter(needed) for day in near["kept_on"].unique().sort()]
     joined = ticks.with_columns(number=pl.int_range(first, first + pl.len()))
     series = pl.concat([*kept, NumberedTicks.build(joined)]).unique("number", keep="first").sort("number")
     numbers = series["number"]
@@ -113,10 +114,7 @@ def take_checkpoint(
     first_event = pl.coalesce("approached", "ended", NOT_YET)
     waiting = levels.filter(pl.col("qualified") < quiet, first_event >= quiet)
     waiting = waiting.join(resumed.waiting.select("peak", "kept_on"), on="peak", how="left", maintain_order="left")
-    between = pl.int_ranges(pl.col("left").floor().cast(pl.Int64), pl.col("right").ceil().cast(pl.Int64) + 1)
-    rows = (
-        waiting.filter(pl.col("kept_on").is_null()).select(between.explode().drop_nulls().unique().sort()).to_series()
-    )
+    rows = _between_bases(waiting.filter(pl.col("kept_on").is_null()))
     waiting = waiting.with_columns(
         pl.col("kept_on").fill_null(day), price=resumed.ticks["price"].gather(waiting["peak"])
     )
@@ -125,6 +123,12 @@ def take_checkpoint(
         WaitingLevels.concat([resumed.out_of_reach, _moved(waiting, numbers.gather(waiting["peak"]))]),
         NumberedTicks.build(resumed.ticks[rows].with_columns(numbers.gather(rows))),
     )
+
+
+def _between_bases(levels: pl.DataFrame) -> pl.Series:
+    """The ticks from each level's left base to its right, in order and each once."""
+    between = pl.int_ranges(pl.col("left").floor().cast(pl.Int64), pl.col("right").ceil().cast(pl.Int64) + 1)
+    return levels.select(between.explode().drop_nulls().unique().sort()).to_series()
 
 
 def _moved(levels: pl.DataFrame, peaks: pl.Series) -> DataFrame[WaitingLevels]:

@@ -46,7 +46,7 @@ def shape_of(kind: Any) -> TypeAdapter[Any]:
 class Store:
     def __init__(self, root: str | None = None) -> None:
         self._root = locate(root or os.environ.get("TAPELAB_HOME") or DEFAULT_ROOT)
-        self.root = str(self._root)
+        self.root, self.remote = str(self._root), bool(self._root.protocol)
 
     def open(self) -> None:
         """Fail now, and not after the first long step, if the store cannot be written."""
@@ -107,7 +107,7 @@ class Store:
 
     def for_each(self, work: Callable[[Item], T], items: Iterable[Item]) -> list[T]:
         """For work that waits on the store: a remote one answers many requests at once."""
-        if not self._root.protocol:
+        if not self.remote:
             return list(map(work, items))
         with ThreadPoolExecutor(REMOTE_REQUESTS) as threads:
             return list(threads.map(work, items))
@@ -126,14 +126,14 @@ class Store:
 
     def write_whole(self, path: str, data: bytes) -> None:
         """The file appears whole or not at all, as any does in an object store."""
-        if self._root.protocol:
+        if self.remote:
             return self.write(path, data)
         self.write(f"{path}.partial", data)
         Path(self.root, f"{path}.partial").replace(Path(self.root, path))
 
     def listing(self, folder: str, sized: bool = True) -> dict[str, int]:
         """The files and folders in `folder`, by their paths within the store, and with `sized` their bytes."""
-        if not self._root.protocol:  # fsspec takes ten times as long, which a journal of years would feel
+        if not self.remote:  # fsspec takes ten times as long, which a journal of years would feel
             with suppress(FileNotFoundError), os.scandir(Path(self.root, folder)) as entries:
                 shown = (entry for entry in entries if not entry.name.endswith(".partial"))
                 return {f"{folder}/{entry.name}": entry.stat().st_size if sized else 0 for entry in shown}
@@ -157,12 +157,15 @@ class Store:
         self._request(lambda: self._root.fs.rm((self._root / path).path, recursive=True))
 
     def read_path(self, path: str) -> bytes:
-        return self._request((self._root / path if self._root.protocol else Path(self.root, path)).read_bytes)
+        if self.remote:
+            return retrying((self._root / path).read_bytes)
+        with open(f"{self.root}/{path}", "rb") as file:  # noqa: PTH123  making a path costs more than a small read
+            return file.read()
 
     @property
     def runs_folder(self) -> Path:
         """Where deployed runs leave their results by default. A run folder is always local."""
-        return Path(DEFAULT_ROOT if self._root.protocol else self.root).expanduser() / "runs"
+        return Path(DEFAULT_ROOT if self.remote else self.root).expanduser() / "runs"
 
     def workspace(self, folder: str) -> Path:
         """A local folder that outlives a killed step: in the store, or on this machine if the store is remote."""
@@ -192,7 +195,7 @@ class Store:
             yield
 
     def _local_root(self) -> Path:
-        if not self._root.protocol:
+        if not self.remote:
             Path(self.root).mkdir(parents=True, exist_ok=True)
             return Path(self.root)
         private = Path(tempfile.gettempdir(), f"tapelab-{os.getuid()}")
@@ -210,9 +213,9 @@ class Store:
 
     def write(self, path: str, data: bytes) -> None:
         target = self._root / path
-        if not self._root.protocol:
+        if not self.remote:
             target.parent.mkdir(parents=True, exist_ok=True)
         self._request(lambda: target.write_bytes(data))
 
     def _request(self, send: Callable[[], T]) -> T:
-        return retrying(send) if self._root.protocol else send()
+        return retrying(send) if self.remote else send()
