@@ -31,6 +31,7 @@ class Input(Generic[Schema]):
     whole_days: frozenset[str] = frozenset()  # the partitions that a fetch knows to be complete
     by_order: bool = False  # ticks were asked for, and the parts are `OrderEvents`, which have yet to be replayed
     venues: frozenset[str] = frozenset()  # of stock trades
+    series: str | None = None  # the ticker of prices or the token of transfers, if the files name exactly one
     unstored: dict[str, int] = field(default_factory=dict)  # the rows of each partition that is not among `parts`
 
 
@@ -76,6 +77,7 @@ class Listing:
             combine.whole_days(self.files.values()),
             by_order=plan.kind == "orders",
             venues=plan.venues,
+            series=min(plan.series) if len(plan.series) == 1 else None,
             unstored={name: rows for name, rows in plan.rows.items() if name not in stored},
         )
 

@@ -36,7 +36,7 @@ def read_inputs(run: Run, params: Params | Score) -> Inputs:
     closes = dict(load(prices.parts["all"]).select("date", "close").iter_rows())
     transactions = {date.fromisoformat(day): part for day, part in chain.parts.items()}
     counts = {day: len(transactions[day]) for day in sorted(transactions)[:-1]}  # the last day may be unfinished
-    run.recognise(Landmarks(prices=closes, transactions=counts))
+    run.recognise(Landmarks(prices=closes, transactions=counts, token=chain.series), prices.series)
     return Inputs(
         prices=prices.parts["all"],
         social=social.parts.get("all"),

@@ -1,7 +1,9 @@
 """Two markets of a study in one store, through deployed retraining, promotion and daily scoring."""
 
-from datetime import UTC, date, datetime
+import uuid
+from datetime import UTC, date, datetime, timedelta
 
+import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
@@ -15,9 +17,12 @@ from tapelab.store.files import Store
 from tapelab.store.models import Models, models_in_use
 from tests.record.inputs import QUICK_EXTREMA, candles, futures_days, weekdays, write
 
+ENDS = {"sender": 7, "receiver": 11}  # addresses
 
-def deployed(study, **values):
-    return DeployedRun(STUDIES[study], values, Trigger(str(datetime.now(UTC)), datetime.now(UTC), scheduled=False))
+
+def deployed(study, action, **values):
+    run = DeployedRun(STUDIES[study], action, values, Trigger(str(uuid.uuid4()), datetime.now(UTC), scheduled=False))
+    return (run.score if action == "score" else run.run_study)().summary
 
 
 def chain_market(folder, name, seed):
@@ -40,13 +45,13 @@ def test_two_markets_in_one_store_give_what_each_gives_alone(study, make, names,
     markets = {name: make(tmp_path, name, seed) for seed, name in enumerate(names, 1)}
     shared, alone = str(tmp_path / "desk"), str(tmp_path / "alone")
     for training, _ in markets.values():
-        trained = deployed(study, **training, store=shared).run_study()
+        trained = deployed(study, "retrain", **training, store=shared)
         assert main(["models", "promote", study, trained.model, "--store", shared]) == 0
     in_use = models_in_use(Store(shared), study)
     assert sorted(in_use) == sorted(names)
     for day in range(2):
         for _, days in markets.values():
-            deployed(study, **days[day], store=shared).score()
+            deployed(study, "score", **days[day], store=shared)
 
     first = names[0]
     assert (
@@ -56,15 +61,18 @@ def test_two_markets_in_one_store_give_what_each_gives_alone(study, make, names,
         == 0
     )
     for day in markets[first][1]:
-        deployed(study, **day, store=alone).score()
+        deployed(study, "score", **day, store=alone)
     rows, expected = (tapelab.read_record(study, first, store=store).drop("recorded_at") for store in (shared, alone))
     assert rows["day"].n_unique() == 2
     assert_frame_equal(rows, expected)
     assert set(tapelab.read_record(study, names[1], store=shared)["model"]) == {in_use[names[1]].name}
     with pytest.raises(InputError, match="give the `market`"):
         deployed(
-            study, **{name: value for name, value in day.items() if name not in ("market", "instrument")}, store=shared
-        ).score()
+            study,
+            "score",
+            **{name: value for name, value in day.items() if name not in ("market", "instrument")},
+            store=shared,
+        )
 
 
 def test_a_model_is_for_the_market_that_it_was_named_for(tmp_path):
@@ -95,3 +103,23 @@ def by_day(*values, first=1):
 def test_landmarks_tell_another_market_from_another_source_of_the_same(other, conflict):
     ours = Landmarks(prices=by_day(100, 100, 100), transactions=by_day(500, 505, 520), token="0xa")
     assert (ours.conflict(other) or "")[: len(conflict or "x")] == (conflict or "")
+
+
+def test_chain_takes_its_name_from_the_ticker_and_refuses_another_tokens_transfers(tmp_path):
+    prices = write(tmp_path / "prices.csv", candles(70).with_columns(symbol=pl.lit("ETH-USD")))
+
+    def transfers(token, a_day):
+        times = [datetime(2020, 1, 1, tzinfo=UTC) + timedelta(number / a_day) for number in range(71 * a_day)]
+        parties = {end: [f"0x{number % size:040x}" for number in range(len(times))] for end, size in ENDS.items()}
+        return write(
+            tmp_path / f"{token}-{a_day}.csv", pl.DataFrame({"time": times, "token": f"0x{token:040x}", **parties})
+        )
+
+    trained = tapelab.run("chain", prices=prices, transactions=transfers(1, 8), seeds=1, out=tmp_path / "run")
+    assert trained.summary.market == "ETH-USD"
+    for other, cause in (
+        (transfers(2, 8), "the token is 0x0+2, not 0x0+1"),
+        (transfers(1, 6), "has 6 transactions, not 8"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            tapelab.score("chain", model=trained.folder, prices=prices, transactions=other, out=tmp_path / "scores")

@@ -64,6 +64,7 @@ class Plan:
     rows: dict[str, int]  # of each partition, before its pieces are merged
     passed_over: set[str]  # the partitions of which some piece was only counted
     venues: frozenset[str]
+    series: frozenset[str]
 
     def by_file(self, names: Iterable[str]) -> dict[str, list[str]]:
         """Those of these partitions that each file has rows of."""
@@ -159,6 +160,7 @@ def plan(
         totals,
         passed_over,
         venues,
+        frozenset(name for one in counts.values() for name in one.series),
     )
 
 

@@ -140,6 +140,7 @@ def read_file(
             counts.passed_over = list(spill.passed_over())
             counts.left_out |= +(tally.left_out + audit.left_out)
             counts.kind, counts.venues = tables[0].layout.kind if tables else None, sorted(tally.venues)
+            counts.series = sorted(tally.series)[:2]
             counts.figures = [*audit.figures().values(), *remarks(tally, tables, options)]
             if tally.matched is not None:
                 counts.unmatched = sorted(set(wanted(options.symbols, kind).values()) - tally.matched)

@@ -52,6 +52,7 @@ class FileCounts(BaseModel):
     kept: dict[str, int] = {}  # by partition
     passed_over: list[str] = []  # the partitions of `kept` that were not chosen, and so only counted
     left_out: dict[str, int] = {}  # by reason
+    series: list[str] = []  # up to two of its tickers of prices, or tokens of transfers
     figures: list[Figure] = []
     venues: list[str] = []  # of stock trades
     unmatched: list[str] | None = None  # those of `--symbols` that none of its rows has; None if they do not apply
