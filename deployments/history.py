@@ -1,5 +1,6 @@
 """The store's `prefect/` folder, whose database is the history of runs that `tapelab serve` shows."""
 
+import os
 import sqlite3
 import time
 from contextlib import closing
@@ -22,6 +23,8 @@ def open_history(store: "Store", read_whole: bool = False) -> Path:
     """
     home = store.runs_folder.with_name("prefect")
     home.mkdir(parents=True, exist_ok=True)
+    if not os.access(home, os.W_OK):
+        raise PermissionError(f"{home} cannot be written")
     check = "PRAGMA quick_check(1)" if read_whole else "SELECT 'ok', count(*) FROM sqlite_master"
     try:
         with closing(sqlite3.connect(home / DATABASE)) as database:

@@ -1,5 +1,6 @@
 """What a run is about and what came of it, in the words of its name and its last message."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -18,6 +19,8 @@ from tapelab.report.page import HEADINGS
 from tapelab.results import Summary
 from tapelab.store.files import Store
 from tapelab.store.models import Models
+
+RANDOM_NAME = r"[a-z]+-[a-z]+|[A-Z][a-z]+-[A-Za-z][a-z ]+"  # the server makes the one kind, and the UI the other
 
 
 class MarketClosed(Exception):
@@ -47,6 +50,11 @@ class Subject:
         """A run's name, such as "extrema ES 2027-01-04 score"."""
         return f"{self.study or self.flow}{f' {self.market}' * (self.market != UNNAMED)} {self.day} {self.action}"
 
+    def may_rename(self, name: str) -> bool:
+        """Whether a run's name was made by Prefect, or is a title that the run has had before."""
+        title = rf"{self.study or self.flow} (.+ )?[\d-]{{10}} {self.action}( \(.*\))?"
+        return bool(re.fullmatch(f"{RANDOM_NAME}|{title}", name))
+
     @property
     def timetable(self) -> Timetable:
         return timetable_of(self.study or self.flow, self.calendar)
@@ -55,8 +63,8 @@ class Subject:
 @dataclass(frozen=True)
 class Outcome:
     message: str
-    summary: Summary | None = None  # with `out`, of the run folder that it left
-    out: Path | None = None
+    summary: Summary | None = None  # of a study or a scoring
+    out: Path | None = None  # the folder that it left, whose report it has published
     fate: str = ""  # a sentence on what became of the model
     mark: str = ""  # a word or two for the end of the run's name
     market: str | None = None  # where only the run could tell
@@ -92,8 +100,8 @@ def _market_of(study: Study, action: str, parameters: dict[str, Any]) -> tuple[s
         store = Store(parameters.get("store"))
         if action == "score":
             market = market_to_score(store, study, parameters)
-        elif action in ("study", "retrain"):
+        elif action in ("study", "retrain") or (action == "sweep" and not parameters.get("markets")):
             market = market_to_save_in(store, study, parameters)
         if not calendar and action == "score" and (in_use := Models(store, study.name, market).in_use):
             calendar = calendar_in(in_use.summary.provenance.parameters)
-    return market.strip(), calendar
+    return str(market).strip(), calendar

@@ -58,6 +58,11 @@ class Market:
     def title(self) -> str:
         return title_of(self.study, self.name, simulated=False)
 
+    @property
+    def is_kept(self) -> bool:
+        """Whether there is more of it than runs that left no model, such as sweeps and those that failed."""
+        return bool(self.models or self.records or self.deployments or self.unfinished or self.trouble)
+
     def next_run(self, action: str, now: datetime) -> status.RunStatus | None:
         return next((run for run in self.unfinished if run.subject.action == action and run.due > now), None)
 

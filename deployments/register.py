@@ -1,9 +1,9 @@
 """Pools, deployments and automations on a Prefect server. Doing it again keeps what users have set."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import timedelta
 from itertools import count
-from typing import Any
+from typing import Any, TypeVar
 
 from prefect import get_client
 from prefect.client.orchestration import SyncPrefectClient
@@ -21,8 +21,9 @@ from tapelab.deployments.definitions import HEARTBEAT_SECONDS, TAG, create, upda
 from tapelab.deployments.deployment import Deployment
 from tapelab.errors import InputError
 
+T = TypeVar("T")
 POOLS = ("cpu", "gpu")
-PAGE = 200  # the most deployments that Prefect's server lists at once
+PAGE = 200  # the most items that Prefect's server lists at once
 DEAD_AFTER = timedelta(seconds=4 * HEARTBEAT_SECONDS)
 OUR_RUNS: dict[str, Any] = {
     "match": {"prefect.resource.id": "prefect.flow-run.*"},
@@ -64,12 +65,15 @@ def _pool(client: SyncPrefectClient, name: str) -> None:
 def our_deployments(client: SyncPrefectClient) -> Iterator[tuple[DeploymentResponse, Deployment]]:
     """Each deployment on the server that runs one of tapelab's flows, under whatever name."""
     by_entrypoint = {deployment.entrypoint: deployment for deployment in entrypoints.DEPLOYMENTS}
+    for registered in every_page(client.read_deployments, sort=DeploymentSort.CREATED_DESC):
+        entrypoint = registered.entrypoint or (registered.parameter_openapi_schema or {}).get("$comment")
+        if entrypoint in by_entrypoint:
+            yield registered, by_entrypoint[entrypoint]
+
+
+def every_page(read: Callable[..., list[T]], **query: Any) -> Iterator[T]:
     for offset in count(0, PAGE):
-        page = client.read_deployments(limit=PAGE, offset=offset, sort=DeploymentSort.CREATED_DESC)
-        for registered in page:
-            entrypoint = registered.entrypoint or (registered.parameter_openapi_schema or {}).get("$comment")
-            if entrypoint in by_entrypoint:
-                yield registered, by_entrypoint[entrypoint]
+        yield from (page := read(limit=PAGE, offset=offset, **query))
         if len(page) < PAGE:
             return
 

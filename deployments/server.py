@@ -30,7 +30,7 @@ def run_tracked(import_flow: Callable[[], Any], params: FlowParams | Sweep) -> A
         return _named(import_flow())(params)
     try:
         home = history.open_history(store := Store())
-    except OSError:  # TAPELAB_HOME cannot be written, which a run with a store of its own does not need
+    except (InputError, OSError):  # TAPELAB_HOME cannot be written, which a run with a store of its own does not need
         (store := Store(params.store)).open()
         home = history.open_history(store)
     with suppress(FileNotFoundError):
@@ -70,7 +70,7 @@ def _named(flow: Any) -> Any:
             outcome = (
                 outcome_of(result, params.out, scored)
                 if isinstance(result, Summary)
-                else Outcome(result.summary.message)
+                else Outcome(result.summary.message, out=result.folder)
             )
             return Completed(message=finish(outcome).message, data=result)
 

@@ -31,7 +31,8 @@ def sweep_deployment(study: Study) -> Deployment:
         planned = plan(study.name, study.params, {"out": new_folder} | options, form.vary, form.markets)
         for path in {path for params in planned.runs.values() for path in params.input_paths()}:
             require_absolute(path)
-        return Outcome(sweep.fn(planned).summary.message)
+        comparison = sweep.fn(planned)
+        return Outcome(comparison.summary.message, out=comparison.folder)
 
     about = "Run the study for a grid of parameters or a list of markets, and judge the runs together."
     return Deployment(study.name, "sweep", about, form_of(study.params, SweepForm), run)

@@ -1,7 +1,6 @@
 """What a flow run tells its users as it starts and ends: its name, its card and its entry in the overview."""
 
 import os
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -19,10 +18,6 @@ from tapelab.progress import log
 from tapelab.store.files import Store
 from tapelab.store.past_runs import PastRun, add_past_run
 
-RANDOM_NAME = re.compile(
-    r"[a-z]+-[a-z]+|[A-Z][a-z]+-[A-Za-z][a-z ]+"
-)  # Prefect's server makes one kind, its UI the other
-
 
 def trigger_of(run: FlowRun) -> Trigger:
     due = run.expected_start_time or run.created
@@ -33,7 +28,7 @@ def trigger_of(run: FlowRun) -> Trigger:
 @contextmanager
 def tracked(subject: Subject, reword: Callable[[str], str] = str) -> Iterator[Callable[[Outcome], Outcome]]:
     """Within a flow run, gives the function to call with its outcome. `reword` is for the text of an error."""
-    unnamed = bool(RANDOM_NAME.fullmatch(flow_run.name)) or flow_run.name.startswith(subject.title)
+    unnamed = subject.may_rename(flow_run.name)
     if unnamed:
         _rename(subject.title)
     artifacts.show_card(f"{subject.flow}-{subject.action}", [subject.title])
@@ -44,9 +39,9 @@ def tracked(subject: Subject, reword: Callable[[str], str] = str) -> Iterator[Ca
         settled = replace(subject, market=outcome.market or subject.market)
         if unnamed:
             _rename(settled.title + f" ({outcome.mark})" * bool(outcome.mark))
-        if line := outcome.fate if outcome.summary else outcome.message:
+        if line := outcome.fate if outcome.out else outcome.message:
             artifacts.add_to_card(line)
-        if address and outcome.summary:
+        if address and outcome.out:
             get_run_logger().info("The report is at %s/%s/report.html", address, flow_run.id)
         _remember(settled, outcome, state)
         return outcome
@@ -76,7 +71,7 @@ def _remember(subject: Subject, outcome: Outcome, state: str) -> None:
     if summary := outcome.summary:
         facts |= summary.model_dump(include={"simulated", "verdict", "model"})
         facts |= {"findings": {name: finding.found for name, finding in summary.findings.items()}}
-        facts |= {"out": str(outcome.out and outcome.out.absolute()), "fate": outcome.fate}
+    facts |= {"out": outcome.out and str(outcome.out.absolute()), "fate": outcome.fate}
     try:
         add_past_run(Store(), PastRun(**facts, store=subject.store))
     except OSError as error:

@@ -5,18 +5,16 @@ import threading
 import time
 from datetime import UTC, datetime
 
-import httpx
 from prefect import get_client
 from prefect.cli import app
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import WorkPoolUpdate
 from prefect.client.schemas.filters import FlowRunFilter
 from prefect.client.schemas.sorting import FlowRunSort
-from prefect.exceptions import PrefectException
 
 from tapelab.deployments import status, tracking
 from tapelab.deployments.definitions import update
-from tapelab.deployments.register import our_deployments
+from tapelab.deployments.register import every_page, our_deployments
 from tapelab.engine.gpu_pool import missing_gpu
 from tapelab.progress import log
 from tapelab.sources import SECRET_IN_URL
@@ -43,7 +41,7 @@ def _keep_reporting(pool: str, notice: str) -> None:
             try:
                 desk = _look_after_deployments(client) if pool == "cpu" else {}
                 status.write(Store(), status.WorkerStatus(pool=pool, seen=datetime.now(UTC), notice=notice, **desk))
-            except (httpx.HTTPError, PrefectException, OSError) as error:
+            except Exception as error:  # the server or the store may come back
                 log.warning("the overview could not be told of this worker and its schedules: %s", error)
             time.sleep(status.SECONDS_BETWEEN_REPORTS)
 
@@ -60,13 +58,15 @@ def _look_after_deployments(client: SyncPrefectClient) -> dict:
         shown = registered.parameters if subject.study and not SECRET_IN_URL.search(str(registered.parameters)) else {}
         forms.append(status.DeploymentStatus(id=registered.id, name=registered.name, subject=subject, parameters=shown))
     unfinished = {"deployment_id": {"any_": list(deployments)}, "state": {"type": {"any_": status.UNFINISHED}}}
-    for run in client.read_flow_runs(
-        flow_run_filter=FlowRunFilter.model_validate(unfinished), sort=FlowRunSort.EXPECTED_START_TIME_ASC
+    for run in every_page(
+        client.read_flow_runs,
+        flow_run_filter=FlowRunFilter.model_validate(unfinished),
+        sort=FlowRunSort.EXPECTED_START_TIME_ASC,
     ):
         assert run.deployment_id is not None
         trigger = tracking.trigger_of(run)
         subject = deployments[run.deployment_id][1].subject(run.parameters, trigger)
-        if tracking.RANDOM_NAME.fullmatch(run.name) and run.state and run.state.is_scheduled():
+        if run.state and run.state.is_scheduled() and run.name != subject.title and subject.may_rename(run.name):
             client.set_flow_run_name(run.id, subject.title)
         runs.append(status.RunStatus(id=run.id, subject=subject, due=trigger.time, state=str(run.state_name)))
     return {"deployments": forms, "runs": runs}
