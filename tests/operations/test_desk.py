@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -135,14 +136,11 @@ def test_after_ctrl_c_and_a_restart_every_run_goes_on_and_none_stays_running(ser
     day = (datetime.fromisoformat(waiting["expected_start_time"]).astimezone(UTC) - timedelta(1)).date()
     shutil.copy(prices, tmp_path / f"late-{day}.csv")
     until(lambda: [one for one in api.children(study) if one["state_type"] == "RUNNING"])
-    browser.page.goto(f"{serve.ui}/runs/flow-run/{study}")
-    browser.page.get_by_role("button", name="Cancel").click()
-    browser.page.get_by_role("alertdialog").or_(browser.page.get_by_role("dialog")).get_by_role(
-        "button", name="Confirm"
-    ).click()
+    api("POST", f"/flow_runs/{study}/set_state", {"state": {"type": "CANCELLING"}})
     assert api.ended(study)["type"] == "CANCELLED"
     assert {api.ended(child["id"])["type"] for child in api.children(study)} == {"CANCELLED"}
     completed(serve, waiting["id"])
+    browser.open_overview().get_by_role("link", name=f"{day} retrain").first.wait_for()
     assert str(day) in api("GET", f"/flow_runs/{waiting['id']}")["name"]
 
 
@@ -162,7 +160,7 @@ def test_a_week_of_two_markets_from_the_browser_alone(serve, browser, tmp_path):
     page, week = browser.page, [date(2024, 1, day) for day in (12, 15, 16, 17, 18)]
 
     def run_form(scope, button, **values):
-        scope.get_by_role("link", name=button).first.click()
+        scope.get_by_role("link", name=re.compile(rf"(^|\s){button}$")).first.click()
         browser.fill(**values)
         return completed(serve, browser.submit())
 
