@@ -13,7 +13,8 @@ from tapelab.store.files import digest_of
 
 LEAD = "lead_"  # starts the name of the column with the model's lead over a baseline
 SUREST = 0.99  # as in the studies, log loss takes no forecast as surer
-COUNTS = ["predictions", "live", "settled", "right", "cases"]
+OUTCOMES = ["up", "down", "flat", "rebound", "crossing"]
+COUNTS = ["predictions", "live", "settled", "right", "cases", *OUTCOMES]
 KEYS = {"day": pl.Date, "model": pl.String, "first": pl.Boolean, "basis": pl.String}
 _CODE = Path(__file__).read_bytes()
 
@@ -60,6 +61,7 @@ def _sums(rows: pl.DataFrame) -> pl.DataFrame:
     settled = outcome.is_not_null() & (outcome != VOID)
     counts = {"predictions": pl.len(), "live": pl.sum("live"), "settled": settled.sum()}
     counts |= {"right": (outcome == pl.col("prediction")).sum(), "cases": outcome.is_in(["up", "down"]).sum()}
+    counts |= {name: (outcome == name).sum() for name in OUTCOMES}
     sums: dict[str, pl.Expr] = {name: count.cast(pl.Int64) for name, count in counts.items()}
     if "profit" in rows.columns:
         sums["profit"] = pl.when(pl.col(baselines[0]).is_not_null().any()).then(pl.sum("profit")).round(6)

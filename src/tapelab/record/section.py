@@ -3,7 +3,7 @@
 import polars as pl
 
 from tapelab.markets.currencies import currency_sign, money
-from tapelab.record.daily import LEAD
+from tapelab.record.daily import LEAD, OUTCOMES
 from tapelab.record.judgement import RIGHT, Judgement, with_interval, words
 from tapelab.report.model import Figure, Section, Table
 from tapelab.report.style import GREY, new_figure, styled
@@ -38,8 +38,13 @@ def describe(judged: Judgement) -> str:
     sentences = [
         f"The record runs from {days['day'][0]} to {days['day'][-1]}. Days scored: {len(days):,}. Predictions: "
         f"{made:,}, of which {live:,} were recorded within a day and {settled:,} have an outcome.",
-        f"The share of right calls is {with_interval(RIGHT, judged.right, None)}.",
     ]
+    if settled:
+        commonest = max(OUTCOMES, key=lambda outcome: days[outcome].sum())
+        sentences.append(
+            f"The share of right calls is {with_interval(RIGHT, judged.right, None)}; always saying “{commonest}” "
+            f"would have got {int(days[commonest].sum()) / int(settled):.1%}."
+        )
     if judged.currency:
         sentences.append(
             f"Closed trades have made {money(float(days['profit'].sum()), judged.currency, 2)} after fees."
