@@ -56,7 +56,7 @@ def report_server(
                     )
             # The name is checked too, since a proxy or another site's page can reach a port on loopback.
             elif not (
-                ip_address(server.server_address[0]).is_loopback
+                ip_address(str(server.server_address[0])).is_loopback
                 and THIS_MACHINE.fullmatch(self.headers.get("Host", ""))
             ):
                 return self.send_error(HTTPStatus.FORBIDDEN, explain=NEEDS_PASSWORD)

@@ -40,13 +40,13 @@ class WorkerStatus(BaseModel):
 
 
 def write(store: Store, worker: WorkerStatus) -> None:
-    store.seal(f"{FOLDER}/{worker.pool}-{socket.gethostname()}.json", worker.model_dump_json().encode())
+    store.write_whole(f"{FOLDER}/{worker.pool}-{socket.gethostname()}.json", worker.model_dump_json().encode())
 
 
 def read(store: Store) -> list[WorkerStatus]:
     """Each machine's worker of each pool, the one that was seen last coming first."""
     workers = []
     for name in store.names(FOLDER, "*.json"):
-        with suppress(ValidationError):  # it is being written, or another version of tapelab wrote it
-            workers.append(WorkerStatus.model_validate_json(store.unseal(name) or b""))
+        with suppress(FileNotFoundError, ValidationError):  # the cache was cleaned, or another version wrote it
+            workers.append(WorkerStatus.model_validate_json(store.read_path(name)))
     return sorted(workers, key=lambda worker: worker.seen, reverse=True)

@@ -16,6 +16,7 @@ from tapelab.deployments import status, tracking
 from tapelab.deployments.definitions import update
 from tapelab.deployments.register import every_page, our_deployments
 from tapelab.engine.gpu_pool import missing_gpu
+from tapelab.errors import InputError
 from tapelab.progress import log
 from tapelab.sources import SECRET_IN_URL
 from tapelab.store.files import Store
@@ -24,8 +25,10 @@ from tapelab.store.files import Store
 def work(pool: str, limit: int | None, with_healthcheck: bool) -> None:
     """Until Ctrl-C or SIGTERM."""
     notice = missing_gpu() if pool == "gpu" else ""
-    if pool == "gpu":
-        with get_client(sync_client=True) as client:
+    with get_client(sync_client=True) as client:
+        if pool not in [one.name for one in client.read_work_pools()]:
+            raise InputError(f"the server has no pool '{pool}'; run `tapelab deploy` first")
+        if pool == "gpu":
             client.update_work_pool(pool, WorkPoolUpdate(description=notice or "Its latest worker found a GPU."))
     if notice:
         log.warning("%s", notice)

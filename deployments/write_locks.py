@@ -14,7 +14,7 @@ from prefect.server.database.dependencies import set_database_config
 from prefect.settings import get_current_settings
 
 
-class _LockingSqlite(AioSqliteConfiguration):
+class LockingSqlite(AioSqliteConfiguration):
     def begin_transaction(self, session: Any, with_for_update: bool = False) -> AbstractAsyncContextManager[Any]:  # type: ignore[override]
         return super().begin_transaction(session, with_for_update=True)
 
@@ -23,7 +23,7 @@ def take_write_locks() -> None:
     """Call it before the server first opens its database. PostgreSQL needs nothing."""
     secret = get_current_settings().server.database.connection_url
     if secret and (url := secret.get_secret_value()).startswith("sqlite"):
-        set_database_config(_LockingSqlite(connection_url=url))
+        set_database_config(LockingSqlite(connection_url=url))
 
 
 if __name__ == "__main__":

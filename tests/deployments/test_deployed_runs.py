@@ -1,13 +1,16 @@
 """What a deployed run settles for itself, with no server."""
 
+import shutil
 import time
 import uuid
 from datetime import UTC, date, datetime, timedelta
+from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
-from tapelab.deployments import arrival
+from tapelab.deployments import arrival, overview
 from tapelab.deployments.outcomes import MarketClosed, Trigger, subject_of
 from tapelab.deployments.runs import DeployedRun
 from tapelab.deployments.schedules import TIMETABLES, timetable_of
@@ -139,6 +142,12 @@ def test_a_scheduled_score_uses_the_model_in_use_and_never_one_that_saw_the_day(
     record = read_record("chain")
     assert record.select("model", "model_verdict", "live").rows() == [(trained.model, "too-little-data", False)]
     assert abs(record["as_of"].item() - datetime(2020, 12, 1, tzinfo=UTC)) < timedelta(minutes=1)
+    with monkeypatch.context() as read_only:  # as the overview has the store under Compose
+        shutil.rmtree(Path(Store().root, "cache"))
+        read_only.setattr(Store, "write", Mock(side_effect=PermissionError))
+        page = overview.render(Store())
+    assert f"<code>{trained.model}</code>" in page
+    assert '<li class="late" data-day="2020-11-30">' in page
     for model in ({}, {"model": trained.model}):
         with pytest.raises(InputError, match="has seen data"):
             deployed("chain", {"prices": [str(tmp_path / "*.csv")], "date": date(2020, 9, 1)} | model).score()

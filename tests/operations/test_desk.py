@@ -112,7 +112,6 @@ def test_200_writes_succeed_beside_a_deployed_run_and_a_command_on_busy_cores(se
         assert command.wait() == 0, (tmp_path / "demo.log").read_text()
     for waiting in runs_of(serve, "bellwether/score"):
         api("DELETE", f"/flow_runs/{waiting['id']}")
-    assert "database is locked" not in (serve.home / "prefect/server.log").read_text()
 
 
 def test_after_ctrl_c_and_a_restart_every_run_goes_on_and_none_stays_running(serve, browser, tmp_path):

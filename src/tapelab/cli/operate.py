@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter, validators
 
+CONSOLE_LEVEL = "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL"
 Port = Annotated[int, Parameter(validator=validators.Number(gte=1, lt=65535))]
 Limit = Annotated[int, Parameter(validator=validators.Number(gte=1))]
 
@@ -50,7 +51,8 @@ def worker(pool: Literal["cpu", "gpu"], /, *, limit: Limit | None = None, with_h
     with_healthcheck
         Answer Prefect's health check, on port 8080.
     """
-    os.environ.pop("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", None)  # a worker's console is its log
+    if os.environ.get(CONSOLE_LEVEL) == "CRITICAL":  # the other commands silence Prefect, but this is a worker's log
+        del os.environ[CONSOLE_LEVEL]
     from tapelab.deployments.server import require_reachable
     from tapelab.deployments.worker import work
 
