@@ -83,14 +83,12 @@ def against_hftbacktest(pairs: list[tuple[Sample, Sample]]) -> Iterator[dict[str
 
 
 def against_lobsters_book(sample: Sample) -> str:
+    """Its best quotes come from its own file, so this only checks that they are joined to the right events."""
     (day,) = sample.days.values()
     shown = day.unique("time", keep="last", maintain_order=True)
-    times, alone = shown["time"].to_physical().to_numpy(), {"": day.select(list(OrderEvents.dtypes()))}
-    both, messages = (
-        (probes.quotes_at(probes.ticks_of(days), times).select(BOOK).to_numpy() == shown.select(BOOK).to_numpy()).all(1)
-        for days in (sample.days, alone)
-    )
-    return f"{sample.name}: of {len(times):,} moments, {both.sum():,} equal; messages alone, {messages.sum():,}."
+    ours = probes.quotes_at(probes.ticks_of(sample.days), shown["time"].to_physical().to_numpy())
+    equal = (ours.select(BOOK).to_numpy() == shown.select(BOOK).to_numpy()).all(axis=1).sum()
+    return f"{sample.name}: the best quotes are equal at {equal:,} of {shown.height:,} moments."
 
 
 def against_bitstamps_snapshots() -> str:
