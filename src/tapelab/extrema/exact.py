@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from tapelab.extrema import tick_fills
 from tapelab.extrema.tick_fills import Tape
 from tapelab.readers.book import NONE as NO_PRICE
-from tapelab.readers.book import Log, inlined, kernel
+from tapelab.readers.book import Log, array_of, inlined, kernel
 from tapelab.schemas.extrema import EXITS
 
 Ints = NDArray[np.int64]
@@ -90,20 +90,12 @@ def work_brackets(orders: NDArray[np.void], days: Iterable[pl.DataFrame], step: 
     before = None  # the last row of the day before
     for day in days:
         if day.height:
-            log = Log(*(_read_only(day[name]) for name in Log._fields))
+            log = Log(*(array_of(day[name]) for name in Log._fields))
             before = before or Log(*(column[:1] for column in log))
             last_prices = np.empty(day.height + 1, np.int64)
             last_prices[0] = first_price
             _work_all(orders, before, log, last_prices, np.empty((day.height, 3), np.int64), step)
             before, first_price = Log(*(column[-1:] for column in log)), last_prices[-1]
-
-
-def _read_only(column: pl.Series) -> NDArray:
-    """As most of Polars' arrays are, and so that one compiled kernel serves."""
-    values = column.to_physical()
-    array = (values.fill_null(NO_PRICE) if values.has_nulls() else values).to_numpy()
-    array.flags.writeable = False
-    return array
 
 
 @kernel

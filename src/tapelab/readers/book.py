@@ -8,6 +8,7 @@ Within one the book may be half updated, so it is shown only as the moment leave
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 from numba import njit
 from numpy.typing import NDArray
 
@@ -16,7 +17,7 @@ from tapelab.schemas.orders import ACTIONS, DEPTH
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Records = NDArray[np.void]
-# None of these kernels allocates. Without Numba's counting of references to arrays, they run three times as fast.
+# None of these kernels allocates. Without Numba's counting of references to arrays, they run much faster.
 kernel = njit(cache=True, nogil=True, _nrt=False)
 inlined = njit(cache=True, nogil=True, _nrt=False, forceinline=True)
 
@@ -88,6 +89,18 @@ class Book(NamedTuple):
     prices: Ints  # (2, DEPTH), the book as it was last shown, best first
     sizes: Floats
     state: Records  # one `STATE`
+
+
+def array_of(column: pl.Series) -> NDArray:
+    """A column as the kernels read it, with no copy if it has no nulls."""
+    if column.dtype == pl.Enum:
+        column = column.to_physical()
+    elif column.dtype == pl.Int64 and column.has_nulls():
+        column = column.fill_null(NONE)
+    array = column.to_numpy()
+    array = array.view(np.int64) if column.dtype == pl.Datetime else array
+    array.flags.writeable = False  # as most are, and so that one compiled kernel serves
+    return array
 
 
 def book_of(orders: Records) -> Book:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tapelab.errors import InputError
 from tapelab.readers import book as books
 from tapelab.readers.audit import Audit, Rule
-from tapelab.readers.book import NONE, Events, Log, Records, Ticks
+from tapelab.readers.book import NONE, Events, Log, Records, Ticks, array_of
 from tapelab.readers.combine import Account
 from tapelab.readers.orders import NO_PAIR
 from tapelab.schemas.inputs import FuturesEvents, InputChecks, RowCounts
@@ -55,7 +55,7 @@ def replay_orders(
     """`days` are in time order, and one is held at a time. Each starts from the book that the one before left."""
     audit, resting = Audit(), np.zeros(0 if opening is None else opening.height, books.ORDER)
     for column in () if opening is None else opening:
-        resting[column.name] = column.to_physical()
+        resting[column.name] = array_of(column)
 
     def replayed() -> Iterator[tuple[str, ReplayedDay]]:
         nonlocal resting
@@ -80,12 +80,12 @@ def _replay_day(day: pl.DataFrame, opening: Records, audit: Audit) -> tuple[Repl
     quoted = "bid_size" in day.columns
     if quoted and not (day["bid_size"].count() and day["order"].count()):
         raise InputError(NO_PAIR)
-    book, actions = books.book_of(opening[:0] if quoted else opening), day["action"].to_physical().to_numpy()
-    infer = not ((actions == books.TRADE) | (actions == books.EXECUTE) | (actions == books.FILL)).any()
+    book, events = books.book_of(opening[:0] if quoted else opening), _arrays(day)
+    infer = not any((events.action == action).any() for action in (books.TRADE, books.EXECUTE, books.FILL))
     tick_blocks, log_blocks, trades, hidden = [], [], 0, 0
-    for block in _whole_moments(day):
-        ticks, log = _room(Ticks, FuturesEvents, 2 * block.height), _room(Log, QueueLog, block.height)
-        book = books.replay(book, _arrays(block), infer, ticks, log)
+    for block in _whole_moments(events):
+        ticks, log = _room(Ticks, FuturesEvents, 2 * len(block.time)), _room(Log, QueueLog, len(block.time))
+        book = books.replay(book, block, infer, ticks, log)
         state = book.state[0]
         ticks = Ticks(*(column[: state["tick_rows"]] for column in ticks))
         log = Log(*(column[: state["log_rows"]] for column in log))
@@ -105,33 +105,32 @@ def _replay_day(day: pl.DataFrame, opening: Records, audit: Audit) -> tuple[Repl
     return ReplayedDay(*(cast(Any, pl.DataFrame(pa.concat_tables(blocks))) for blocks in tables)), resting
 
 
-def _whole_moments(day: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    time, start = day["time"].to_physical().to_numpy(), 0
-    while start < day.height:
-        end = int(np.searchsorted(time, time[min(start + BLOCK_EVENTS, day.height) - 1], "right"))
-        yield day.slice(start, end - start)
+def _whole_moments(events: Events) -> Iterator[Events]:
+    time, start = events.time, 0
+    while start < len(time):
+        end = int(np.searchsorted(time, time[min(start + BLOCK_EVENTS, len(time)) - 1], "right"))
+        yield Events(*(column[start:end] for column in events))
         start = end
 
 
-def _arrays(block: pl.DataFrame) -> Events:
-    columns = []
-    for name, dtype in _numpy_types(QuotedOrderEvents).items():
-        values = block[name].to_physical() if name in block.columns else None
-        if values is not None and values.has_nulls() and values.dtype == pl.Int64:
-            values = values.fill_null(NONE)
-        columns.append(np.empty(0, dtype) if values is None else values.to_numpy())
-        columns[-1].flags.writeable = False  # as most are, and so that one compiled kernel serves
-    return Events(*columns)
+def _arrays(day: pl.DataFrame) -> Events:
+    absent = _empty(QuotedOrderEvents)
+    return Events(*(array_of(day[name] if name in day.columns else absent[name]) for name in Events._fields))
+
+
+@cache
+def _empty(table: type[Table]) -> pl.DataFrame:
+    return table.build([])
 
 
 @cache
 def _arrow_schema(table: type[Table]) -> pa.Schema:
-    return table.build([]).to_arrow().schema
+    return _empty(table).to_arrow().schema
 
 
 @cache
 def _numpy_types(table: type[Table]) -> dict[str, np.dtype]:
-    empty = {column.name: column.to_physical().to_numpy() for column in table.build([])}
+    empty = {column.name: array_of(column) for column in _empty(table)}
     return {name: np.dtype((values.dtype, values.shape[1:])) for name, values in empty.items()}
 
 
