@@ -24,7 +24,7 @@ def vary_costs(
     """One contract's headline decisions, traded again with one term changed at a time."""
     instrument, taken = terms.instrument, pl.concat(predictions.values()).filter("take", "headline")
     size, latency_ms = instrument.order_size, terms.latency_ms
-    cases = [("order_size", one, one, latency_ms) for one in sorted({*SIZES, size})]
+    cases = [("order_size", float(one), one, latency_ms) for one in sorted({*SIZES, size})]
     cases += [("latency_ms", one, size, one) for one in sorted({*LATENCIES_MS, latency_ms})]
     varied = pl.DataFrame(
         [(term, float(value), quantity, round(delay * 1e6)) for term, value, quantity, delay in cases],

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from tapelab.extrema import tick_fills
 from tapelab.extrema.tick_fills import Tape
 from tapelab.readers.book import NONE as NO_PRICE
-from tapelab.readers.book import Log, array_of, inlined, kernel
+from tapelab.readers.book import Log, array_of, inlined, kernel, rows_of
 from tapelab.schemas.extrema import EXITS
 
 Ints = NDArray[np.int64]
@@ -44,7 +44,12 @@ def work_on_logs(
     direction, start = kind if crossing else -kind, tape.start
     prices = {"entry": level, "target": level + direction * size}
     prices |= {"stop": level - direction * stop, "retreat": level - kind * size}
-    terms = {"direction": direction, "by_stop": crossing, "quantity": quantity, "latency": latency}
+    terms: dict[str, ArrayLike] = {
+        "direction": direction,
+        "by_stop": crossing,
+        "quantity": quantity,
+        "latency": latency,
+    }
     orders = brackets(
         start[sent] + latency, until=tape.last_trade, **terms, **{name: step * at for name, at in prices.items()}
     )
@@ -87,15 +92,15 @@ def work_brackets(orders: NDArray[np.void], days: Iterable[pl.DataFrame], step: 
     `step` is the least change of price, and `first_price` stands for the last trade until there has been one. An order
     that is not `done` afterwards was still at work at its `until`, or at the end of the log.
     """
-    before = None  # the last row of the day before
+    before: Log | None = None  # the last row of the day before
     for day in days:
         if day.height:
             log = Log(*(array_of(day[name]) for name in Log._fields))
-            before = before or Log(*(column[:1] for column in log))
+            before = before or rows_of(log, slice(1))
             last_prices = np.empty(day.height + 1, np.int64)
             last_prices[0] = first_price
             _work_all(orders, before, log, last_prices, np.empty((day.height, 3), np.int64), step)
-            before, first_price = Log(*(column[-1:] for column in log)), last_prices[-1]
+            before, first_price = rows_of(log, slice(-1, None)), last_prices[-1]
 
 
 @kernel

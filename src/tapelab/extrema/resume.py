@@ -104,7 +104,7 @@ def plan_scoring(
 def _fills(params: Score, card: ExtremaCard, book: bool, stretches: list[Stretch]) -> RealFills:
     """Exact fills need every day that is replayed to have come order by order. Without them the model's own stand."""
     by_order = all(piece.by_order for stretch in stretches for day in stretch.pieces.values() for piece in day)
-    as_tested = "through" if card.fills == "through" and not by_order else None
+    as_tested: RealFills | None = "through" if card.fills == "through" and not by_order else None
     return default_fills(book, params.fills or as_tested, by_order)
 
 

@@ -5,7 +5,7 @@ No queue is kept as a list: an order's `since` says who is ahead of whom. A mome
 Within one the book may be half updated, so it is shown only as the moment leaves it, and only if it is not crossed.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
@@ -18,8 +18,8 @@ Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Records = NDArray[np.void]
 # None of these kernels allocates. Without Numba's counting of references to arrays, they run much faster.
-kernel = njit(cache=True, nogil=True, _nrt=False)
-inlined = njit(cache=True, nogil=True, _nrt=False, forceinline=True)
+OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "_nrt": False}
+kernel, inlined = njit(**OPTIONS), njit(**OPTIONS, forceinline=True)
 
 ADD, MODIFY, CANCEL, DELETE, EXECUTE, TRADE, FILL, CLEAR, IGNORE = range(len(ACTIONS))
 NONE = np.iinfo(np.int64).min  # in place of a price or an id
@@ -82,6 +82,9 @@ class Log(NamedTuple):
     ask_sizes: NDArray[np.float32]
 
 
+Columns = TypeVar("Columns", Events, Ticks, Log)
+
+
 class Book(NamedTuple):
     orders: Records  # of `ORDER`, with open addressing; its length is a power of two
     levels: Records  # (2, room) of `LEVEL`, bids then asks, each with its best price last
@@ -89,6 +92,11 @@ class Book(NamedTuple):
     prices: Ints  # (2, DEPTH), the book as it was last shown, best first
     sizes: Floats
     state: Records  # one `STATE`
+
+
+def rows_of(columns: Columns, rows: slice | NDArray[np.bool_]) -> Columns:
+    chosen: list[Any] = [column[rows] for column in columns]
+    return type(columns)(*chosen)
 
 
 def array_of(column: pl.Series) -> NDArray:
@@ -385,7 +393,7 @@ def _drop_better(book: Book, which: int, price: int, opened_by: int) -> int:
 
 @inlined
 def _home(orders: Records, order: int) -> int:
-    return np.int64((np.uint64(order) * GOLDEN) >> np.uint64(32)) & (len(orders) - 1)
+    return int(np.int64((np.uint64(order) * GOLDEN) >> np.uint64(32))) & (len(orders) - 1)
 
 
 @inlined

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import polars as pl
@@ -12,14 +12,13 @@ from numpy.typing import NDArray
 from tapelab.errors import InputError
 from tapelab.readers import book as books
 from tapelab.readers.audit import Audit, Rule
-from tapelab.readers.book import NONE, Events, Log, Records, Ticks, array_of
+from tapelab.readers.book import NONE, Columns, Events, Log, Records, Ticks, array_of, rows_of
 from tapelab.readers.combine import Account
 from tapelab.readers.orders import NO_PAIR
 from tapelab.schemas.inputs import FuturesEvents, InputChecks, RowCounts
 from tapelab.schemas.orders import OrderEvents, QueueLog, QuotedOrderEvents, RestingOrders
 from tapelab.schemas.table import DataFrame, Partitions, Table
 
-Columns = TypeVar("Columns", Ticks, Log)
 BLOCK_EVENTS = 2**20  # replayed at a time, which bounds the room that their rows need
 GRID_ROWS = 1000  # of the log, whose books show the step between prices
 NOT_ONE_BOOK = (
@@ -87,12 +86,13 @@ def _replay_day(day: pl.DataFrame, opening: Records, audit: Audit) -> tuple[Repl
         ticks, log = _room(Ticks, FuturesEvents, 2 * len(block.time)), _room(Log, QueueLog, len(block.time))
         book = books.replay(book, block, infer, ticks, log)
         state = book.state[0]
-        ticks = Ticks(*(column[: state["tick_rows"]] for column in ticks))
-        log = Log(*(column[: state["log_rows"]] for column in log))
+        ticks, log = rows_of(ticks, slice(state["tick_rows"])), rows_of(log, slice(state["log_rows"]))
         between = _hidden_prints(ticks, log)
-        trades, hidden = trades + np.count_nonzero(ticks.size), hidden + len(between)
-        tick_blocks.append(_as_events(Ticks(*(np.delete(one, between) for one in ticks)) if len(between) else ticks))
-        log_blocks.append(_table(QueueLog, log._asdict(), {"price": log.price == NONE}))
+        trades, hidden = trades + int(np.count_nonzero(ticks.size)), hidden + len(between)
+        if len(between):
+            ticks = rows_of(ticks, np.bincount(between, minlength=len(ticks.time)) == 0)
+        tick_blocks.append(_as_events(ticks))
+        log_blocks.append(_table(QueueLog, log._asdict(), {"price": log.price != NONE}))
     audit.count(CROSSED, state["crossed"], state["trading_moments"])
     audit.count(REUSED, state["reused_ids"], state["adds"])
     audit.count(UNKNOWN, state["unknown"], state["changes"])
@@ -109,7 +109,7 @@ def _whole_moments(events: Events) -> Iterator[Events]:
     time, start = events.time, 0
     while start < len(time):
         end = int(np.searchsorted(time, time[min(start + BLOCK_EVENTS, len(time)) - 1], "right"))
-        yield Events(*(column[start:end] for column in events))
+        yield rows_of(events, slice(start, end))
         start = end
 
 
@@ -139,24 +139,24 @@ def _room(columns: type[Columns], table: type[Table], rows: int) -> Columns:
     return columns(*(np.empty(rows, _numpy_types(table)[name]) for name in columns._fields))
 
 
-def _table(table: type[Table], columns: Mapping[str, NDArray], nulls: Mapping[str, NDArray[np.bool_]]) -> pa.Table:
-    """Arrow takes the arrays as they are, with no copy."""
-    schema = _arrow_schema(table)
-    arrays = [
-        pa.FixedSizeListArray.from_arrays(pa.array(columns[field.name].ravel()), type=field.type)
-        if columns[field.name].ndim > 1
-        else pa.array(columns[field.name], field.type, mask=nulls.get(field.name))
-        for field in schema
-    ]
-    return pa.Table.from_arrays(arrays, schema=schema)
+def _table(table: type[Table], columns: Mapping[str, NDArray], present: Mapping[str, NDArray[np.bool_]]) -> pa.Table:
+    """Arrow takes the arrays as they are, with no copy. A column that is not `present` in every row has nulls."""
+
+    def array(field: pa.Field) -> pa.Array:
+        values = columns[field.name]
+        if values.ndim > 1:
+            return pa.FixedSizeListArray.from_arrays(pa.array(values.ravel()), type=field.type)
+        valid = pa.py_buffer(np.packbits(present[field.name], bitorder="little")) if field.name in present else None
+        return pa.Array.from_buffers(field.type, len(values), [valid, pa.py_buffer(values)])
+
+    return pa.Table.from_arrays(list(map(array, _arrow_schema(table))), schema=_arrow_schema(table))
 
 
 def _as_events(ticks: Ticks) -> pa.Table:
-    nulls = {"sequence": np.ones(len(ticks.time), bool)}
+    present = {"sequence": np.zeros(len(ticks.time), bool)}
     for price, size in (("price", "size"), ("bid", "bid_size"), ("ask", "ask_size")):
-        if (absent := getattr(ticks, size) == 0).any():
-            nulls |= {price: absent, size: absent}
-    return _table(FuturesEvents, ticks._asdict() | {"sequence": ticks.time}, nulls)
+        present |= dict.fromkeys([price, size], getattr(ticks, size) != 0)
+    return _table(FuturesEvents, ticks._asdict() | {"sequence": ticks.time}, present)
 
 
 def _hidden_prints(ticks: Ticks, log: Log) -> NDArray[np.intp]:
