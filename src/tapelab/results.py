@@ -101,10 +101,10 @@ class FinishedRun:
         return resolve(f"tapelab.{self.summary.study}.model:Model").load(files)
 
     def __repr__(self) -> str:
-        about, marks = self.summary, {True: "found", False: "not found", None: "untested"}
+        about = self.summary
         lines = [
             f"{about.study}{' (simulated)' * about.simulated}: {about.verdict}. {about.reason}",
-            *(f"  {name}: {marks[finding.found]}" for name, finding in about.findings.items()),
+            *(f"  {name}: {finding.outcome}" for name, finding in about.findings.items()),
             f"tables: {', '.join(self.tables)}",
         ]
         return "\n".join([*(fill(line, 100, subsequent_indent="    ") for line in lines), f"report: {self.report}"])

@@ -48,6 +48,11 @@ def _run_flow(study: Study, flow: Literal["study", "score"], params: FlowParams)
         summary = run_tracked(lambda: study.flow(flow), params)
     whose = "its model's verdict is " if flow == "score" else ""
     print(f"{study.name}{' (simulated)' * summary.simulated}: {whose}{summary.verdict}. {summary.reason}")
+    if flow == "study":
+        from tapelab.report.page import evidence
+
+        for name, finding in summary.findings.items():
+            print(f"  {name}: {finding.outcome}.", finding.shortfall if finding.found is None else evidence(finding))
     print(params.out.absolute() / "report.html", flush=True)
 
 

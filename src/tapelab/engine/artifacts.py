@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from tapelab.progress import SECONDS_BETWEEN_LINES, log, track
+from tapelab.progress import SECONDS_BETWEEN_LINES, log
 from tapelab.report.model import Report, cell
 from tapelab.report.page import HEADINGS, evidence
 from tapelab.results import Summary
@@ -34,7 +34,7 @@ def with_progress_bar(batches: Sequence[T], label: str) -> Iterator[T]:
     started = time.monotonic()
     bar: Any = None
     try:
-        for done, batch in enumerate(track(batches, f"{label}, batches"), 1):
+        for done, batch in enumerate(batches, 1):
             yield batch
             if in_flow_run() and done < len(batches) and time.monotonic() - started > SECONDS_BETWEEN_LINES:
                 from prefect.artifacts import create_progress_artifact, update_progress_artifact

@@ -19,7 +19,7 @@ from tapelab.engine.outputs import Writer, look_up
 from tapelab.engine.step import Step
 from tapelab.errors import CacheLostError, InputError
 from tapelab.imports import resolve
-from tapelab.progress import log, track
+from tapelab.progress import Progress, log
 from tapelab.sources import SourceFile
 from tapelab.store.files import Store
 from tapelab.store.refs import Output
@@ -56,17 +56,20 @@ class Batch:
         count = min(len(calls), max(CORES * BATCHES_A_CORE, len(calls) // LARGEST_BATCH))
         return [replace(self, calls=dict(calls[first::count])) for first in range(count)]
 
-    def execute(self, stop: Event | None = None) -> None:
+    def execute(self, stop: Event | None = None, progress: Progress | None = None) -> None:
+        """The batches of one step share its `progress`, if they run in one process."""
+        progress = progress or Progress(self.step.name, len(self.calls))
         function, store = resolve(f"{self.step.module}:{self.step.function}"), Store(self.store_root)
         require_same_code(self.step, self.code)
         hints, writer = get_type_hints(function), Writer(store)
         positions = {str(place): name for place, name in enumerate(inspect.signature(function).parameters)}
         loaded: dict[str, tuple[Any, Any, list[SourceFile]]] = {}  # an argument that calls share is read once
         try:
-            for folder, call in track(self.calls.items(), self.step.name):
+            for folder, call in self.calls.items():
                 if stop and stop.is_set():
                     raise StoppedError
                 if look_up(store, folder) is not None:
+                    progress.advance()
                     continue
                 arguments = {positions.get(name, name): value for name, value in call.items()}
                 loaded = {name: one for name, one in loaded.items() if name in arguments and one[0] == arguments[name]}
@@ -80,6 +83,7 @@ class Batch:
                 for file in (file for _, _, files in loaded.values() for file in files):
                     file.require_unchanged()
                 writer.finish(folder, output)
+                progress.advance()
         finally:
             writer.commit()
 
@@ -123,7 +127,8 @@ class Executor:
                 dask = connections.enter_context(resolve("distributed:Client")(address, set_as_default=False))
                 futures += [dask.submit(one.execute, pure=False) for one in batch.split()]
             else:
-                futures += [self._threads.submit(copy_context().run, one.execute, self.stop) for one in batch.split()]
+                shared = self.stop, Progress(batch.step.name, len(batch.calls))
+                futures += [self._threads.submit(copy_context().run, one.execute, *shared) for one in batch.split()]
             for future in artifacts.with_progress_bar(futures, batch.step.name):
                 while not future.done():
                     if self.stop.is_set():

@@ -6,6 +6,7 @@ from tapelab.markets.currencies import currency_sign, money
 from tapelab.record.daily import LEAD, OUTCOMES
 from tapelab.record.judgement import RIGHT, Judgement, with_interval, words
 from tapelab.report.model import Figure, Section, Table
+from tapelab.report.page import RECORD
 from tapelab.report.style import GREY, new_figure, styled
 
 ROWS_SHOWN = 30
@@ -19,7 +20,7 @@ def record_section(judged: Judgement, rows: pl.DataFrame) -> Section:
     )
     chart = record_chart(judged)
     return Section(
-        title="The record",
+        title=RECORD,
         text="\n\n".join([" ".join(judged.sentences()), describe(judged)]),
         items=[
             *([chart] if chart else []),

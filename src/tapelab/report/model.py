@@ -51,6 +51,12 @@ class Table(BaseModel):
     rows: list[list[str]]
     rows_hidden: int = 0
 
+    @property
+    def width(self) -> int:
+        """In characters, if its headings wrap and its cells do not. The page lays a table out by it."""
+        longest_words = [max(map(len, name.split() or [""])) for name in self.columns]
+        return sum(max([word, *(len(row[place]) for row in self.rows)]) + 3 for place, word in enumerate(longest_words))
+
     @classmethod
     def of(cls, frame: pl.DataFrame, caption: str, formats: Mapping[str, str] | None = None, limit: int = 200) -> Self:
         """`formats` gives a format for a column, such as `.1%`; `d` keeps the comma out of a year."""
@@ -94,6 +100,7 @@ class Report(BaseModel):
     left_out: list[Table] = []  # by the study's own rules; the readers' counts are added to these
     data_end: date | None = None  # the last day of data behind the model and its verdict
     test_days: tuple[date, date] | None = None  # the first and the last on which the verdict was judged
+    scored_days: tuple[date, date] | None = None  # a scoring's first and last
     device: str = "cpu"
 
     @field_validator("metrics")

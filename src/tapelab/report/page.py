@@ -1,13 +1,24 @@
 """report.html: one file that asks nothing of the network."""
 
+from datetime import date
+
 import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from tapelab.markets.names import UNNAMED
 from tapelab.report.model import Report, Table, cell
 from tapelab.results import Summary
 from tapelab.statistics.findings import Finding
 
+RECORD = "The record"  # the title of a scoring's section, whose first paragraph is also shown at the top
 HEADINGS = {"signal": "Signal", "no-signal": "No signal", "too-little-data": "Too little data to judge"}
+PAPERS = {
+    "bellwether": "Ramdas and Wells, “Bellwether Trades: Characteristics of Trades Influential in Predicting Future "
+    "Price Movements in Markets”",
+    "extrema": "Sokolovsky and Arnaboldi, “Machine Learning Classification of Price Extrema Based on Market "
+    "Microstructure and Price Action Features”",
+    "chain": "the paper “The Predictive Power of the Blockchain Transaction Networks”",
+}
 
 
 def render(report: Report, summary: Summary, row_counts: pl.DataFrame, checks: pl.DataFrame) -> str:
@@ -17,12 +28,32 @@ def render(report: Report, summary: Summary, row_counts: pl.DataFrame, checks: p
         summary=summary,
         heading=HEADINGS[summary.verdict],
         evidence=evidence,
+        subject=_subject(report, summary),
+        record=next((section for section in report.sections if section.title == RECORD), None),
         left_out=[_rows_read(row_counts), *report.left_out],
         input_checks=_input_checks(checks),
         parameters=_pairs(summary.provenance.parameters, "parameter", "value", "Parameters"),
         inputs=_pairs(summary.provenance.inputs, "file", "SHA-256", "Input files"),
         versions=_pairs(summary.provenance.versions, "library", "version", "Versions"),
     )
+
+
+def _subject(report: Report, summary: Summary) -> str:
+    """What was studied or scored, and when."""
+    market = "the input" if summary.market == UNNAMED else summary.market
+    if report.verdict is None:
+        days = f" for {_span(*report.scored_days)}" if report.scored_days else ""
+        trained = f", whose data ends on {summary.data_end}" if summary.data_end else ""
+        return f"This is the scoring of {market}{days} by the model {summary.model}{trained}."
+    method = f"the method of {PAPERS[summary.study]}" if summary.study in PAPERS else f"the {summary.study} study"
+    tested = (
+        f" It is judged on {_span(*report.test_days)}, with models that had not seen them." if report.test_days else ""
+    )
+    return f"This run applies {method} to {market}.{tested}"
+
+
+def _span(first: date, last: date) -> str:
+    return str(first) if first == last else f"the days from {first} to {last}"
 
 
 def evidence(finding: Finding) -> str:

@@ -103,6 +103,10 @@ class Finding(BaseModel):
     checks: list[Check] = []
     shortfall: str = ""
 
+    @property
+    def outcome(self) -> str:
+        return {True: "found", False: "not found", None: "not tested"}[self.found]
+
     def sentence(self) -> str:
         if self.found is None:
             return f"The input cannot test whether {self.claim}. {self.shortfall}".strip()

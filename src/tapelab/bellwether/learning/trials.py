@@ -29,7 +29,7 @@ from tapelab.bellwether.learning.shards import ShardedSample
 from tapelab.bellwether.learning.space import RepeatableTpe, derived_seed, number_of, parameters_of, suggest
 from tapelab.bellwether.learning.training import train_network
 from tapelab.bellwether.learning.trial_storage import TrialStorage, open_storage
-from tapelab.progress import log
+from tapelab.progress import Progress, log
 
 OUT_OF_MEMORY = re.compile("out of memory|can't allocate memory")  # as PyTorch says it of a GPU, and of a CPU
 FIRST_PRUNED_EPOCH = 2  # counted from 0
@@ -87,6 +87,10 @@ class SearchWorker:
                 pruner=optuna.pruners.MedianPruner(len(job.starters), n_warmup_steps=FIRST_PRUNED_EPOCH),
                 load_if_exists=True,
             )
+        self.progress = Progress("the search's trials", job.settings.trials, self._finished())
+
+    def _finished(self) -> int:
+        return sum(trial.state.is_finished() for trial in latest_attempts(self.study))
 
     def take_turn(self) -> bool:
         """Run a trial, or wait a moment for other workers'. False when the search is over."""
@@ -196,6 +200,7 @@ class SearchWorker:
             accuracy, epochs = facts["fit"]["validation_accuracy"], facts["fit"]["epochs"]
             pruned = ", pruned" * (trial.state == TrialState.PRUNED)
             log.info("%s: %s", facts["label"], f"{accuracy:.1%} after {epochs} epochs{pruned}")
+        self.progress.advance(self._finished() - self.progress.done)
         for folder in self.job.folder.glob(f"trial-{number_of(trial)}-*"):
             shutil.rmtree(folder, ignore_errors=True)
 

@@ -85,8 +85,10 @@ def write_score_report(
         f"{windows:,} windows of {card.window_size:,} trades were scored. The model was fitted on days up to "
         f"{card.baselines.fitted_until}, and accuracy counts only the {tested:,} labelled windows of later days."
     )
+    days = sorted(map(day_of, sample.filter(outcome="kept")["stock_day"]))
     return Report(
         title=TITLE,
+        scored_days=(days[0], days[-1]) if days else None,
         counts=counts,
         metrics=metrics,
         headline=[

@@ -42,6 +42,7 @@ def write_forecast_report(
     return Report(
         title="The next day’s price trend" if horizon == 1 else f"The price trend of the next {horizon} days",
         counts={"forecasts": len(forecasts), "in_training": seen},
+        scored_days=(forecasts["date"][0], latest["date"]),
         metrics=chances,
         headline=[
             Comparison(measure=f"Forecast for {latest['date'] + horizon * DAY}", here=latest["prediction"]),

@@ -60,6 +60,7 @@ def write_score_report(
             "approaches_taken": int(decisions["take"].sum()),
             "trades_made": trades.height,
         },
+        scored_days=(scope.days[0], scope.days[-1]),
         metrics={"net_profit": round(trades["profit"].sum(), 2)},
         headline=[Comparison(measure=measure, here=value) for measure, value in totals.items()],
         sections=[Section(title="Decisions and trades", text="\n\n".join(_notes(card, scope)), items=items)],
