@@ -5,19 +5,21 @@ from typing import Any
 
 from tapelab.flows.catalogue import Study
 from tapelab.markets.names import UNNAMED
+from tapelab.results import Summary
 from tapelab.store.files import Store
 from tapelab.store.models import market_in_use, market_of_model, models_in_use
 
 
-def market_to_save_in(store: Store, study: Study, parameters: Mapping[str, Any], trained: str | None = None) -> str:
+def market_to_save_in(store: Store, study: Study, parameters: Mapping[str, Any], trained: Summary | None = None) -> str:
     """Where no parameter names the market, a store that has only the unnamed one goes on with it.
 
-    `trained` is the market that the finished run gave itself, which may have come from its input.
+    The finished run, `trained`, may have taken a name from its input. It keeps it if it is plainly of another market.
     """
-    named = parameters.get("market") or _product(study, parameters)
-    if not named and list(models_in_use(store, study.name)) == [UNNAMED]:
+    named, in_use = parameters.get("market") or _product(study, parameters), models_in_use(store, study.name)
+    only_unnamed = not named and list(in_use) == [UNNAMED]
+    if only_unnamed and not (trained and in_use[UNNAMED].summary.landmarks.conflict(trained.landmarks)):
         return UNNAMED
-    return trained or named or _default_market(study, {}) or UNNAMED
+    return trained.market if trained else named or _default_market(study, {}) or UNNAMED
 
 
 def market_to_score(store: Store, study: Study, parameters: Mapping[str, Any]) -> str:

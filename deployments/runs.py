@@ -57,7 +57,7 @@ class DeployedRun:
         summary = self.study.flow("study").fn(self._ready(self.study.params, fields | self._span("end")))
         if summary.model is None:
             return outcome_of(summary, self.out, scored=False, fate="It made no model.")
-        market = market_to_save_in(self.store, self.study, self.fields, summary.market)
+        market = market_to_save_in(self.store, self.study, self.fields, summary)
         models = Models(self.store, self.study.name, market)
         model = models.add(self.out)
         if not self.values.get("promote"):

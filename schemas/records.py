@@ -45,10 +45,10 @@ class TradedPredictions(Predictions):
     direction: pl.Int8 = pa.Field(nullable=True)  # 1 long, -1 short
     entry_time: UtcTime = pa.Field(nullable=True)
     entry_price: pl.Float64 = pa.Field(nullable=True)
-    exit_time: UtcTime = pa.Field(nullable=True)  # this and the next three: null while the position is open
+    exit_time: UtcTime = pa.Field(nullable=True)  # this and the next two: null while the position is open
     exit_price: pl.Float64 = pa.Field(nullable=True)
     exit: pl.String = pa.Field(nullable=True)
-    profit: pl.Float64 = pa.Field(nullable=True)
+    profit: pl.Float64 = pa.Field(nullable=True)  # of an open position, at the last price that its model saw
     baseline_no_trading: pl.Float64
     baseline_random_approaches: pl.Float64
 

@@ -11,6 +11,7 @@ from tapelab.engine.graph import labelled
 from tapelab.engine.run import Run
 from tapelab.flows.bellwether.matching import Eligible, match_quotes, read_trades
 from tapelab.flows.reading import read
+from tapelab.markets.landmarks import Landmarks
 from tapelab.readers.combine import Account
 from tapelab.schemas.bellwether import LaterMidpoints, Sample, Tape
 from tapelab.schemas.inputs import RowCounts, Securities
@@ -54,6 +55,8 @@ def draw_sample(run: Run, params: Params | Score, etfs: list[str], model: Scorin
     checks = steps.check_sample(outcomes, tallies, market.calendar, misfits)
     load(checks)  # nothing is trained on a sample that is refused
     tapes = {name: tape for name, tape in tapes.items() if name not in misfits}
+    if model is None:  # what a model may score is decided by its misfits
+        run.recognise(Landmarks(symbols=sorted(set(map(symbol_of, tapes)))))
     return DrawnSample(
         tapes=tapes,
         later={name: days[name].later for name in tapes},

@@ -80,12 +80,13 @@ def build_days(
 def recognise_market(
     run: Run, days: Mapping[str, Day], instrument: Instrument, other_product: str | None = None
 ) -> None:
-    """By its contracts' names, or where they name no product by its prices on the first and last days."""
+    """By its contracts' names, and by the busiest contract's price on the first and last days."""
     root = next(filter(None, (root_of(contract_of(part)) for part in days)), None)
-    traded = [] if root else [part for part in sorted(days) if len(days[part].activity)]
-    ends = [load(days[part].ticks) for part in traded[:1] + traded[-1:]]
+    traded = sorted((part for part in days if len(days[part].activity)), key=lambda part: len(days[part].ticks))
+    busiest = {part.rpartition("/")[2]: part for part in traded}  # by the UTC day
+    ends = [load(days[busiest[day]].ticks) for day in sorted(busiest)[:1] + sorted(busiest)[-1:]]
     prices = {ticks["day"][-1]: ticks.select(pl.median("price")).item() * instrument.tick_size for ticks in ends}
-    run.recognise(Landmarks(prices=prices), other_product or root, bool(other_product))
+    run.recognise(Landmarks(prices=prices, product=root), other_product or root, bool(other_product))
 
 
 def front_contracts(params: Params, days: dict[str, Day]) -> tuple[Calendar, Contracts]:

@@ -11,7 +11,7 @@ from polars.testing import assert_frame_equal
 import tapelab
 from tapelab.cli.main import main
 from tapelab.errors import InputError
-from tests.record.inputs import futures_day, futures_days, weekdays, write
+from tests.record.inputs import QUICK_EXTREMA, futures_day, futures_days, weekdays, write
 
 DAYS = weekdays(5, date(2024, 3, 4))
 
@@ -20,8 +20,10 @@ DAYS = weekdays(5, date(2024, 3, 4))
 def score(es_model, tmp_path):
     def run(*tables, store="desk", **options):
         ticks = write(tmp_path / "in" / f"{len(list(tmp_path.glob('in/*')))}.csv", *tables)
-        options |= {"out": tmp_path / "scores" / ticks.stem, "store": str(tmp_path / store)}
-        return tapelab.score("extrema", model=es_model, ticks=ticks, timezone="UTC", **options)
+        options = (
+            {"model": es_model} | options | {"out": tmp_path / "scores" / ticks.stem, "store": str(tmp_path / store)}
+        )
+        return tapelab.score("extrema", ticks=ticks, timezone="UTC", **options)
 
     return run
 
@@ -54,7 +56,7 @@ def test_any_order_of_scorings_repeats_and_corrections_ends_as_one_scoring_does(
     assert whole.table("trades").height > 20
     assert_frame_equal(record(), record("once"))
     assert_frame_equal(last.table("open_position"), whole.table("open_position"))
-    closed = record().drop_nulls("profit").sort("entry_time")
+    closed = record().drop_nulls("exit").sort("entry_time")
     assert closed["profit"].to_list() == whole.table("trades")["profit"].to_list()
     assert set(record(every_row=True)["status"]) == {"current", "superseded"}
 
@@ -79,10 +81,9 @@ def test_day_by_day_gives_the_tables_of_one_scoring_even_after_the_cache_is_lost
     for name in ("decisions", "trades"):
         assert_frame_equal(pl.concat(one.table(name) for one in fed), whole.table(name))
     assert_frame_equal(record(every_row=True), record("once"))
-    assert (
-        f"{whole.table('trades')['profit'].sum():,.2f}".lstrip("-")
-        in fed[-1].report.read_text().split("The record<")[-1]
-    )
+    assert f"{abs(record()['profit'].sum()):,.2f} after fees" in fed[-1].report.read_text()
+    score(days[2], resume=False)
+    assert_frame_equal(record(every_row=True), record("once"))
 
     span = score(*days, start=DAYS[2], end=DAYS[2], resume=False, store="other")
     assert_frame_equal(span.table("decisions"), whole.table("decisions").filter(day=DAYS[2]))
@@ -116,6 +117,8 @@ def test_nothing_is_carried_over_a_long_break_or_into_another_market(score, reco
     score(es)
     with pytest.raises(InputError, match=r"another market than the model \w+: the price is 1[78]\d\d\d"):
         score(nq)
+    with pytest.raises(InputError, match="another market than the model"):
+        score(nq.with_columns(contract=pl.lit("ABH4")))
     other = score(nq, instrument="NQ").summary
     assert (other.market, other.counts["days_resumed"]) == ("NQ", 0)
     assert score(futures_day(DAYS[0] + timedelta(21), 5400, 0)).summary.counts["days_resumed"] == 0
@@ -128,3 +131,24 @@ def test_the_models_own_days_stay_out_of_the_record_and_a_probability_is_its_cal
     assert 0 < len(decisions) == len(rows) < len(scored.table("decisions"))
     rebound = np.where(rows["prediction"] == "rebound", rows["probability"], 1 - rows["probability"])
     assert rebound == pytest.approx(decisions["probability"].to_numpy())
+
+
+def test_files_of_utc_days_each_scored_for_its_own_day_lose_no_opening(score, record):
+    ticks = pl.concat(futures_days(DAYS[:3]).values())
+    for day in DAYS[:3]:
+        score(ticks.filter(pl.col("time").dt.date().clip(DAYS[0]) == day), start=day, end=day)
+    score(ticks.filter(pl.col("time").dt.date() == DAYS[1]), start=DAYS[1], end=DAYS[1])
+    score(ticks, store="once")
+    assert_frame_equal(record(), record("once"))
+
+
+def test_a_correction_by_another_model_supersedes_the_first_models_rows(score, record, tmp_path):
+    ticks = write(tmp_path / "training.csv", *futures_days(weekdays(2), seed=3, trades=3000).values())
+    other = tapelab.run("extrema", ticks=ticks, instrument="ES", crossing=False, out=tmp_path / "b", **QUICK_EXTREMA)
+    first, second = futures_days(DAYS[:2]).values()
+    scored = score(first, futures_day(DAYS[1], first["price"][-1], seed=9)).summary
+    score(first, second, model=other.folder)
+    standing = record().select("day", "model").unique().sort("day", "model").rows()
+    both = sorted([scored.model, other.summary.model])
+    assert standing == [(DAYS[0], both[0]), (DAYS[0], both[1]), (DAYS[1], other.summary.model)]
+    assert set(record(every_row=True).filter(day=DAYS[1], model=scored.model)["status"]) == {"superseded"}

@@ -97,11 +97,15 @@ def by_day(*values, first=1):
         (Landmarks(prices=by_day(115, 116, 114)), "the price is 115 on 2024-01-01, against 100"),
         (Landmarks(prices=by_day(360, first=30)), "the price is 360 on 2024-01-30, against 100 on 2024-01-03"),
         (Landmarks(transactions=by_day(400, 650, 520)), "2024-01-01 has 400 transactions, not 500"),
+        (Landmarks(prices=by_day(20, first=4), product="CL"), None),
+        (Landmarks(symbols=["BAC", "IBM"]), None),
+        (Landmarks(symbols=["IBM"]), "it has stocks such as IBM, and none such as BAC"),
         (Landmarks(token="0xb"), "the token is 0xb, not 0xa"),
     ],
 )
 def test_landmarks_tell_another_market_from_another_source_of_the_same(other, conflict):
     ours = Landmarks(prices=by_day(100, 100, 100), transactions=by_day(500, 505, 520), token="0xa")
+    ours = ours.model_copy(update={"product": "CL", "symbols": ["BAC"]}).thinned()
     assert (ours.conflict(other) or "")[: len(conflict or "x")] == (conflict or "")
 
 

@@ -153,3 +153,17 @@ def test_an_entry_that_is_lost_with_its_receipt_is_missed_by_the_next(store_home
         path.unlink()
     with pytest.raises(InputError, match=first.name):
         opened().days()
+
+
+def test_models_of_different_stocks_both_count():
+    add(calls(0, "A"))
+    add(calls(0, "B"), model="m2")
+    add(calls(0, "B"), model="m3")
+    assert judge(opened().daily(), opened().history.standards).days["predictions"].to_list() == [12]
+
+
+def test_five_wrong_calls_break_no_promise_of_being_right_a_third_of_the_time():
+    scored = [calls(day, windows=1) for day in range(5)]
+    wrong = [(days, rows.with_columns(outcome=pl.lit("flat"))) for days, rows in scored]
+    add(*wrong, standard=STANDARD.model_copy(update={"promises": {"right": 0.38}}))
+    assert judge(opened().daily(), opened().history.standards).broken_promises == []

@@ -82,6 +82,8 @@ def withdraw(
     chosen = find_record(Store(store), study, market, simulated)
     days = chosen.withdraw(day, to or day, model)
     print(f"Days withdrawn from the record of {chosen.title}: {len(days):,}. Scoring a day again puts it back.")
+    if days and chosen.history.ever_kept and not model and (later := [one for one in chosen.days() if one > days[0]]):
+        print(f"The days from {later[0]} went on from these. Score that day again, which also mends the rest.")
 
 
 def _summary(one: Record) -> str:

@@ -86,7 +86,8 @@ def gather_scores(
 def _for_the_record(
     decided: pl.DataFrame, order: pl.DataFrame, strategy: Strategy, ended: bool
 ) -> DataFrame[TradedPredictions]:
-    """A trade belongs to the day of its decision, whenever it closes.
+    """A trade belongs to the day of its decision, whenever it closes. An open one counts at the last price, so that
+    none drops out of the record when another model takes over.
 
     As many orders at random approaches of the same day and side would earn, on average, that share of all of theirs.
     """
@@ -94,8 +95,8 @@ def _for_the_record(
     closed = (pl.col("exit") != "none") & ((pl.col("exit") != "end") | ended)
     return TradedPredictions.build(
         decided.hstack(order.drop(*set(order.columns) & set(decided.columns))).with_columns(
-            pl.when(sent & (pl.col("exit") != "none")).then(pl.col("direction", "entry_time", "entry_price")),
-            pl.when(sent & closed).then(pl.col("exit_time", "exit_price", "exit", "profit")),
+            pl.when(sent & (pl.col("exit") != "none")).then(pl.col("direction", "entry_time", "entry_price", "profit")),
+            pl.when(sent & closed).then(pl.col("exit_time", "exit_price", "exit")),
             series=pl.lit(""),
             as_of="time",
             subject=pl.format("{} {} at {}", "contract", kind, "price"),
@@ -103,6 +104,6 @@ def _for_the_record(
             probability=pl.when(take).then("probability").otherwise(1 - pl.col("probability")),
             outcome=pl.col("outcome").replace("live", None),
             baseline_no_trading=0,
-            baseline_random_approaches=(pl.col("profit") * closed * sent.mean().over("day", "kind")).round(6),
+            baseline_random_approaches=(pl.col("profit") * sent.mean().over("day", "kind")).round(6),
         )
     )

@@ -5,12 +5,14 @@ from collections.abc import Mapping
 from datetime import date
 from statistics import median
 from typing import Any
+from zlib import crc32
 
 from pydantic import BaseModel
 
 SAME_PRICE = 0.1  # the most that two sources' prices of one day differ, as a log ratio
 DAILY_MOVE = 0.15  # and what each day between them adds, in quadrature: several times a coin's usual move
 SAME_COUNT = 0.05
+SYMBOLS_KEPT = 100
 DAYS_KEPT = 12  # the latest, and as many first days of a month
 
 
@@ -18,6 +20,8 @@ class Landmarks(BaseModel):
     prices: dict[date, float] = {}
     transactions: dict[date, int] = {}
     token: str | None = None  # its address
+    product: str | None = None  # in the contracts' names; vendors differ, so only an equal one says anything
+    symbols: list[str] = []  # of the stocks that a model was trained on
 
     def thinned(self) -> "Landmarks":
         """Few enough to keep, and on days that a later run's will share."""
@@ -26,7 +30,11 @@ class Landmarks(BaseModel):
             days = sorted(by_day)
             return {day: by_day[day] for day in [day for day in days if day.day == 1][-DAYS_KEPT:] + days[-DAYS_KEPT:]}
 
-        return Landmarks(prices=thin(self.prices), transactions=thin(self.transactions), token=self.token)
+        # Picked by their checksums, so that two runs with many of the same stocks pick some of the same.
+        symbols = sorted(self.symbols, key=lambda symbol: crc32(symbol.encode()))[:SYMBOLS_KEPT]
+        return self.model_copy(
+            update={"prices": thin(self.prices), "transactions": thin(self.transactions), "symbols": symbols}
+        )
 
     def conflict(self, other: "Landmarks") -> str | None:
         """Why `other` is plainly of another market, as a clause; or None if it may be of this one."""
@@ -36,7 +44,9 @@ class Landmarks(BaseModel):
             _apart(self.transactions[day], other.transactions[day]) > SAME_COUNT
         ):
             return f"{day} has {other.transactions[day]:,} transactions, not {self.transactions[day]:,}"
-        if not (self.prices and other.prices):
+        if self.symbols and other.symbols and set(self.symbols).isdisjoint(other.symbols):
+            return f"it has stocks such as {other.symbols[0]}, and none such as {self.symbols[0]}"
+        if not (self.prices and other.prices) or (self.product and self.product == other.product):
             return None
         shared = _typical_day(self.prices, other.prices)
         pairs = [(shared, shared)] if shared else [(ours, theirs) for ours in self.prices for theirs in other.prices]

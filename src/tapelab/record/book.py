@@ -104,8 +104,11 @@ class Record:
         changed = _changed_days(rows, before) | (days - set(self.days(scoring.model)))
         emptied = units.join(rows, on=UNIT, how="anti").join(before, on=UNIT, how="semi")
         kept = {name: one for name, one in scoring.kept.items() if not one.is_same(history.kept.get(name))}
+        dropped = [name for name in scoring.dropped if name not in scoring.kept]
+        corrected = {history.kept[name].day for name in [*kept, *dropped] if name in history.kept} & days
         change = Change(
             event="scored",
+            superseded={day: [one for one in history.models_of(day) if one != scoring.model] for day in corrected},
             at=now,
             model=scoring.model,
             standards={}
@@ -115,7 +118,7 @@ class Record:
             outcomes=self._new_outcomes(scoring.outcomes),
             landmarks=scoring.landmarks,
             kept={name: one.model_copy(update={"files": {}}) for name, one in kept.items()},
-            dropped=[name for name in scoring.dropped if name not in scoring.kept],
+            dropped=dropped,
         )
         if changed or change.standards or change.outcomes or change.kept or change.dropped:
             by_day = rows.partition_by("day", as_dict=True)

@@ -15,16 +15,16 @@ LEAD = "lead_"  # starts the name of the column with the model's lead over a bas
 SUREST = 0.99  # as in the studies, log loss takes no forecast as surer
 OUTCOMES = ["up", "down", "flat", "rebound", "crossing"]
 COUNTS = ["predictions", "live", "settled", "right", "cases", *OUTCOMES]
-KEYS = {"day": pl.Date, "model": pl.String, "first": pl.Boolean, "basis": pl.String}
+KEYS = {"day": pl.Date, "model": pl.String, "place": pl.Int64, "basis": pl.String}
 _CODE = Path(__file__).read_bytes()
 
 
 def daily_sums(history: History, folder: str) -> pl.DataFrame:
-    """A row for each day and model whose scoring stands. `first` marks the model that scored the day first."""
+    """A row for each day and model whose scoring stands. A `repeat` covers series that an earlier model did."""
     store, path = history.store, f"cache/records/{digest_of(folder.encode() + _CODE)}"
     wanted = pl.DataFrame(
         [
-            (day, model, place == 0, _basis(history, day))
+            (day, model, place, _basis(history, day))
             for day in sorted(history.days)
             for place, model in enumerate(history.models_of(day))
         ],
@@ -33,20 +33,24 @@ def daily_sums(history: History, folder: str) -> pl.DataFrame:
     )
     sealed = store.unseal(path)
     daily = (
-        pl.read_parquet(sealed) if sealed else wanted.clear().with_columns(**dict.fromkeys(COUNTS, pl.lit(0, pl.Int64)))
+        pl.read_parquet(sealed)
+        if sealed
+        else wanted.clear().with_columns(repeat=False, **dict.fromkeys(COUNTS, pl.lit(0, pl.Int64)))
     )
     daily = daily.join(wanted, on=list(KEYS), how="semi")
     if len(stale := wanted.join(daily, on=list(KEYS), how="anti")):
-        sums = pl.concat(map(_sums, history.rows(stale["day"])), how="diagonal")
+        batches = (rows.join(stale.drop("basis"), on=["day", "model"]) for rows in history.rows(stale["day"]))
+        sums = pl.concat(map(_sums, batches), how="diagonal")
         # A day with no prediction has been scored all the same, and has earned nothing.
         fresh = stale.join(sums, on=["day", "model"], how="left").with_columns(pl.col(COUNTS).fill_null(0))
+        fresh = fresh.with_columns(pl.col("repeat").fill_null(pl.col("place") > 0))
         nothing = pl.col(f"^({LEAD}.*|profit|open)$")
         fresh = fresh.with_columns(pl.when(predictions=0).then(nothing.fill_null(0)).otherwise(nothing))
         daily = pl.concat([daily, fresh], how="diagonal")
         daily.write_parquet(buffer := io.BytesIO())
         with suppress(OSError):  # the overview may have the store read-only
             store.seal(path, buffer.getvalue())
-    return daily.drop("basis").sort("day", ~pl.col("first"), "model")
+    return daily.sort("day", "place").drop("basis", "place")
 
 
 def _basis(history: History, day: date) -> str:
@@ -72,7 +76,8 @@ def _sums(rows: pl.DataFrame) -> pl.DataFrame:
     for name, lead in leads.items():
         known = pl.col(name).is_not_null().all()  # the rows of version 0.1.0 have no baselines
         sums[LEAD + name.removeprefix(BASELINE)] = pl.when(known).then(lead.sum()).round(6)
-    return rows.filter(status="current").group_by("day", "model").agg(**sums)
+    current = rows.filter(status="current").with_columns(repeat=pl.col("place") > pl.min("place").over("day", "series"))
+    return current.group_by("day", "model").agg(pl.col("repeat").any(), **sums)
 
 
 def _log_loss(column: str) -> pl.Expr:

@@ -57,6 +57,7 @@ class Change(BaseModel):
     emptied: dict[date, list[str]] = {}  # the series that the model's scoring covers and has no rows for
     outcomes: dict[str, dict[date, str]] = {}  # by series, those that are new or have changed
     withdrawn: list[date] = []
+    superseded: dict[date, list[str]] = {}  # other models, whose input for the day this scoring has corrected
     kept: dict[str, KeptInput] = {}
     dropped: list[str] = []  # names of input that was kept before
     landmarks: Landmarks | None = None
@@ -67,6 +68,7 @@ class DayChange(NamedTuple):
     model: str | None
     rows: Ref | None  # None for a withdrawal
     emptied: list[str]
+    makes: str = "withdrawn"  # of the model's earlier rows, if it has none
 
 
 class History:
@@ -91,6 +93,8 @@ class History:
             self.outcomes[series] |= outcomes
         for day in change.withdrawn:
             self.days[day].append(DayChange(self.length, change.model, None, []))
+        for day, models in change.superseded.items():
+            self.days[day] += [DayChange(self.length, model, None, [], "superseded") for model in models]
         for name in change.dropped:
             self.kept.pop(name, None)
         self.kept |= change.kept
@@ -151,19 +155,12 @@ def _statuses(rows: pl.DataFrame, changes: list[tuple[date, DayChange]]) -> pl.D
     """For each unit and entry that has rows: what the next change to that unit made of them."""
     scored = rows.select(*UNIT, "entry").unique()
     emptied = [(day, change.model, series, change.number) for day, change in changes for series in change.emptied]
-    withdrawals = [(day, change.model, "", change.number) for day, change in changes if change.rows is None]
-    withdrawn = (
-        pl.DataFrame(withdrawals, scored.schema, orient="row")
-        .select("day", "entry", only="model")
+    ends = [(day, change.model, change.number, change.makes) for day, change in changes if change.rows is None]
+    ended = (
+        pl.DataFrame(ends, {"day": pl.Date, "only": pl.String, "entry": pl.Int64, "makes": pl.String}, orient="row")
         .join(scored.select(UNIT).unique(), on="day")
         .filter(pl.col("only").is_null() | (pl.col("only") == pl.col("model")))
     )
-    steps = pl.concat(
-        part.select(*UNIT, "entry", makes=pl.lit(status))
-        for part, status in (
-            (scored, "superseded"),
-            (pl.DataFrame(emptied, scored.schema, orient="row"), "superseded"),
-            (withdrawn, "withdrawn"),
-        )
-    )
+    covered = pl.concat([scored, pl.DataFrame(emptied, scored.schema, orient="row")])
+    steps = pl.concat([covered.with_columns(makes=pl.lit("superseded")), ended.select(*UNIT, "entry", "makes")])
     return steps.sort("entry").select(*UNIT, "entry", status=pl.col("makes").shift(-1).over(UNIT).fill_null("current"))

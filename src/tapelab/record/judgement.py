@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import polars as pl
+from scipy.stats import binomtest
 
 from tapelab.markets.currencies import money
 from tapelab.record.daily import LEAD
@@ -17,7 +18,7 @@ BLOCK_HORIZONS = 3
 
 @dataclass(frozen=True)
 class Judgement:
-    """Of the days that their models had not seen, each by the model that scored it first."""
+    """Of the days that their models had not seen, each series by the model that scored it first."""
 
     days: pl.DataFrame  # their sums
     currency: str | None  # None if the leads are in log loss
@@ -42,7 +43,11 @@ def judge(daily: pl.DataFrame, standards: Mapping[str, Standard], model: str | N
     seen_until = {name: standard.seen_until for name, standard in standards.items()}
     after_training = pl.col("day") > pl.col("model").replace_strict(seen_until, default=None, return_dtype=pl.Date)
     unseen = daily.filter(after_training.fill_null(pl.col("live") == pl.col("predictions")))
-    days = unseen.unique("day", keep="first", maintain_order=True)
+    counted = unseen.filter(~pl.col("repeat") | pl.col("day").is_first_distinct())
+    numbers = pl.exclude("day", "model", "repeat")
+    days = counted.group_by("day", maintain_order=True).agg(
+        pl.last("model"), pl.when(numbers.count() > 0).then(numbers.sum())
+    )
     model = model or (days["model"][-1] if len(days) else None)
     standard = standards.get(model or "") or next(reversed(list(standards.values())), None)
     currency = standard.currency if standard and "profit" in daily.columns else None
@@ -84,7 +89,14 @@ def _estimate(days: pl.DataFrame, measure: str, horizon: int) -> Estimate:
     """Days are resampled in blocks, which are several horizons long where outcomes overlap."""
     block = max(BLOCK_HORIZONS * horizon, int(len(days) ** (1 / 3))) if horizon > 1 else None
     if measure == RIGHT:
-        return estimate(days[RIGHT], days["settled"], block=block)
+        right = estimate(days[RIGHT], days["settled"], block=block)
+        if right.low is None or right.high is None:
+            return right
+        # A few days that all went one way would resample to an interval of no width.
+        exact = binomtest(int(days[RIGHT].sum()), int(days["settled"].sum())).proportion_ci()
+        return right.model_copy(
+            update={"low": max(min(right.low, exact.low), 0), "high": min(max(right.high, exact.high), 1)}
+        )
     days = days.drop_nulls(LEAD + measure)
     return estimate(days[LEAD + measure], None if "profit" in days.columns else days["cases"], block=block)
 

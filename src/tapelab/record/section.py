@@ -10,7 +10,10 @@ from tapelab.report.page import RECORD
 from tapelab.report.style import GREY, new_figure, styled
 
 ROWS_SHOWN = 30
-SIDES = {1: "A long position is open.", -1: "A short position is open."}
+SIDES = {
+    1: "A long position is open, and counts at the last price.",
+    -1: "A short position is open, and counts at the last price.",
+}
 
 
 def record_section(judged: Judgement, rows: pl.DataFrame) -> Section:
@@ -47,9 +50,7 @@ def describe(judged: Judgement) -> str:
             f"would have got {int(days[commonest].sum()) / int(settled):.1%}."
         )
     if judged.currency:
-        sentences.append(
-            f"Closed trades have made {money(float(days['profit'].sum()), judged.currency, 2)} after fees."
-        )
+        sentences.append(f"The trades have made {money(float(days['profit'].sum()), judged.currency, 2)} after fees.")
         position = int(days.filter(model=days["model"][-1])["open"].sum())
         sentences.append(SIDES.get(position, "No position is open."))
     return " ".join([*sentences, *[unjudged] * bool(judged.unjudged)])
