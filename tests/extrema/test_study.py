@@ -62,6 +62,10 @@ def test_the_planted_signal_is_found_and_every_output_agrees(trained):
     trades = table(params.out, "trades")
     assert set(trades["fills"]) == {"paper", "through", "queue"}
     assert set(trades["contract"]) == {"SIMH24"}
+    assert (
+        f"judged on the days from {trades['day'].min()} to {trades['day'].max()}"
+        in (params.out / "report.html").read_text()
+    )
     assert trades.filter(fills="queue")["profit"].sum() == pytest.approx(summary.metrics["net_profit"])
     statistics = table(params.out, "statistics").filter(fills="queue")
     assert statistics.filter(scope="all", statistic="Net profit [$]")["value"].item() == pytest.approx(

@@ -193,8 +193,8 @@ def _smallest_effect(outcomes: int) -> str:
     """A correlation r over n outcomes has a t statistic of about r √n, which passes four times in five from 2.8 on."""
     return (
         f"With {outcomes:,} separate outcomes in the test span, a signal must explain about "
-        f"{DETECTABLE_T**2 / outcomes:.1%} of the variance of the next return to pass the check of the return four "
-        "times in five."
+        f"{DETECTABLE_T**2 / outcomes:.1%} of the variance of the next return for an 80% chance of passing "
+        "the check of the return."
     )
 
 

@@ -61,8 +61,7 @@ def judge_study(
         findings=findings,
         remarks=[remark for remark, holds in remarks.items() if holds],
         smallest_effect=(
-            f"These test days would have shown a profit of about {terms.instrument.money(detectable)} a day four times "
-            "in five."
+            f"These test days had an 80% chance of showing a true profit of {terms.instrument.money(detectable)} a day."
             if detectable
             else "No profit of any size can be shown with fewer than five test days, or with no trades."
         ),

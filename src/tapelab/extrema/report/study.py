@@ -22,6 +22,7 @@ from tapelab.schemas.extrema import Levels, Placebos, Predictions, Profits, Shap
 from tapelab.schemas.table import DataFrame
 from tapelab.statistics.findings import Verdict
 
+SHARPE_DAYS = 20  # a yearly ratio from fewer says nothing
 TITLE = "Will price rebound from a recent extreme or cross it, and does trading that pay?"
 
 
@@ -64,6 +65,7 @@ def write_report(
     largest = counted.filter(rebound_size=terms.rebound_sizes[-1]).select(COUNTS).sum().row(0, named=True)
     left_out = pl.DataFrame({"reason": list(calendar.left_out), "trades": list(calendar.left_out.values())})
     left_out = left_out.filter(pl.col("trades") > 0)
+    test_days = daily_profit(daily, MODEL, terms.fills)["day"]
     return Report(
         title=TITLE,
         verdict=verdict,
@@ -73,7 +75,7 @@ def write_report(
         headline=_beside_the_paper(metrics, daily, terms) + [row for one in additions for row in one.headline],
         sections=sections + [section for one in additions for section in one.sections],
         left_out=[Table.of(left_out, "Trades that were read but are in no tick.")] if left_out.height else [],
-        test_days=(min(daily["day"]), max(daily["day"])) if daily.height else None,
+        test_days=(test_days[0], test_days[-1]) if len(test_days) else None,
         data_end=calendar.fronts[-1].days[-1],
     )
 
@@ -81,7 +83,10 @@ def write_report(
 def _beside_the_paper(metrics: Mapping[str, float | None], profits: pl.DataFrame, terms: Terms) -> list[Comparison]:
     money = terms.instrument.money
     rows = [
-        Comparison(measure="Test precision", paper="within 17.5% to 37.5%", here=cell(metrics["precision"], ".1%")),
+        Comparison(
+            measure="Rebounds among the test touches that the model took (precision)",
+            here=cell(metrics["precision"], ".1%"),
+        ),
         Comparison(measure="Rebounds among all test touches", here=cell(metrics["base_rate"], ".1%")),
     ]
     for fills, words in ((terms.fills, f"{terms.fills} fills (the verdict’s)"), ("paper", "the paper’s fills")):
@@ -90,11 +95,18 @@ def _beside_the_paper(metrics: Mapping[str, float | None], profits: pl.DataFrame
         measures = {
             "Trades": ("6,378", cell(trades if daily.height else None)),
             "Net profit": ("$91,999", money(total) if daily.height else MISSING),
-            "Sharpe ratio": ("6.32", cell(sharpe(daily["profit"]), ".2f")),
+            "Sharpe ratio": (
+                "6.32",
+                cell(sharpe(daily["profit"]), ".2f") if len(daily) >= SHARPE_DAYS else "too few days",
+            ),
         }
         rows += [
             Comparison(measure=f"{name}, {words}", paper=paper if fills == "paper" else MISSING, here=here)
             for name, (paper, here) in measures.items()
         ]
+    ours, papers = (daily_profit(profits, MODEL, fills)["profit"] for fills in (terms.fills, "paper"))
+    if len(ours):
+        overstated = money(float(papers.sum()) - float(ours.sum()))
+        rows.append(Comparison(measure="Profit that the paper’s fills add to the verdict’s", here=overstated))
     held = daily_profit(profits, HOLD, terms.fills)["profit"]
     return [*rows, Comparison(measure="Buy and hold", here=money(float(held.sum())) if len(held) else MISSING)]
