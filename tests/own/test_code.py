@@ -42,14 +42,12 @@ def unrelated():
 def written(folder, text=IDEA, offset=0):
     (folder / "beside.py").write_text(f"def offset():\n    return {offset}\n")
     (folder / "idea.py").write_text(text)
-    sys.modules.pop("beside", None)
     return f"{folder / 'idea.py'}:idea"
 
 
 @pytest.fixture(autouse=True)
 def _own_imports(monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
     yield
     for name in ("idea", "beside"):
         sys.modules.pop(name, None)
@@ -103,6 +101,57 @@ def test_closures_lambdas_on_one_line_and_a_file_edited_after_its_import_are_tol
     running = Code.of(written(tmp_path)).load()
     edited = Code.of(written(tmp_path, IDEA.replace("+ beside", "- beside")))
     assert Code.of(running).digest != edited.digest
+
+
+@pytest.mark.parametrize(
+    "holder",
+    [
+        "class H:\n    @classmethod\n    def w(cls): return 5",
+        "class H:\n    @functools.cached_property\n    def w(self): return 5",
+        "class H(enum.Enum):\n    W = 5",
+        "H = types.MappingProxyType({'w': 5})",
+        "H = {'w': 5}.values()",
+        "H = {'w': [5], 'db': sqlite3.connect(':memory:')}",
+        "H = types.SimpleNamespace(w={'w': 5}, lock=threading.Lock())\nH.me = H",
+        "@functools.singledispatch\ndef H(x): ...\n@H.register\ndef _(x: int): return 5\ndel _",
+        "def H(): ...\nH.w = 5",
+        "class D:\n    def __init__(self, f): self.w = 5; functools.update_wrapper(self, f)\nH = D(len)",
+        "H = pl.LazyFrame({'w': [5]})",
+        "H = pl.col('close') * 5",
+        "H = [np.full(3, 5), collections.defaultdict(list)]",
+    ],
+)
+def test_the_digest_sees_a_constant_wherever_it_is_kept(tmp_path, holder):
+    text = "import collections, enum, functools, sqlite3, threading, types, numpy as np, polars as pl\n"
+    text += f"{holder}\ndef idea(days):\n    return H"
+    first, again, other = (Code.of(written(tmp_path, one)).digest for one in (text, text, text.replace("5", "50")))
+    assert first == again != other
+
+
+@pytest.mark.parametrize("source", ["pl.scan_csv(PATH)", "sqlite3.connect(':memory:')"])
+def test_a_source_that_cannot_be_seen_into_is_never_taken_from_the_cache(tmp_path, source):
+    text = f"import sqlite3, polars as pl\nH = {source}\ndef idea(days):\n    return H"
+    codes = []
+    for rates in ("rate\n1", "rate\n1\n2\n3"):
+        (tmp_path / "rates.csv").write_text(rates)
+        codes.append(Code.of(written(tmp_path, text.replace("PATH", repr(str(tmp_path / "rates.csv"))))))
+    assert codes[0] != codes[1]
+    assert codes[0].stamp == codes[1].stamp
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "from beside import offset\ndef idea(): return offset()",
+        "def idea():\n    import beside\n    return beside.offset()",
+        "import beside\ndef idea(): return getattr(beside, 'off' + 'set')()",
+    ],
+)
+def test_a_file_runs_with_its_own_helpers_as_they_are_now(tmp_path, text):
+    (other := tmp_path / "other").mkdir()
+    codes = [Code.of(written(folder, text, offset)) for folder, offset in ((tmp_path, 1), (tmp_path, 2), (other, 3))]
+    assert [code.load()() for code in codes] == [1, 2, 3]
+    assert len({code.digest for code in codes}) == 3
 
 
 def test_a_data_file_that_the_function_names_is_in_the_cache_key_but_not_on_the_card(tmp_path):

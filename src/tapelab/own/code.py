@@ -1,11 +1,10 @@
 """A user's own code: finding it, handing it to steps, and knowing it again when a saved model needs it."""
 
-import hashlib
 import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import metadata, util
+from importlib import metadata
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any, Literal
@@ -14,11 +13,13 @@ from pydantic import BaseModel, ConfigDict
 
 from tapelab.errors import InputError
 from tapelab.imports import importing
+from tapelab.own import files
 from tapelab.progress import log
 
 ENTRY_POINTS = "tapelab.ideas"
 
 _opened: dict[tuple[str, str], Any] = {}  # by a `Code`'s digest and context
+_modules: dict[tuple[str, str], dict[str, ModuleType]] = {}  # beside its file, whose names another folder's may share
 
 
 class Stamp(BaseModel):
@@ -47,8 +48,12 @@ class Code(BaseModel):
         """From an option's value: `FILE.py:name`, an entry point's name, or the object itself. A file is run."""
         if option is None or isinstance(option, Code):
             return option
-        with importing():
-            from tapelab.own.fingerprint import fingerprint
+        with importing(), files.no_cached_bytecode():
+            return cls._open(option)
+
+    @classmethod
+    def _open(cls, option: Any) -> "Code":
+        from tapelab.own.fingerprint import fingerprint
 
         fields: dict[str, Any]
         if not isinstance(option, str):
@@ -63,11 +68,13 @@ class Code(BaseModel):
         modules += [target.__module__ or ""] if isinstance(target, FunctionType) else []
         code = cls(**fields, **fingerprint(target, {module.partition(".")[0] for module in modules})._asdict())
         _opened[code.digest, code.context] = target
+        _modules[code.digest, code.context] = files.modules_beside(Path(code.file).parent) if code.file else {}
         return code
 
     def load(self) -> Any:
         """The object itself. Another process finds it again by its file or entry point."""
         if (self.digest, self.context) in _opened:
+            sys.modules.update(_modules.get((self.digest, self.context), {}))
             return _opened[self.digest, self.context]
         if self.origin == "memory":
             raise InputError(f"a worker cannot see {self.name}; put it in a file, and name it as FILE.py:{self.name}")
@@ -135,35 +142,18 @@ def _require_installed(name: str) -> metadata.EntryPoint:
 
 def _from_entry_point(name: str) -> Any:
     point = _require_installed(name)
-    with importing(), _blaming(f"the entry point {name}"):
+    with _blaming(f"the entry point {name}"):
         return point.load()
 
 
 def _from_file(file: Path, name: str) -> Any:
-    """The file is run afresh, as a module of its own name, and may import those beside it."""
     if not file.is_file():
         raise InputError(f"{file}: no such file")
-    with importing(), _blaming(file.name):
-        module = ModuleType(_module_name(file))
-        module.__file__ = str(file)
-        module.__spec__ = util.spec_from_file_location(module.__name__, file)
-        sys.modules[module.__name__] = module
-        if str(file.parent) not in sys.path:
-            sys.path.append(str(file.parent))
-        # Python's own loader would trust its cached bytecode after an edit within the same second.
-        exec(compile(file.read_bytes(), file, "exec", dont_inherit=True), vars(module))
+    with _blaming(file.name):
+        module = files.run_afresh(file)
     if not hasattr(module, name):
         raise InputError(f"{file} defines no {name!r}")
     return getattr(module, name)
-
-
-def _module_name(file: Path) -> str:
-    """As `import` would name it, unless that would hide another module, as a file called signal.py would."""
-    if file.stem.isidentifier() and file.stem != "__main__":
-        other = util.find_spec(file.stem)
-        if other is None or Path(other.origin or "") == file:
-            return file.stem
-    return f"own_{hashlib.sha256(bytes(file)).hexdigest()[:8]}"
 
 
 @contextmanager

@@ -6,31 +6,33 @@ counts by name alone, so that a saved model outlives an upgrade.
 """
 
 import ast
+import copyreg
 import dis
 import hashlib
 import inspect
-import io
 import linecache
 import os
-import pickle
-import site
+import re
 import sys
-import sysconfig
-from collections.abc import Collection, Iterator
+import uuid
+from collections.abc import Collection, Iterable, Iterator, MappingView
 from contextlib import suppress
 from pathlib import Path, PurePath
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any, NamedTuple
 
 import polars as pl
 
-_INSTALLED = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
+from tapelab.own.files import is_library
+
 _LONGEST_PATH = 4096
 
 
 class Fingerprint(NamedTuple):
     digest: str
-    context: str  # a digest of what else its result may depend on: libraries' versions, and the files that it names
+    # A digest of what else its result may depend on: libraries' versions, and the files that it names. It is new every
+    # time if the code holds something that cannot be seen into, such as a connection, so that nothing stale is reused.
+    context: str
 
 
 def fingerprint(target: object, own_packages: Collection[str] = ()) -> Fingerprint:
@@ -40,71 +42,92 @@ def fingerprint(target: object, own_packages: Collection[str] = ()) -> Fingerpri
 
 
 class _Walk:
-    """pickle's traversal reaches every part of any object. Its bytes are only hashed, and never kept or loaded."""
+    """Every value is taken apart, down to text and numbers. One that cannot be hides nothing that lies beside it."""
 
     def __init__(self, own_packages: Collection[str]) -> None:
         self.own_packages = own_packages
         self.context: set[str] = set()
-        self.visited: dict[object, int] = {}  # functions and classes, which may refer to each other
+        self.visited: dict[object, int] = {}  # functions, classes and modules, which may refer to each other
+        self.within: set[int] = set()  # the values that are being taken apart, one of which may hold itself
 
-    def digest(self, value: object) -> str:
-        walk, buffer = self, io.BytesIO()
-
-        class Describer(pickle.Pickler):
-            def persistent_id(self, part: object) -> str | None:
-                return walk.describe(part)
-
-        describer = Describer(buffer, protocol=4)
-        describer.fast = True  # with no memo, equal values give equal bytes whether or not they are one object
-        try:
-            describer.dump(value)
-        except Exception:  # a connection, a lock or a cycle has no value to compare, so the parts around it must do
-            parts = getattr(value, "__dict__", {})
-            plain = {name: part for name, part in parts.items() if isinstance(part, str | int | float | FunctionType)}
-            return self._of_parts(type(value), *plain, *plain.values())
-        return hashlib.sha256(buffer.getvalue()).hexdigest()
-
-    def describe(self, value: Any) -> str | None:
-        """None leaves the value to pickle."""
+    def digest(self, value: Any) -> str:
         if isinstance(value, str | PurePath):
             self._note_file(value)
-        elif isinstance(value, set | frozenset):
-            return repr(sorted(map(self.digest, value)))
-        elif isinstance(value, pl.DataFrame | pl.Series):  # their pickles depend on how they lie in memory
-            return hashlib.sha256(pl.DataFrame(value).write_ndjson().encode()).hexdigest()
-        elif isinstance(value, ModuleType):
-            return "a module of the user's" if self._is_own(value.__name__) else value.__name__
-        elif isinstance(value, FunctionType | type):
-            return self._definition(value)
-        elif isinstance(value, property):
-            return self._of_parts(value.fget, value.fset)
-        elif callable(value) and inspect.getattr_static(value, "__wrapped__", None):  # such as a cache, or Numba's
-            return self.digest(value.__wrapped__)
-        return None
+        if value is None or type(value) in (bool, int, float, complex, str, bytes):
+            return hashlib.sha256(b"b" + value if isinstance(value, bytes) else ascii(value).encode()).hexdigest()
+        if id(value) in self.within:
+            return "itself"
+        self.within.add(id(value))
+        try:
+            return hashlib.sha256(" ".join(map(self.digest, self._parts(value))).encode()).hexdigest()
+        finally:
+            self.within.remove(id(value))
 
-    def _definition(self, value: FunctionType | type) -> str:
-        # A decorator's wrapper takes the name and module of what it wraps, but keeps its own globals.
-        module = value.__module__ if isinstance(value, type) else value.__globals__.get("__name__", "")
-        if not self._is_own(module):
-            wrapped = vars(value).get("__wrapped__") if isinstance(value, FunctionType) else None
-            return self._of_parts(module.partition(".")[0], value.__qualname__, wrapped)
+    def _parts(self, value: Any) -> Iterable[object]:
+        kind = type(value)
+        if isinstance(value, FunctionType | type | ModuleType):
+            return self._definition(value)
+        if kind in (list, tuple) or isinstance(value, MappingView):
+            return [kind.__name__, *value]
+        if kind in (dict, MappingProxyType):
+            return ["dict", *value, *value.values()]
+        if isinstance(value, set | frozenset):
+            return ["set", *sorted(map(self.digest, value))]
+        if isinstance(value, pl.DataFrame | pl.Series):  # their own state depends on how they lie in memory
+            return [pl.DataFrame(value).write_ndjson().encode()]
+        if isinstance(value, pl.LazyFrame):
+            return self._plan(value)
+        if isinstance(value, pl.Expr) and "python_udf" in str(value):
+            return self._unseen(str(value))
+        if isinstance(value, property):
+            return [value.fget, value.fset]
+        if kind.__module__ in ("_thread", "weakref", "_weakrefset"):  # locks and caches change no result
+            return [kind]
+        if inspect.getattr_static(value, "__wrapped__", None) and not self._is_own(kind.__module__):
+            return [kind, value.__wrapped__]  # such as a class method, a cached function, or Numba's
+        try:
+            reduced = copyreg.dispatch_table.get(kind, lambda one: one.__reduce_ex__(4))(value)
+        except Exception:  # whatever its class raises to say that it cannot be copied
+            return self._unseen(kind, getattr(value, "__dict__", None))
+        return [reduced] if isinstance(reduced, str) else [*reduced[:3], *(list(more or ()) for more in reduced[3:5])]
+
+    def _plan(self, frame: pl.LazyFrame) -> Iterable[object]:
+        """A query of files counts by its plan, so that they may grow, and one of data in memory by its result."""
+        plan = frame.explain(optimized=False)
+        return self._unseen(re.sub(r".*ESTIMATED ROWS.*", "", plan)) if " SCAN" in plan else [frame.collect()]
+
+    def _unseen(self, *parts: object) -> Iterable[object]:
+        self.context.add(uuid.uuid4().hex)
+        return parts
+
+    def _definition(self, value: FunctionType | type | ModuleType) -> Iterable[object]:
+        if isinstance(value, FunctionType):
+            # A decorator's wrapper takes the name and module of what it wraps, but keeps its own globals.
+            own, name = self._is_own(value.__globals__.get("__name__", "")), value.__code__.co_qualname
+            made_for_user = "<locals>" in value.__qualname__ or self._is_own(value.__module__ or "")
+        else:
+            name = value.__name__
+            own = made_for_user = self._is_own(name if isinstance(value, ModuleType) else value.__module__)
+        if not (own or made_for_user):
+            return [(getattr(value, "__module__", None) or "").partition(".")[0], getattr(value, "__qualname__", name)]
         if value in self.visited:
-            return f"definition {self.visited[value]}"
+            return ["definition", self.visited[value]]
         self.visited[value] = len(self.visited)
-        if isinstance(value, type):
-            members = {name: part for name, part in vars(value).items() if inspect.isroutine(part) or name[:2] != "__"}
+        if not isinstance(value, FunctionType):
+            members = {key: part for key, part in vars(value).items() if inspect.isroutine(part) or key[:2] != "__"}
             members.pop("_abc_impl", None)
-            return self._of_parts(value.__name__, *value.__bases__, *members, *members.values())
+            return [name, type(value), *value.__bases__, members] if isinstance(value, type) else [members]
+        held = [value.__defaults__, value.__kwdefaults__, vars(value)]
+        for cell in value.__closure__ or ():
+            with suppress(ValueError):  # it is still empty
+                held.append(cell.cell_contents)
+        if not own:
+            return [name, *held]
         for code in _nested(value.__code__):
             for constant in code.co_consts:
                 if isinstance(constant, str):
                     self._note_file(constant)
-        cells = []
-        for cell in value.__closure__ or ():
-            with suppress(ValueError):  # it is still empty
-                cells.append(cell.cell_contents)
-        text = _source(value.__code__) or _instructions(value.__code__)
-        return self._of_parts(text, value.__defaults__, value.__kwdefaults__, *cells, *self._named_by(value))
+        return [_source(value.__code__) or _instructions(value.__code__), *held, *self._named_by(value)]
 
     def _named_by(self, function: FunctionType) -> Iterator[object]:
         """The globals that it reads, and whatever it may take from the user's other modules."""
@@ -119,30 +142,28 @@ class _Walk:
                     level, names = steps[place - 2].argval, steps[place - 1].argval
                     with suppress(ImportError):
                         values.append(__import__(step.argval, function.__globals__, None, names, level))
+        if attributes & {"globals", "eval", "exec", "import_module"}:
+            self._unseen()
         opened = set()
         for value in values:  # which grows
-            yield value
-            if isinstance(value, ModuleType) and value not in opened and self._is_own(value.__name__):
+            own_module = isinstance(value, ModuleType) and self._is_own(value.__name__)
+            if not (own_module and "getattr" not in attributes and (taken := attributes & vars(value).keys())):
+                yield value
+            elif value not in opened:
                 opened.add(value)
-                values += [vars(value)[name] for name in sorted(attributes & vars(value).keys())]
+                values += [vars(value)[name] for name in sorted(taken)]
 
     def _is_own(self, module: str) -> bool:
         package = module.partition(".")[0]
-        if package == "__main__" or package in self.own_packages:
+        if package in self.own_packages or not is_library(module):
             return True
-        file = getattr(sys.modules.get(module), "__file__", None)
-        if package == "tapelab" or (file.startswith(_INSTALLED) if file else package in sys.stdlib_module_names):
-            self.context.add(f"{package} {getattr(sys.modules.get(package), '__version__', '')}")
-            return False
-        return True
+        self.context.add(f"{package} {getattr(sys.modules.get(package), '__version__', '')}")
+        return False
 
     def _note_file(self, name: str | PurePath) -> None:
         if len(str(name)) < _LONGEST_PATH and os.path.isfile(path := os.path.expanduser(name)):  # noqa: PTH111, PTH113
             status = Path(path).stat()
             self.context.add(f"{Path(path).absolute()} {status.st_size} {status.st_mtime_ns}")
-
-    def _of_parts(self, *parts: object) -> str:
-        return hashlib.sha256(" ".join(map(self.digest, parts)).encode()).hexdigest()
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:
