@@ -54,7 +54,7 @@ def stamps(cells: pl.Series, day_first: bool, comma: bool) -> Stamps:
     if cells.dtype == pl.Date:
         return Stamps(cells.dt.epoch("ns"), None)
     if cells.dtype == pl.String:
-        if len(cells) > 1 and cells[0] and cells.eq_missing(cells[0]).all():  # a column of dates is mostly of one
+        if len(cells) > 1 and not cells.has_nulls() and cells[0] and (cells == cells[0]).all():  # as a day's dates are
             one = _one_stamp(cells[0], day_first, comma)
             lead = one.offset.item() if isinstance(one.offset, pl.Series) else one.offset
             return Stamps(one.wall.new_from_index(0, len(cells)), lead, one.serial)

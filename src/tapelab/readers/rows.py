@@ -22,6 +22,7 @@ RAGGED = "wrong number of fields"
 WHOLE_FLOAT = re.compile(r"^([+-]?\d+)\.0$")  # as pandas writes a column of codes that has a gap
 FRACTIONS = {"milliseconds": 10**6, "nanoseconds": 1}  # columns with three more digits of the time, in nanoseconds
 TELLING = ("id", "amount", "sent", "item", "token")  # the roles that tell apart rows which are otherwise alike
+SLASHES = str.maketrans("/\\", "\u2215\u2216")  # to characters that look like them
 NAMES_UTC = re.compile(r"(?<![a-z])(utc|gmt)(?![a-z]| ?[+-] ?\d)", re.I)  # `Gmt time`, but not `Time (UTC+8)`
 
 
@@ -75,6 +76,10 @@ def tidy(cells: pl.Series, case: Callable[[str], str] = str.upper) -> pl.Series:
     """For a few values, which Python tidies in less time than Polars takes to start."""
     values = [case(normalize("NFKC", cell or "").strip(' \t"')) for cell in cells.cast(pl.String).to_list()]
     return pl.Series([WHOLE_FLOAT.sub(r"\1", value) for value in values], dtype=pl.String)
+
+
+def _without_separators(names: pl.Series) -> pl.Series:
+    return pl.Series([name and name.translate(SLASHES) for name in names.to_list()], dtype=pl.String)
 
 
 def _has_gaps(cells: pl.Series) -> bool:
@@ -215,7 +220,7 @@ class Rows:
             self.tally.matched = {asked[key] for key in keys.values() if key in asked}
             matching = [name for name, key in keys.items() if key in asked]
             self.leave_out(~symbols.is_in(matching).fill_null(False), "other symbol")
-        return for_distinct(symbols, lambda names: names.str.replace_many(["/", "\\"], ["\u2215", "\u2216"]))
+        return for_distinct(symbols, _without_separators)
 
     def note_series(self, names: pl.Series) -> None:
         self.tally.series = set(names.filter(self._kept).drop_nulls().unique().to_list()) - {""}

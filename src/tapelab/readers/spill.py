@@ -169,7 +169,7 @@ def _runs(rows: pl.DataFrame) -> list[Run] | None:
     if np.count_nonzero(changes) > rows.height / SHORTEST_PARTITION:
         return None
     starts = [0, *(np.flatnonzero(changes) + 1).tolist()]
-    names = [_name(key) for key in zip(*(key.gather(starts).to_list() for key in keys), strict=True)] or [WHOLE]
+    names = [_name(key) for key in zip(*(key[starts].to_list() for key in keys), strict=True)] or [WHOLE]
     if len(names) > max(len(set(names)), 1 + rows.height / SHORTEST_RUN):
         return None
     return list(zip(names, starts, [*starts[1:], rows.height], strict=True))
