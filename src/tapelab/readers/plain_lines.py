@@ -12,8 +12,9 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 from llvmlite import ir
-from numba.cpython.unsafe.numbers import trailing_zeros
-from numba.extending import intrinsic
+from numba import extending
+
+intrinsic: Any = extending.intrinsic  # its annotations count the typing context among the arguments
 
 NUMBER_ROLES = ("time", "nanoseconds", "sequence", "correction", "price", "size", "bid", "bid_size", "ask", "ask_size")
 CODE_ROLES = ("symbol", "suffix", "venue", "conditions", "cancel")
@@ -102,6 +103,16 @@ def _count_bits(_: Any, bits: Any) -> Any:
     return numba.int64(numba.uint64), lambda _, builder, __, arguments: builder.ctpop(arguments[0])
 
 
+@intrinsic
+def _trailing_zeros(_: Any, bits: Any) -> Any:
+    """64 for a word with no bit set."""
+
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: list[Any]) -> Any:
+        return builder.cttz(arguments[0], ir.IntType(1)(0))
+
+    return numba.uint64(numba.uint64), generate
+
+
 @numba.njit(cache=True, nogil=True)
 def _count_unquoted_lines(text: np.ndarray) -> int:
     """0 if there is any quotation mark."""
@@ -165,7 +176,7 @@ def _find_borders(tile: np.ndarray, size: int, separator: int, width: int, borde
         count = _count_bits(ends)
         for first in range(filled, filled + count, 8):  # eight at a time spares branches; the excess is overwritten
             for field in range(8):
-                borders[np.uint64(first + field)] = np.uint64(at + 1) + trailing_zeros(ends)
+                borders[np.uint64(first + field)] = np.uint64(at + 1) + _trailing_zeros(ends)
                 ends &= ends - np.uint64(1)
         filled, lines = filled + count, lines + _count_bits(line_ends)
     if filled != 1 + lines * width:
@@ -215,7 +226,7 @@ def _read_numbers(tile: np.ndarray, borders: np.ndarray, width: int, cells: np.n
             digits, word_scale = _last_bytes(tile, start + left, count, zeros) ^ zeros, np.uint64(10**8)
             others = _not_digits(digits)
             if others:
-                byte = trailing_zeros(others) >> np.uint64(3)
+                byte = _trailing_zeros(others) >> np.uint64(3)
                 at = start + left + byte - WORD
                 if places != NO_POINT or others & others - np.uint64(1) or tile[at] != POINT or end - start == 1:
                     return False

@@ -49,7 +49,7 @@ class Text:
         if self.codec == "utf-8" and b"\r" not in self.member.head:  # most blocks then need no decoding
             with self.member.open() as packed:
                 raw = packed if hasattr(packed, "peek") else io.BufferedReader(cast(Any, packed))
-                yield from map(_cleaned, _pieces(cast(IO[bytes], raw), skip, b'"' if quoted else None))
+                yield from map(_cleaned, _pieces(raw, skip, b'"' if quoted else None))
         else:
             with self.open() as stream:
                 yield from map(str.encode, _pieces(stream, skip, '"' if quoted else None))
