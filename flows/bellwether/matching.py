@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING, NamedTuple
 
 from tapelab.bellwether.params import Params, Score
-from tapelab.bellwether.quote_files import likely_stock_days
 from tapelab.bellwether.stock_market import StockMarket
 from tapelab.engine.arguments import load
 from tapelab.engine.graph import labelled
@@ -11,7 +10,6 @@ from tapelab.engine.run import Run
 from tapelab.flows.reading import Input, Listing, list_files
 from tapelab.readers.choice import Choice
 from tapelab.readers.combine import Account
-from tapelab.readers.summaries import Opening
 from tapelab.schemas.inputs import EquityQuotes, EquityTrades, Securities
 from tapelab.schemas.table import DataFrame
 from tapelab.tasks import bellwether as steps
@@ -34,8 +32,10 @@ class Eligible(NamedTuple):
         return steps.sample_day(self.trades[name], quotes, self.min_trades, name in self.etfs, self.market)
 
     def sample_file(self, quotes: Listing, label: str, lots: dict[str, int] | None, names: list[str]) -> "SampledFile":
-        trades, etfs = {name: self.trades[name] for name in names}, sorted(self.etfs.intersection(names))
-        return steps.sample_file(quotes.files[label], quotes.options, lots, trades, etfs, self.min_trades, self.market)
+        """`names` may be a promise."""
+        trades = {name: self.trades[name] for name in (names if isinstance(names, list) else load(names))}
+        file, etfs = quotes.files[label], sorted(self.etfs.intersection(trades))
+        return steps.sample_file(file, quotes.options, lots, names, trades, etfs, self.min_trades, self.market)
 
 
 class Matched(NamedTuple):
@@ -72,14 +72,14 @@ def match_quotes(run: Run, params: Params | Score, eligible: Eligible, master: D
         openings = {
             label: reading.find_opening(listing.files[label], listing.options, calendar) for label in listing.to_read
         }
-        likely = likely_stock_days({label: load(one, Opening) for label, one in openings.items()}, eligible.trades)
-        files = {label: eligible.sample_file(listing, label, lots, names) for label, names in likely.items()}
+        likely = reading.likely_stock_days(openings, list(eligible.trades))
+        files = {label: eligible.sample_file(listing, label, lots, likely[label]) for label in openings}
         plan = listing.plan({label: file.counts() for label, file in files.items()})
         needed, readings = plan.by_file(eligible.trades), {}
         for label, names in needed.items():
             if any(len(plan.sources[name]) > 1 for name in names):
                 readings[label] = listing.read(label, round_lots=lots, calendar=calendar, choice=Choice(names=names))
-            elif not set(names) <= set(likely[label]):
+            elif plan.passed_over.intersection(names):
                 files[label] = eligible.sample_file(listing, label, lots, names)
         quotes = listing.gather(readings, {label: file.counts() for label, file in files.items()})
     days = {

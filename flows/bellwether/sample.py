@@ -7,7 +7,6 @@ from tapelab.bellwether.params import Params, Score
 from tapelab.bellwether.stock_days import symbol_of
 from tapelab.bellwether.stock_market import StockMarket
 from tapelab.engine.arguments import load
-from tapelab.engine.graph import labelled
 from tapelab.engine.run import Run
 from tapelab.flows.bellwether.matching import Eligible, match_quotes, read_trades
 from tapelab.flows.reading import read
@@ -41,20 +40,19 @@ def draw_sample(run: Run, params: Params | Score, etfs: list[str], model: Scorin
     (trades, least), master = read_trades(run, params, market.calendar), read(run, Securities, params.master, params)
     market, securities = market.with_venues(trades.venues), master.parts.get("all")
     rows = trades.unstored | {name: part.height for name, part in trades.parts.items()}
-    with labelled("before quotes"):
-        kept = load(steps.choose_stock_days(rows, None, securities, etfs, least)).filter(outcome="kept")
+    chosen = steps.choose_stock_days(rows, securities, etfs, least)
+    kept = load(chosen).filter(outcome="kept")
     parts, funds = {name: trades.parts[name] for name in kept["stock_day"]}, set(kept.filter("etf")["stock_day"])
     days, quoted, quote_accounts = match_quotes(
         run, params, Eligible(parts, funds, params.min_trades, market), securities
     )
-    chosen = steps.choose_stock_days(rows, quoted, securities, etfs, least)
     tapes = {name: day.tape for name, day in days.items() if len(day.tape)}
     misfits = _misfits(tapes, model) if model else {}
     tallies = {name: day.tally for name, day in days.items()}
-    outcomes = steps.count_sample(chosen, tallies, list(misfits))
+    outcomes = steps.count_sample(chosen, tallies, quoted, misfits)
     checks = steps.check_sample(outcomes, tallies, market.calendar, misfits)
     load(checks)  # nothing is trained on a sample that is refused
-    tapes = {name: tape for name, tape in tapes.items() if name not in misfits}
+    tapes = {name: tape for name, tape in tapes.items() if not (model and load(misfits[name]))}
     if model is None:  # what a model may score is decided by its misfits
         run.recognise(Landmarks(symbols=sorted(set(map(symbol_of, tapes)))))
     return DrawnSample(
@@ -68,8 +66,7 @@ def draw_sample(run: Run, params: Params | Score, etfs: list[str], model: Scorin
     )
 
 
-def _misfits(tapes: dict[str, DataFrame[Tape]], model: ScoringModel) -> dict[str, str]:
-    """Why the model cannot score each stock-day that it cannot."""
+def _misfits(tapes: dict[str, DataFrame[Tape]], model: ScoringModel) -> dict[str, str | None]:
+    """Why the model cannot score each stock-day, or None where it can."""
     symbols = model.card.symbols()
-    tests = {name: steps.find_misfit(tape, model.network, symbol_of(name) in symbols) for name, tape in tapes.items()}
-    return {name: misfit for name, test in tests.items() if (misfit := load(test))}
+    return {name: steps.find_misfit(tape, model.network, symbol_of(name) in symbols) for name, tape in tapes.items()}

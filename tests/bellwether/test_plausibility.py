@@ -21,7 +21,7 @@ FIVE_HOURS = pl.duration(hours=5, time_unit="ns")
 def checked(world="bounce", trades=(), quotes=(), min_trades=1):
     ((name, day),) = simulate_in_memory(Simulation(world=world, symbols=1, years=1, days=1, windows=30))
     tallies = {name: sample_day(day.trades.with_columns(trades), day.quotes.with_columns(quotes), min_trades).tally}
-    chosen = choose_stock_days({name: day.trades.height}, [name], None, [])
+    chosen = choose_stock_days({name: day.trades.height}, None, [])
     return check_sample(count_sample(chosen, tallies), tallies)
 
 

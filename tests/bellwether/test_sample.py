@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tapelab.bellwether.matching import match_quotes
 from tapelab.bellwether.sample import sample_day
-from tapelab.bellwether.stock_days import choose_stock_days
+from tapelab.bellwether.stock_days import choose_stock_days, count_sample
 from tapelab.bellwether.traits import condition_flags, level_names, trait_levels
 from tapelab.readers.frames import read_frames
 from tapelab.schemas.bellwether import Tape
@@ -107,16 +107,18 @@ def test_the_master_file_and_the_quotes_choose_the_stock_days():
         [{"symbol": name, "kind": kind, "test": name == "ZTEST", "round_lot": 100} for name, kind in kinds.items()]
     )
     rows = {f"{symbol}/{date(2018, 1, 2)}": 5 for symbol in [*kinds, "NEW"]}
-    days = choose_stock_days(rows, [name for name in rows if "SILENT" not in name], master, [])
+    days = choose_stock_days(rows, master, [])
+    counted = count_sample(days, {}, quoted=[name for name in rows if name < "S"])
+    assert counted.filter(outcome="its stock-day has no quotes")["stock_day"].to_list() == ["SILENT/2018-01-02"]
     assert [row[1:3] for row in days.rows()] == [
         (False, "kept"),
         (True, "kept"),
         (False, "not in the master file"),
-        (False, "its stock-day has no quotes"),
+        (False, "kept"),
         (False, "neither a common stock nor an ETF"),
         (False, "a test symbol"),
     ]
-    unlisted = choose_stock_days(rows, None, None, ["fund"])
+    unlisted = choose_stock_days(rows, None, ["fund"])
     assert set(unlisted["outcome"]) == {"kept"}
     assert unlisted.filter("etf")["stock_day"].to_list() == ["FUND/2018-01-02"]
 

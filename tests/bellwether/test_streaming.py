@@ -7,13 +7,13 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from tapelab.bellwether.params import Params, Simulation
-from tapelab.bellwether.quote_files import likely_stock_days
 from tapelab.bellwether.sample import sample_day
 from tapelab.bellwether.simulate import simulate_in_memory
 from tapelab.engine.arguments import load
 from tapelab.engine.run import Run
 from tapelab.flows.bellwether.sample import draw_sample
 from tapelab.readers import text
+from tapelab.readers.quote_files import likely_stock_days
 from tapelab.readers.summaries import Opening
 
 MIN_TRADES, THIN = 500, "SIMB"

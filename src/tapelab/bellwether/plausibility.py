@@ -6,7 +6,7 @@ from dataclasses import astuple
 import numpy as np
 import polars as pl
 
-from tapelab.bellwether.stock_days import THIN_DAY, UNFAMILIAR, QuoteFaults, Tally
+from tapelab.bellwether.stock_days import NO_QUOTES, THIN_DAY, UNFAMILIAR, QuoteFaults, Tally
 from tapelab.errors import InputError
 from tapelab.markets.options import US_CALENDAR
 from tapelab.progress import log
@@ -50,8 +50,7 @@ CAUSES = {
     "not in the master file": "Give the master file of those days, or none",
     "a test symbol": "Check the master file's column of test flags, or choose the stocks with --symbols",
     "neither a common stock nor an ETF": "The master's security types must be A or common, and ETF",
-    "its stock-day has no quotes": "Give their quotes too, or keep to those that have some with --symbols, --start "
-    "and --end",
+    NO_QUOTES: "Give their quotes too, or keep to those that have some with --symbols, --start and --end",
     UNFAMILIAR: "The model cannot score that stock-day, since {misfit}. Train a model on such input with "
     "`tapelab run bellwether`",
 }
@@ -70,19 +69,19 @@ def check_sample(
     sample: DataFrame[Sample],
     tallies: Mapping[str, Tally],
     calendar: str = US_CALENDAR,
-    misfits: dict[str, str] | None = None,
+    misfits: dict[str, str | None] | None = None,
 ) -> DataFrame[InputChecks]:
     """Refuses a sample that has lost most of the trades, or whose quotes do not fit most of them.
 
     `misfits` says, of each stock-day that a saved model cannot score, why not.
     """
-    misfits = misfits or {}
+    reasons = {name: misfit for name, misfit in (misfits or {}).items() if misfit}
     lost = sample.filter(pl.col("outcome").is_in(list(CAUSES))).group_by("outcome").agg(pl.sum("trades"))
     total = int(sample["trades"].sum())
     if 2 * lost["trades"].sum() > total:
         reason, trades = lost.sort("trades", "outcome").row(-1)
         example = sample.filter(outcome=reason).sort("trades", "stock_day")["stock_day"][-1]
-        cause = CAUSES[reason].format(calendar=calendar, misfit=misfits.get(example))
+        cause = CAUSES[reason].format(calendar=calendar, misfit=reasons.get(example))
         raise InputError(
             f"The sample would leave out most of the {total:,} trades of --trades, {trades:,} of them for this reason: "
             f"{reason}, as in {example}. {cause}."
@@ -101,7 +100,7 @@ def check_sample(
     except InputError as error:
         raise InputError(f"--trades and --quotes: {error}") from None
     source = {"input": "trades and quotes", "file": ALL_FILES}
-    figures = [*audit.figures().values(), *_thin_days(sample), *_unfamiliar_days(sample, misfits)]
+    figures = [*audit.figures().values(), *_thin_days(sample), *_unfamiliar_days(sample, reasons)]
     return InputChecks.build([source | figure.model_dump() for figure in figures])
 
 

@@ -1,6 +1,6 @@
 """Stock-days, named `SYMBOL/YYYY-MM-DD`: which ones enter the sample, and passes over them in time order."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
 from itertools import groupby
@@ -13,6 +13,7 @@ from tapelab.schemas.inputs import Securities
 from tapelab.schemas.table import DataFrame
 
 THIN_DAY = "its stock-day has under"
+NO_QUOTES = "its stock-day has no quotes"
 UNFAMILIAR = "unlike the model's training data"
 
 
@@ -57,12 +58,11 @@ def by_day(stock_days: Iterable[str]) -> Iterator[list[str]]:
 
 def choose_stock_days(
     trades: dict[str, int],
-    quoted: list[str] | None,
     master: DataFrame[Securities] | None,
     etfs: list[str],
     min_trades: int = 0,
 ) -> DataFrame[StockDays]:
-    """`trades` counts each stock-day's rows. `quoted` names those that have quotes, if the study uses quotes."""
+    """`trades` counts each stock-day's rows."""
     names = in_time_order(trades)
     days = pl.DataFrame(
         {"stock_day": names, "symbol": map(symbol_of, names), "trades": map(trades.get, names)},
@@ -79,7 +79,6 @@ def choose_stock_days(
         "not in the master file": pl.col("kind").is_null(),
         "a test symbol": pl.col("test"),
         "neither a common stock nor an ETF": pl.col("kind") == "other",
-        "its stock-day has no quotes": pl.lit(False) if quoted is None else ~pl.col("stock_day").is_in(quoted),
         thin_day(min_trades): pl.col("trades") < min_trades,
         "kept": pl.lit(True),
     }
@@ -92,12 +91,21 @@ def _keys(symbols: pl.Series) -> pl.Series:
 
 
 def count_sample(
-    stock_days: DataFrame[StockDays], tallies: Mapping[str, Tally], misfits: Sequence[str] = ()
+    stock_days: DataFrame[StockDays],
+    tallies: Mapping[str, Tally],
+    quoted: list[str] | None = None,
+    misfits: dict[str, str | None] | None = None,
 ) -> DataFrame[Sample]:
-    """`misfits` names the stock-days that a saved model cannot score."""
+    """`quoted` names the stock-days that have quotes, if any were given. `misfits` says which a model cannot score."""
+    if quoted is not None:
+        eligible = (pl.col("outcome") == "kept") | pl.col("outcome").str.starts_with(THIN_DAY)
+        stock_days = StockDays.typed(_left_out(stock_days, eligible & ~pl.col("stock_day").is_in(quoted), NO_QUOTES))
     refused = Sample.build(stock_days.filter(pl.col("outcome") != "kept").with_columns(one_venue=False))
     rows = [(name, *counted, tally.one_venue) for name, tally in tallies.items() for counted in tally.outcomes.items()]
     sampled = pl.DataFrame(rows, refused.schema, orient="row")
-    unfamiliar = pl.col("stock_day").is_in(list(misfits)) & (pl.col("outcome") == "kept")
-    sampled = sampled.with_columns(outcome=pl.when(unfamiliar).then(pl.lit(UNFAMILIAR)).otherwise("outcome"))
-    return Sample.typed(pl.concat([refused, sampled]))
+    unfamiliar = pl.col("stock_day").is_in([name for name, misfit in (misfits or {}).items() if misfit])
+    return Sample.concat([refused, _left_out(sampled, unfamiliar & (pl.col("outcome") == "kept"), UNFAMILIAR)])
+
+
+def _left_out(outcomes: pl.DataFrame, applies: pl.Expr, reason: str) -> pl.DataFrame:
+    return outcomes.with_columns(outcome=pl.when(applies).then(pl.lit(reason)).otherwise("outcome"))

@@ -23,13 +23,14 @@ def sample_file(
     file: SourceFile,
     options: ReadOptions,
     round_lots: dict[str, int] | None,
+    stock_days: list[str],
     trades: Mapping[str, DataFrame[EquityTrades]],
     etfs: list[str],
     min_trades: int,
     market: StockMarket,
 ) -> SampledFile:
-    """`sample_day` of each stock-day of `trades` that this file of quotes has. `etfs` names those of ETFs."""
-    choice, funds = Choice(names=list(trades)), set(etfs)
+    """`sample_day` of each of these stock-days that this file of quotes has. `etfs` names those of ETFs."""
+    choice, funds = Choice(names=stock_days), set(etfs)
     quotes = read_file(file, "quotes", options, [], round_lots=round_lots, calendar=market.calendar, choice=choice)
     days = (
         (name, sample_day(trades[name], EquityQuotes.typed(rows), min_trades, name in funds, market))

@@ -6,7 +6,7 @@ earlier days' files in the cache. A wrong guess costs one more pass over the fil
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from operator import itemgetter
 
 from tapelab.readers.summaries import Opening
@@ -14,7 +14,7 @@ from tapelab.readers.summaries import Opening
 Starts = list[tuple[str, str]]  # where each of some files starts, with its label, in order
 
 
-def likely_stock_days(openings: Mapping[str, Opening | None], stock_days: Iterable[str]) -> dict[str, list[str]]:
+def likely_stock_days(openings: dict[str, Opening | None], stock_days: list[str]) -> Mapping[str, list[str]]:
     """For each file, by its label. A stock-day goes to at most two.
 
     One is the latest file that began by then with its symbol alone. The other is among the files that began on the
