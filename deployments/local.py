@@ -53,6 +53,7 @@ def serve(port: int) -> None:
         command = ["tapelab.deployments.write_locks", "server", "start", "--host", HOST, "--port", str(port)]
         parts = {"server": running.enter_context(_process(command, home / "server.log"))}
         # Prefect reads the environment as it is imported, which takes about as long as its server needs to start.
+        from tapelab.deployments import status
         from tapelab.deployments.interrupted import requeue
         from tapelab.deployments.register import POOLS, register
         from tapelab.engine.gpu_pool import missing_gpu
@@ -77,6 +78,11 @@ def serve(port: int) -> None:
             if answers(api):
                 requeue(since=stopping)
 
+        # Until the cpu worker has told the store of the deployments, the overview has no buttons.
+        while not any(worker.pool == "cpu" and worker.seen > started for worker in status.read(store)):
+            _require_alive(parts, home)
+            if time.monotonic() > deadline:
+                raise OSError(f"the cpu worker did not start within {START_SECONDS} s; see {home / 'cpu-worker.log'}")
         reports = running.enter_context(report_server(store, HOST, port + 1, *prefect_access()))
         threading.Thread(target=reports.serve_forever, daemon=True).start()
         running.callback(reports.shutdown)
