@@ -84,7 +84,7 @@ def render(home: Store, ui: str | None = None) -> str:
         undefined=StrictUndefined,
     )
     templates.filters["moment"] = lambda moment: f"{moment.astimezone(UTC):%a %Y-%m-%d %H:%M} UTC"
-    return templates.get_template("overview.html").render(
+    page = templates.get_template("overview.html").render(
         now=now,
         home=home.root,
         studies=STUDIES,
@@ -95,6 +95,7 @@ def render(home: Store, ui: str | None = None) -> str:
         notices=[worker.notice for worker in workers if worker.notice and now - worker.seen < status.SILENT_AFTER],
         links=_Links(ui and ui.rstrip("/"), desk.deployments if desk else []),
     )
+    return page.replace("−", "−\N{WORD JOINER}")  # or a line could end between a loss's sign and its amount
 
 
 @dataclass(frozen=True)

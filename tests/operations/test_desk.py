@@ -206,7 +206,7 @@ def test_a_week_of_two_markets_from_the_browser_alone(serve, browser, tmp_path):
     assert "pinned" in run_form(section("front"), "Pin")
     section("front").get_by_role("link", name="Roll back").click()
     assert "none to go back to" in serve.api.ended(browser.submit())["message"]
-    browser.edit_schedule("extrema/back-score", "30 16 1 1 *")
+    browser.edit_schedule("extrema/back-score", "30 16 1 * *")
     until(lambda: "UTC, for 20" in section("back").locator("dl").inner_text(), 180, every=3)
 
     section("back").get_by_role("link", name="2024-01-11 retrain").click()

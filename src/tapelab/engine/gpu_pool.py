@@ -104,7 +104,7 @@ def missing_gpu() -> str:
         return ""
     return (
         f"The gpu worker on {socket.gethostname()} finds no usable GPU, so networks train on its CPU, many times "
-        "slower. PyTorch needs an NVIDIA GPU and driver 580 or later; `nvidia-smi` shows both."
+        "slower. PyTorch needs an NVIDIA GPU and driver 580 or later; nvidia-smi shows both."
     )
 
 
