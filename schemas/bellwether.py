@@ -3,7 +3,7 @@
 import pandera.polars as pa
 import polars as pl
 
-from tapelab.schemas.table import MarketTime, Table
+from tapelab.schemas.table import MarketTime, OwnColumns, Table
 
 
 class StockDays(Table):
@@ -15,8 +15,11 @@ class StockDays(Table):
     trades: pl.Int64
 
 
-class Tape(Table):
-    """A stock-day's kept trades, each with the quotes from strictly before it. A quote of 0 is no quote."""
+class Tape(OwnColumns):
+    """A stock-day's kept trades, each with the quotes from strictly before it. A quote of 0 is no quote.
+
+    The tape that a network reads also has the user's own columns, if there are any.
+    """
 
     time: MarketTime
     elapsed: pl.Int64  # nanoseconds of trading since the open, which leave out a lunch break
@@ -61,8 +64,11 @@ class Sample(Table):
     one_venue: pl.Boolean  # all of the stock-day's quotes are one venue's own, so their best is no NBBO
 
 
-class Influence(Table):
-    """A span's scored trades, in time order. `symbol`, `time` and `trade_id` name a row of `tapelab.read("trades")`."""
+class Influence(OwnColumns):
+    """A span's scored trades, in time order, and then the values of any own features.
+
+    `symbol`, `time` and `trade_id` name a row of `tapelab.read("trades")`.
+    """
 
     symbol: pl.String
     time: MarketTime

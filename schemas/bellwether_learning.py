@@ -12,6 +12,7 @@ class Windows(Table):
     """A stock-day's complete windows, a row a trade: with n trades a window, window w is rows w·n to (w + 1)·n.
 
     An offset is asinh(basis points), which keeps the sign and tames stub quotes. It is 0 where there is no quote.
+    Any own columns of the tape follow these.
     """
 
     window: pl.Int32 = pa.Field(ge=0)
@@ -118,6 +119,12 @@ class Calls(Table):
     trees_probability: pl.Float32 = pa.Field(nullable=True)
 
 
+class Forecasts(Table):
+    """The probability of a rise after each of a span's windows."""
+
+    probability: pl.Float32 = pa.Field(ge=0, le=1)
+
+
 class Accuracy(Table):
     """Each predictor on each held-out split: pooled, by year and by symbol. `all` marks a pooled row."""
 
@@ -163,7 +170,7 @@ class Trials(Table):
     """The search's history. Trial 0 is the paper's network. A failed trial has no measurements."""
 
     number: pl.Int32 = pa.Field(ge=0, unique=True)
-    family: pl.String = pa.Field(isin=["grid", "flow", "sequence"])
+    family: pl.String = pa.Field(isin=["grid", "flow", "sequence", "own"])
     state: pl.String = pa.Field(isin=["complete", "pruned", "failed"])
     winner: pl.Boolean
     validation_accuracy: pl.Float64 = pa.Field(ge=0, le=1, nullable=True)
@@ -199,3 +206,13 @@ class Shuffles(Table):
     moved: pl.Boolean  # whether any shuffle changed the window
     probability: pl.Float32
     shuffled: Annotated[pl.List, pl.Float32()]
+
+
+class OwnLosses(Table):
+    """The summed log loss of the test windows that end in each five minutes, with and without a user's own features."""
+
+    end: MarketTime  # the start of those minutes
+    windows: pl.Int64
+    loss_with: pl.Float64  # the network's
+    loss_without: pl.Float64  # that of the mean forecast of the study's seeds
+    loss_trees: pl.Float64

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from tapelab.extrema.fills import set_crossing_terms, set_trading_terms, simulate_orders
     from tapelab.extrema.levels import find_levels, follow_crossings
     from tapelab.extrema.model import write_card
-    from tapelab.extrema.own_features import add_own_features, require_same_columns
+    from tapelab.extrema.own_features import add_own_features
     from tapelab.extrema.own_finding import compare_own_features, judge_own_features
     from tapelab.extrema.performance import pool_statistics
     from tapelab.extrema.pieces import cut_by_trading_day, cut_log
@@ -33,5 +33,6 @@ if TYPE_CHECKING:
     from tapelab.extrema.training import train_catboost
     from tapelab.extrema.verdict import gather_earnings, judge_study
     from tapelab.extrema.walk import gather_training_set, plan_splits
+    from tapelab.own.features import require_same_columns
 
 declare_steps(globals())

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from sklearn.metrics import roc_auc_score
 
+from benchmarks.calibration import bellwether_ideas
 from benchmarks.calibration.trial import Trial
 from tapelab.bellwether.accuracy import measure_accuracy
 from tapelab.bellwether.baselines import write_card
@@ -27,10 +28,13 @@ from tapelab.bellwether.worlds import WORLDS
 
 WINDOWS = 100  # in each day of the one symbol
 DAYS_FAINT, DAYS_OTHERWISE = 40, 30  # a signal that explains a seventh of the variance needs the more
+IDEAS = bellwether_ideas.IDEAS
 
 
 def trial(world: str, seed: int, folder: Path) -> Trial:
     """The measure is the AUC with which the position-free score finds informed trades among all of the test days'."""
+    if world in IDEAS:
+        return bellwether_ideas.trial(world, seed)
     faint = WORLDS[world].planted and world != Simulation().world
     days = DAYS_FAINT if faint else DAYS_OTHERWISE
     params = Params(trades=[str(folder)], out=folder)  # for its defaults

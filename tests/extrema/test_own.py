@@ -15,13 +15,14 @@ from tapelab.errors import InputError
 from tapelab.extrema.features import at_approaches, compute_features
 from tapelab.extrema.learners import balanced, fit_own
 from tapelab.extrema.levels import find_levels
-from tapelab.extrema.own_features import add_own_features, require_same_columns
+from tapelab.extrema.own_features import add_own_features
 from tapelab.extrema.own_finding import shifted_rows
 from tapelab.extrema.params import Params, Score, Simulation
 from tapelab.extrema.rules import FeatureRules, LevelRules
 from tapelab.extrema.simulate import random_walk, simulate
 from tapelab.flows import extrema as flow
 from tapelab.own.code import Code
+from tapelab.own.features import require_same_columns
 from tests.extrema.tapes import ticks
 
 QUICKEST = {"rebound_sizes": (7,), "shuffles": 1, "offsets": 1, "crossing": False}

@@ -9,6 +9,8 @@ from pydantic import BaseModel
 from tapelab.bellwether.attributes import Label
 from tapelab.bellwether.stock_market import US_STOCKS, StockMarket
 from tapelab.models import ModelCard
+from tapelab.own.code import Stamp
+from tapelab.own.features import OwnFeatures
 
 NETWORK_FILE, CARD_FILE = "network.safetensors", "card.json"
 
@@ -47,17 +49,24 @@ class Baselines(BaseModel):
 
 
 class BellwetherCard(ModelCard):
-    format: int = 2  # 1 had no `stock_market`, and was always of US stocks
+    format: int = 3  # 2 needed no code of the user's; 1 had no `stock_market`, and was always of US stocks
     window_size: int
     label: Label
     quotes: bool  # whether the network saw quotes
     etfs: list[str]  # of the study's sample; scoring falls back on them
     baselines: Baselines
     stock_market: StockMarket = US_STOCKS
+    own_features: OwnFeatures | None = None
+    own_network: Stamp | None = None  # only if the user's module won the search
 
     def symbols(self) -> set[str]:
         """Those that the model was trained on."""
         return {*self.baselines.by_symbol, *(self.baselines.trees.symbols if self.baselines.trees else [])}
+
+
+def note_own_code(card: BellwetherCard, features: OwnFeatures | None, network: Stamp | None) -> BellwetherCard:
+    """A step apart from `write_card`, so that a change in the user's code fits no baseline again."""
+    return card.model_copy(update={"own_features": features, "own_network": network})
 
 
 def read_card(saved: bytes) -> BellwetherCard:

@@ -12,6 +12,7 @@ from tapelab.bellwether.stock_market import US_VENUES, StockMarket
 from tapelab.errors import InputError
 from tapelab.markets.currencies import currency_of
 from tapelab.markets.options import US_CALENDAR, CalendarCode, MarketOptions
+from tapelab.own.options import FeaturesOption, NetworkOption
 from tapelab.params import Paths, RunParams, ScoreParams, Settings, SimulationParams
 
 US_MARKET = "us-equities"
@@ -77,7 +78,7 @@ class SampleOptions(Settings, MarketOptions):
         return trained_on
 
 
-class Params(LearningOptions, RunParams, SampleOptions):
+class Params(LearningOptions, RunParams, SampleOptions, FeaturesOption):
     window_sizes: list[int] = Field(
         list(WINDOW_SIZES),
         min_length=1,
@@ -110,7 +111,7 @@ class Params(LearningOptions, RunParams, SampleOptions):
         return _market_name(self.calendar or US_CALENDAR)
 
 
-class Score(ScoreParams, SampleOptions):
+class Score(ScoreParams, SampleOptions, FeaturesOption, NetworkOption):
     def default_market(self) -> str | None:
         return self.calendar and _market_name(self.calendar)
 

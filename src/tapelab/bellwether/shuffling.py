@@ -25,6 +25,7 @@ from tapelab.bellwether.sides import midpoints
 from tapelab.bellwether.spans import Span, draw_spans
 from tapelab.bellwether.traits import ODD_LOT, TRAITS, Trait, trait_levels
 from tapelab.bellwether.windows import cut_windows
+from tapelab.own.code import Code
 from tapelab.schemas.bellwether import Tape
 from tapelab.schemas.bellwether_learning import Shuffles, Spans
 from tapelab.schemas.table import DataFrame
@@ -41,10 +42,10 @@ MOVED_INPUTS: dict[Trait, tuple[str, ...]] = {
 
 
 def shuffle_traits(
-    tapes: Mapping[str, DataFrame[Tape]], spans: DataFrame[Spans], model: bytes, seed: int
+    tapes: Mapping[str, DataFrame[Tape]], spans: DataFrame[Spans], model: bytes, seed: int, network: Code | None = None
 ) -> DataFrame[Shuffles]:
     """`Shuffles` of the windows in `spans`, or of a random choice of the spans if they are many."""
-    scorer, rng = Scorer(model), np.random.default_rng(seed)
+    scorer, rng = Scorer(model, network=network), np.random.default_rng(seed)
     chosen = map(Span._make, draw_spans(spans, MOST_TRADES / scorer.card.window_size).iter_rows())
     parts = (part for span in chosen for part in _shuffle_span(tapes[span.stock_day], span, scorer, rng))
     return Shuffles.concat(parts)

@@ -1,6 +1,6 @@
 """The study's findings: whether the network knows more than the obvious, and which traits mark informed trades."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
@@ -8,6 +8,7 @@ from tapelab.bellwether.accuracy import BASELINES, Leads
 from tapelab.bellwether.impact.outcome import ImpactTest
 from tapelab.bellwether.intervals import FEWEST_DAYS
 from tapelab.bellwether.reliance import Reliance
+from tapelab.own.claim import OWN, own_claim
 from tapelab.schemas.bellwether import Sample
 from tapelab.schemas.table import DataFrame
 from tapelab.statistics.findings import Check, Claim, Finding, Verdict, decide, shortfall
@@ -36,7 +37,7 @@ def judge_study(leads: Leads, reliance: Mapping[str, Reliance], impact: Mapping[
     return Verdict(findings=findings, smallest_effect=smallest, remarks=remarks)
 
 
-def judge_untrained(sample: DataFrame[Sample], labelled: dict[str, int]) -> Verdict:
+def judge_untrained(sample: DataFrame[Sample], labelled: dict[str, int], own_columns: Sequence[str] = ()) -> Verdict:
     """The verdict when the input is too little to train a network on."""
     lacking = (
         f"The input gives {labelled['windows']:,} labelled windows, which leave none for training or none for "
@@ -46,7 +47,8 @@ def judge_untrained(sample: DataFrame[Sample], labelled: dict[str, int]) -> Verd
         commonest = sample.group_by("outcome").agg(pl.sum("trades")).sort("trades", "outcome")["outcome"][-1]
         lacking = f"No trade entered the sample. The commonest reason: {commonest}."
     traits = {trait: Claim(statement, shortfall="It needs a network.") for trait, statement in TRAIT_STATEMENTS.items()}
-    return Verdict(findings=decide({"forecast": Claim(FORECAST, main=True, shortfall=lacking)}) | decide(traits))
+    own = {OWN: own_claim(own_columns, [], shortfall="It needs a network.")} if own_columns else {}
+    return Verdict(findings=decide({"forecast": Claim(FORECAST, main=True, shortfall=lacking)} | traits | own))
 
 
 def influence_passed(verdict: Verdict) -> bool | None:

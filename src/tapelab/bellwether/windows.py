@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from tapelab.bellwether.attributes import CONDITIONS, Label
+from tapelab.schemas.bellwether import Tape
 from tapelab.schemas.bellwether_learning import Windows
 
 FIRST_YEAR = 2017  # of the paper's sample
@@ -36,8 +37,9 @@ class Cut(Mapping[str, pl.DataFrame]):
 
 def cut_windows(tape: pl.DataFrame, window_size: int, label: Label = "mean") -> pl.DataFrame:
     """A stock-day's complete windows. Only `up` depends on anything after a window's last trade."""
+    own = [tape[name].cast(pl.Float32) for name in Tape.own_names(tape)]
     if tape.height < window_size:
-        return pl.DataFrame(schema=_COLUMNS)
+        return pl.DataFrame(schema=_COLUMNS).hstack([column.clear() for column in own])
     grid = fold(columns_of(tape), window_size)
     rows = grid["price"].size
     window = np.arange(rows, dtype=np.int32) // window_size
@@ -45,7 +47,8 @@ def cut_windows(tape: pl.DataFrame, window_size: int, label: Label = "mean") -> 
     inputs = _inputs(grid) | {name: values[:rows] for name, values in clock(tape).items()}
     inputs |= {"venue": grid["venue"], "etf": grid["etf"].astype(np.float32), "window": window}
     inputs["year"] = np.full(rows, tape["time"][0].year - FIRST_YEAR, np.float32)
-    return pl.DataFrame({name: up[window] if name == "up" else inputs[name].ravel() for name in _COLUMNS})
+    windows = pl.DataFrame({name: up[window] if name == "up" else inputs[name].ravel() for name in _COLUMNS})
+    return windows.hstack([column.head(rows) for column in own])
 
 
 def columns_of(tape: pl.DataFrame) -> dict[str, np.ndarray]:

@@ -1,6 +1,6 @@
 """A user's own features: their function of a contract's ticks, read at each approach."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import polars as pl
@@ -56,11 +56,3 @@ def add_own_features(
             )
         added.append((column * rows["kind"]).alias(name))
     return WithOwn(Features.typed(features.hstack(added)), own.columns)
-
-
-def require_same_columns(by_contract: Mapping[str, list[str]]) -> list[str]:
-    """The function's columns, which a model that trains on one contract must find on the next."""
-    names = list(dict.fromkeys(name for columns in by_contract.values() for name in columns))
-    for contract, columns in by_contract.items():
-        require_columns(pl.DataFrame(schema=columns), names, contract)
-    return names

@@ -1,6 +1,6 @@
 """A user's function from a study's table to new columns, a row for each row."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import polars as pl
@@ -46,6 +46,14 @@ def require_columns(columns: pl.DataFrame, names: Sequence[str], where: str) -> 
     """`names` are those that the function gave for the study's first table, or that a saved model needs."""
     if missing := [name for name in names if name not in columns.columns]:
         raise InputError(f"--features gives no column {missing[0]!r} for {where}; it must always give the same columns")
+
+
+def require_same_columns(by_table: Mapping[str, list[str]]) -> list[str]:
+    """The function's columns, which a model that trains on one contract or stock-day must find on the next."""
+    names = list(dict.fromkeys(name for columns in by_table.values() for name in columns))
+    for where, columns in by_table.items():
+        require_columns(pl.DataFrame(schema=columns), names, where)
+    return names
 
 
 def _as_frame(returned: Any, name: str) -> pl.DataFrame:

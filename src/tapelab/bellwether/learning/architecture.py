@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Family = Literal["grid", "flow", "sequence"]
+Family = Literal["grid", "flow", "sequence", "own"]
 Initialiser = Literal["he_normal", "he_uniform", "glorot_uniform"]
 
 
@@ -14,13 +14,15 @@ class Architecture:
     kernels: tuple[int, ...]  # k × k cells of the grid, or k trades of the sequence
     units: tuple[int, ...]  # of each dense layer
     dropouts: tuple[float, ...]  # after each dense layer
-    initialiser: Initialiser
+    initialiser: Initialiser | Literal["own"]  # a user's module draws its own first weights
     learning_rate: float
     clip: float  # the largest norm of a step's gradient
     decay: float = 0.0  # the strength of the penalties on weights × √(training windows), so that it fades with data
     extra_inputs: bool = False  # whether it reads each trade's side and sale conditions beside the paper's attributes
 
     def describe(self) -> str:
+        if self.family == "own":
+            return "your own module"
         convolutions = (
             f"{filters}@{kernel}×{kernel}" if self.family == "grid" else f"{filters}@{kernel}"
             for filters, kernel in zip(self.filters, self.kernels, strict=True)
@@ -67,6 +69,18 @@ WEIGHTED_FLOW = Architecture(
     learning_rate=0.01,
     clip=1.0,
     decay=0.5,
+    extra_inputs=True,
+)
+OWN_MODULE = Architecture(
+    family="own",
+    filters=(),
+    kernels=(),
+    units=(),
+    dropouts=(),
+    initialiser="own",
+    learning_rate=0.003,
+    clip=1.0,
+    decay=0.1,
     extra_inputs=True,
 )
 PER_TRADE = Architecture(

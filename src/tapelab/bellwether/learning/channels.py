@@ -1,7 +1,7 @@
 """From compact windows (some numbers and a venue code a trade) to the standardised channels that a network reads."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
@@ -31,6 +31,12 @@ class Scaling:
     means: tuple[float, ...]
     deviations: tuple[float, ...]
     venues: tuple[int, ...]
+    own: tuple[str, ...] = ()  # the user's columns, whether or not they vary
+
+    @property
+    def columns(self) -> list[int]:
+        """Each input's place in compact windows."""
+        return [(*INPUTS, *self.own).index(name) for name in self.inputs]
 
     @property
     def channels(self) -> int:
@@ -39,23 +45,26 @@ class Scaling:
     def of_paper(self) -> "Scaling":
         """Without the inputs that the paper lacks, which are the last."""
         kept = sum(name in PAPER_INPUTS for name in self.inputs)
-        return replace(self, inputs=self.inputs[:kept], means=self.means[:kept], deviations=self.deviations[:kept])
+        return Scaling(self.inputs[:kept], self.means[:kept], self.deviations[:kept], self.venues)
 
 
-def fit_scaling(training: Iterable[Compact]) -> Scaling:
+def fit_scaling(training: Iterable[Compact], own: tuple[str, ...] = ()) -> Scaling:
     """Each input's mean and standard deviation, in one pass over the training windows.
 
     With x₀ the first trade's value and d = x − x₀, the mean is x₀ + mean(d) and the variance mean(d²) − mean(d)².
-    So a constant gives exactly 0.
+    So a constant gives exactly 0. Only the `own` columns can have missing values, which are left out.
     """
-    trades, origin = 0, None
-    sums = torch.zeros(2, len(INPUTS), dtype=torch.float64)
+    names, origin = (*INPUTS, *own), None
+    sums, trades = torch.zeros(2, len(names), dtype=torch.float64), torch.zeros(len(names), dtype=torch.int64)
     venues = torch.zeros(NO_VENUE, dtype=torch.int64)
     for part in training:
         by_input = part.values.permute(2, 0, 1).flatten(1)
-        origin = by_input[:, 0].double() if origin is None else origin
+        origin = by_input[:, 0].double().nan_to_num(0, 0, 0) if origin is None else origin
         for values in by_input.split(CACHED_TRADES, dim=1):
             centred = values.double() - origin.unsqueeze(1)
+            missing = ~centred[len(INPUTS) :].isfinite()
+            centred[len(INPUTS) :].masked_fill_(missing, 0)
+            trades[len(INPUTS) :] -= missing.sum(1)
             sums += torch.stack([centred.sum(1), centred.square_().sum(1)])
         venues += torch.bincount(part.venue.flatten(), minlength=NO_VENUE)
         trades += part.venue.numel()
@@ -67,10 +76,11 @@ def fit_scaling(training: Iterable[Compact]) -> Scaling:
         deviations[0] = 1
     varies = deviations > 0
     return Scaling(
-        inputs=tuple(name for name, kept in zip(INPUTS, varies, strict=True) if kept),
+        inputs=tuple(name for name, kept in zip(names, varies, strict=True) if kept),
         means=tuple((origin + shift)[varies].tolist()),
         deviations=tuple(deviations[varies].tolist()),
         venues=tuple(venues.nonzero().flatten().tolist()),
+        own=own,
     )
 
 
@@ -84,7 +94,8 @@ class Encoder:
     def __init__(self, scaling: Scaling, device: torch.device) -> None:
         # cuDNN convolves 64 channels faster than 40. A CPU multiplies bfloat16 in pairs.
         self.width = round_up(scaling.channels, 32 if device.type == "cuda" else 2)
-        self.columns = torch.tensor([INPUTS.index(name) for name in scaling.inputs], device=device)
+        self.columns = torch.tensor(scaling.columns, device=device)
+        self.may_be_missing = bool(scaling.own)
         self.means = torch.tensor(scaling.means, device=device)
         self.deviations = torch.tensor(scaling.deviations, device=device)
         channel = {code: number for number, code in enumerate(scaling.venues, len(scaling.inputs))}
@@ -94,9 +105,11 @@ class Encoder:
         self.dummies = (self.venue_channel.unsqueeze(1) == channels).float()
 
     def standardise(self, raw: Compact, dtype: torch.dtype) -> Compact:
-        """Windows × trades × the scaling's inputs: (x − mean) / deviation, clipped at ± LIMIT."""
+        """Windows × trades × the scaling's inputs: (x − mean) / deviation, clipped at ± LIMIT, and 0 if missing."""
         values = raw.values.permute(2, 0, 1)[self.columns].permute(1, 2, 0)  # a table's columns lie apart in memory
         values = values.sub_(self.means).div_(self.deviations).clamp_(-LIMIT, LIMIT)
+        if self.may_be_missing:
+            values.nan_to_num_(0)
         return Compact(values.to(dtype, memory_format=torch.contiguous_format, copy=True), raw.venue)
 
     def expand(self, standardised: Compact, dtype: torch.dtype) -> Tensor:

@@ -8,7 +8,7 @@ from pathlib import Path
 import safetensors.torch
 from torch import Tensor
 
-from tapelab.bellwether.learning.model_file import metadata_of
+from tapelab.bellwether.learning.model_file import metadata_of, separate_copies
 
 DIGEST_BYTES = 32
 Tensors = dict[str, Tensor]
@@ -29,9 +29,9 @@ class History:
 
 
 def write_checkpoint(path: Path, history: History, groups: dict[str, Tensors]) -> None:
-    flat = {f"{group}/{name}": one.cpu().contiguous() for group, some in groups.items() for name, one in some.items()}
+    flat = {f"{group}/{name}": one for group, some in groups.items() for name, one in some.items()}
     partial = path.with_suffix(".partial")
-    data = safetensors.torch.save(flat, {"history": json.dumps(asdict(history))})
+    data = safetensors.torch.save(separate_copies(flat), {"history": json.dumps(asdict(history))})
     partial.write_bytes(data + hashlib.sha256(data).digest())
     partial.replace(path)
 

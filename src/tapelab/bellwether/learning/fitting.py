@@ -14,7 +14,7 @@ from pydantic import TypeAdapter
 from tapelab.bellwether.learning import hardware
 from tapelab.bellwether.learning.architecture import Architecture, Fit
 from tapelab.bellwether.learning.channels import Compact, fit_scaling
-from tapelab.bellwether.learning.frames import compact, window_size_of
+from tapelab.bellwether.learning.frames import compact, own_inputs, window_size_of
 from tapelab.bellwether.learning.learner import Schedule
 from tapelab.bellwether.learning.model_file import dump_model, read_card
 from tapelab.bellwether.learning.settings import SearchSettings
@@ -22,6 +22,7 @@ from tapelab.bellwether.learning.shards import LabelledWindows, ShardedSample, w
 from tapelab.bellwether.learning.training import train_network
 from tapelab.bellwether.spans import draw_spans
 from tapelab.errors import CacheLostError, InputError
+from tapelab.own.code import Code
 from tapelab.progress import track
 
 
@@ -43,9 +44,9 @@ def train(
     return Fitted(trained.model, trained.fit)
 
 
-def untrain(model: bytes, seed: int) -> bytes:
+def untrain(model: bytes, seed: int, network: Code | None = None) -> bytes:
     """The same architecture and scaling with fresh weights, whose scores show what the shape alone produces."""
-    card = read_card(model)
+    card = read_card(model, network)
     with hardware.repeatable():
         return dump_model(card, card.build(seed))
 
@@ -79,7 +80,8 @@ def _write_sample(
     """Only as many windows as the schedule can use, so that a capped training takes no longer on a larger sample."""
     if missing := {"train", "validation"} - set(spans["split"]):
         raise InputError(f"a network cannot be trained with no {' and no '.join(sorted(missing))} window")
-    size = window_size_of(windows[spans["stock_day"][0]])
+    first_day = windows[spans["stock_day"][0]]
+    size, own = window_size_of(first_day), own_inputs(first_day)
     training, validation = spans.filter(split="train"), spans.filter(split="validation")
     if schedule.epoch_trades:
         training = draw_spans(training, schedule.max_epochs * schedule.epoch_trades / size)
@@ -91,10 +93,10 @@ def _write_sample(
             if (start := -passed % every) < count:
                 frame = windows[stock_day].slice(first * size, count * size)
                 up = torch.tensor(frame["up"].gather_every(size).to_list()).byte()
-                yield LabelledWindows(*(column[start::every] for column in (*compact(frame, size), up)))
+                yield LabelledWindows(*(column[start::every] for column in (*compact(frame, size, own), up)))
             passed += count
 
-    scaling = fit_scaling(Compact(part.values, part.venue) for part in parts(training, "scaling"))
+    scaling = fit_scaling((Compact(part.values, part.venue) for part in parts(training, "scaling")), own)
     budget = hardware.memory_budget(hardware.best_device(), schedule.memory_gb)
     return ShardedSample(
         size,

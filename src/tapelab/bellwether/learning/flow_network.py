@@ -5,7 +5,8 @@ With side sₜ, the window's mean side s̄ and a learned weight w of the trade's
 
     logit = Σₜ rₜ (sₜ − s̄) w(venueₜ, sizeₜ, conditionsₜ, gapₜ) + f(the window's totals),
 
-where rₜ is a learned mix of the spans of recency, and f is a linear term plus a dense layer.
+where rₜ is a learned mix of the spans of recency, and f is a linear term plus a dense layer. A user's own
+columns enter both as traits and as totals.
 """
 
 from collections.abc import Iterator
@@ -43,7 +44,7 @@ class FlowNetwork(PooledNetwork):
     def __init__(self, architecture: Architecture, window_size: int, scaling: Scaling) -> None:
         super().__init__()
         inputs = list(enumerate(scaling.inputs))
-        numbers = [channel for channel, name in inputs if name in (*CURVED, *CONDITIONS)]
+        numbers = [channel for channel, name in inputs if name in (*CURVED, *CONDITIONS, *scaling.own)]
         venues = list(range(len(inputs), scaling.channels))
         self.side = scaling.inputs.index("side") if "side" in scaling.inputs else None
         self.spans = recency_spans(window_size)

@@ -6,22 +6,23 @@ from concurrent.futures import ThreadPoolExecutor
 import torch
 from torch import Tensor
 
-from tapelab.bellwether.attributes import INPUTS
 from tapelab.bellwether.learning import hardware
 from tapelab.bellwether.learning.attribution import Attributed, Influence, attribute, attribute_with_pushes
 from tapelab.bellwether.learning.channels import NO_VENUE, Compact, Encoder
 from tapelab.bellwether.learning.model_file import load_model
 from tapelab.bellwether.learning.stems import stem_of
 from tapelab.errors import InputError
+from tapelab.own.code import Code
 
 
 class Scorer:
     """Takes unstandardised windows from the host, any number of them, and returns float32 results to it."""
 
-    def __init__(self, model: bytes, device: torch.device | None = None) -> None:
+    def __init__(self, model: bytes, device: torch.device | None = None, network: Code | None = None) -> None:
+        """`network` is the user's code, which a model of the family `own` needs."""
         self.device = device or hardware.best_device()
         with hardware.repeatable():
-            self.card, self.network = load_model(model)
+            self.card, self.network = load_model(model, network)
         self.encoder = Encoder(self.card.scaling, self.device)
         self.stem = stem_of(self.network.requires_grad_(False).to(self.device), self.encoder)
 
@@ -69,7 +70,7 @@ class Scorer:
     def _batches(self, windows: Compact) -> Iterator[tuple[slice, Compact]]:
         size = hardware.windows_at_once(self.device, self.card.window_size, self.card.architecture.family)
         slices = [slice(start, start + size) for start in range(0, len(windows.venue), size)]
-        read = 1 + INPUTS.index(self.card.scaling.inputs[-1])  # later inputs need not travel to the device
+        read = 1 + self.card.scaling.columns[-1]  # later inputs need not travel to the device
         batches = (Compact(windows.values[rows, :, :read], windows.venue[rows]) for rows in slices)
         return zip(slices, _uploaded(batches, self.device) if self.device.type == "cuda" else batches, strict=True)
 

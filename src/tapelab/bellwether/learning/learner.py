@@ -18,6 +18,7 @@ from tapelab.bellwether.learning.model_file import NetworkCard
 from tapelab.bellwether.learning.settings import SearchSettings
 from tapelab.bellwether.learning.shards import ShardedSample, ShardLoader
 from tapelab.bellwether.learning.training_step import TrainingStep
+from tapelab.own.code import Code
 from tapelab.progress import track
 
 STEPS_PER_CALL = 32  # Lightning spends longer on a call than a GPU on a step
@@ -36,10 +37,13 @@ class Schedule:
     batch_size: int | None = None
     gpu: int = 0  # which of the machine's, if it has any
     prune: Callable[[int, float], bool] | None = None  # (epoch, validation loss): whether to give up
+    network: Code | None = None  # the user's module, for the family `own`
 
     @classmethod
     def of(cls, settings: SearchSettings) -> "Schedule":
-        return cls(settings.max_epochs, settings.patience, settings.memory_gb, settings.epoch_trades)
+        return cls(
+            settings.max_epochs, settings.patience, settings.memory_gb, settings.epoch_trades, network=settings.network
+        )
 
     def measured_one_in(self, windows: int, window_size: int) -> int:
         """The k for which every k-th of so many windows holds at most half of `epoch_trades`."""
@@ -81,7 +85,7 @@ class Learner(lightning.LightningModule):
         if state:
             self.step.restore(state)
         long = self.epoch_windows * self.schedule.max_epochs >= WINDOWS_TO_COMPILE
-        if long and device.type == "cuda" and shutil.which("gcc"):  # Triton builds its launcher with gcc
+        if long and self.step.replayed and shutil.which("gcc"):  # Triton builds its launcher with gcc
             self.step.compile()
 
     def teardown(self, stage: str) -> None:
@@ -105,7 +109,7 @@ class Learner(lightning.LightningModule):
         history.accuracies.append(accuracy)
         if history.best == epoch:
             weights = self.step.smoothed.state_dict()
-            self.best_weights = {name: functional.hardshrink(tensor, NEGLIGIBLE) for name, tensor in weights.items()}
+            self.best_weights = {name: _without_negligible(tensor) for name, tensor in weights.items()}
         # In float32 a slightly better epoch would tie with the best, and the training would stop sooner.
         self.log("validation_loss", torch.tensor(loss, dtype=torch.float64, device=self.device), batch_size=1)
 
@@ -135,6 +139,11 @@ class Learner(lightning.LightningModule):
             sums += torch.stack([loss, ((logits > 0) == up).sum(), torch.ones_like(up).sum()])
         loss_sum, hits, windows = sums.tolist()
         return loss_sum / windows, hits / windows, int(windows)
+
+
+def _without_negligible(weights: Tensor) -> Tensor:
+    """A copy. A user's module may also hold whole numbers, such as a batch norm's count of batches."""
+    return functional.hardshrink(weights, NEGLIGIBLE) if weights.is_floating_point() else weights.clone()
 
 
 class Epochs:

@@ -51,7 +51,7 @@ def search(
             try:
                 with storage.in_use():
                     _run_workers(job)
-                    result = _result(storage, settings.families)
+                    result = _result(storage, settings)
             except NoUsableTrialError:
                 storage.delete_if_unused(job.study_name)  # so that a rerun, on a freer GPU perhaps, starts afresh
                 raise
@@ -72,21 +72,21 @@ def _run_workers(job: SearchJob) -> None:
         list(pool.map(run_worker, [job] * job.workers, [worker % gpus for worker in range(job.workers)]))
 
 
-def _result(storage: TrialStorage, families: tuple[Family, ...]) -> SearchResult:
+def _result(storage: TrialStorage, settings: SearchSettings) -> SearchResult:
     def model_of(trial: FrozenTrial) -> bytes:
         with storage.artifacts.open_reader(trial.user_attrs["model"]) as file:
             return file.read()
 
     trials = latest_attempts(optuna.load_study(study_name=storage.study_name, storage=storage.trials))
-    winner = _winner(trials, families)
+    winner = _winner(trials, settings.families)
     model, paper_model = model_of(winner), model_of(trials[0])
-    card = read_card(model)
+    card = read_card(model, settings.network)
     return SearchResult(
         model=model,
         paper_model=paper_model,
         architecture=card.architecture,
         fit=Fit(**winner.user_attrs["fit"]),
-        trials=_history(trials, winner, families),
+        trials=_history(trials, winner, settings.families),
         layers=_layers({"winner": card, "paper": read_card(paper_model)}),
     )
 

@@ -16,9 +16,10 @@ RANGES = {
     "grid": {"convolutions": (1, 4), "filters": (16, 128), "kernel": (2, 5), "dense": (1, 3), "units": (32, 576)},
     "flow": {"convolutions": (0, 0), "dense": (1, 1), "units": (8, 64)},
     "sequence": {"convolutions": (1, 1), "filters": (8, 48), "kernel": (1, 3), "dense": (1, 1), "units": (16, 128)},
+    "own": {"convolutions": (0, 0), "dense": (0, 0)},
 }
-LEARNING_RATES = {"grid": (3e-4, 5e-3), "flow": (3e-3, 2e-2), "sequence": (5e-3, 2e-2)}
-DECAYS = {"flow": (0.3, 1.2), "sequence": (0.25, 0.6)}
+LEARNING_RATES = {"grid": (3e-4, 5e-3), "flow": (3e-3, 2e-2), "sequence": (5e-3, 2e-2), "own": (3e-4, 2e-2)}
+DECAYS = {"flow": (0.3, 1.2), "sequence": (0.25, 0.6), "own": (0.001, 1.0)}
 
 
 def derived_seed(*parts: object) -> int:
@@ -64,6 +65,9 @@ def suggest(trial: BaseTrial, families: tuple[Family, ...]) -> Architecture:
         key = f"{family}.{name}" if layer is None else f"{family}.{name}.{layer}"
         return trial.suggest_int(key, *RANGES[family][name])
 
+    def initialiser() -> Initialiser:
+        return cast(Initialiser, trial.suggest_categorical(f"{family}.initialiser", get_args(Initialiser)))
+
     convolutions, dense = range(integer("convolutions")), range(integer("dense"))
     return Architecture(
         family=cast(Family, family),
@@ -71,7 +75,7 @@ def suggest(trial: BaseTrial, families: tuple[Family, ...]) -> Architecture:
         kernels=tuple(integer("kernel", layer) for layer in convolutions),
         units=tuple(integer("units", layer) for layer in dense),
         dropouts=tuple(trial.suggest_float(f"{family}.dropout.{layer}", 0, 0.5) for layer in dense),
-        initialiser=cast(Initialiser, trial.suggest_categorical(f"{family}.initialiser", get_args(Initialiser))),
+        initialiser="own" if family == "own" else initialiser(),
         learning_rate=trial.suggest_float(f"{family}.learning_rate", *LEARNING_RATES[family], log=True),
         clip=trial.suggest_float(f"{family}.clip", 0.3, 3, log=True),
         decay=trial.suggest_float(f"{family}.decay", *DECAYS[family], log=True) if family in DECAYS else 0.0,

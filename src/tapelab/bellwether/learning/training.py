@@ -34,7 +34,8 @@ def train_network(
     """Train, or go on from the checkpoint in `folder`, and keep the weights with the lowest validation loss."""
     folder.mkdir(parents=True, exist_ok=True)
     scaling = sample.scaling if architecture.extra_inputs else sample.scaling.of_paper()
-    card, path = NetworkCard(architecture, sample.window_size, scaling), folder / "checkpoint.safetensors"
+    card = NetworkCard(architecture, sample.window_size, scaling, schedule.network)
+    path = folder / "checkpoint.safetensors"
     with hardware.repeatable(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="lightning")
         history = read_checkpoint(path)[0]

@@ -39,9 +39,12 @@ class TrainingStep:
         self.decay = card.architecture.decay / train_windows**0.5
         groups = [
             {"params": [weight for weight in self.weights if weight.ndim > 1], "weight_decay": self.decay},
-            {"params": [bias for bias in self.weights if bias.ndim == 1]},
+            {"params": [bias for bias in self.weights if bias.ndim <= 1]},
         ]
         self.adam = torch.optim.Adam(groups, card.architecture.learning_rate, fused=True, capturable=windows.up.is_cuda)
+        # A graph would repeat whichever branches a user's module took while it was captured.
+        self.replayed = self.device.type == "cuda" and card.architecture.family != "own"
+        self.copies_buffers = card.architecture.family == "own"  # which may learn too, as a batch norm's do
         self.batch_loss = self._batch_loss
         self.steps = 0
         self.graph: torch.cuda.CUDAGraph | None = None
@@ -58,7 +61,7 @@ class TrainingStep:
     def restore(self, state: dict[str, Tensors]) -> None:
         self.network.load_state_dict(state["network"])
         self.smoothed.load_state_dict(state["smoothed"])
-        moments = {index: state[f"adam-{index}"] for index in range(len(self.weights))}
+        moments = {int(name.removeprefix("adam-")): state[name] for name in state if name.startswith("adam-")}
         self.adam.load_state_dict(self.adam.state_dict() | {"state": moments})
 
     def logits(self, network: Network, batch: LabelledWindows) -> Tensor:
@@ -68,11 +71,14 @@ class TrainingStep:
     def run(self, batches: Tensor) -> None:
         """Take a step for each row of `batches` (steps × batch size), which holds indices into `windows`."""
         for rows in batches:
-            if self.device.type == "cuda":
+            if self.replayed:
                 self._step_on_gpu(rows)
             else:
                 self._step(rows)
             self.steps += 1
+        if self.copies_buffers:
+            for smoothed, trained in zip(self.smoothed.buffers(), self.network.buffers(), strict=True):
+                smoothed.copy_(trained)
 
     def _batch_loss(self, rows: Tensor) -> Tensor:
         batch = LabelledWindows(*(column.index_select(0, rows) for column in self.windows))
