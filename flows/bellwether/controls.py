@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from tapelab.bellwether.params import Params
 from tapelab.engine.arguments import load
-from tapelab.engine.graph import labelled
 from tapelab.flows.bellwether.influence import Scored
 from tapelab.flows.bellwether.networks import Network
 from tapelab.flows.bellwether.sample import DrawnSample
@@ -34,7 +33,8 @@ def judge(
 ) -> tuple[Verdict, DataFrame[TraitImpact]]:
     """The network against its baselines, and each trait's two keys, on the `spans` that follow all training."""
     tapes = {name: sample.tapes[name] for name in load(spans)["stock_day"]}
-    reliance = steps.measure_reliance(gpu.shuffle_traits(tapes, spans, network.winner.model, params.seed), params.seed)
+    shuffles = gpu.shuffle_traits(tapes, spans, network.winner.model, params.seed, network.code(params))
+    reliance = steps.measure_reliance(shuffles, params.seed)
     impact = steps.compare_impact(tapes, spans, network.window_size, sample.market.venues)
     return steps.judge_study(leads, reliance, impact.tests), impact.levels
 
@@ -62,13 +62,13 @@ def diagnose(
     params: Params, sample: DrawnSample, network: Network, scored: Scored, coefficients: DataFrame[Coefficients]
 ) -> tuple["ComparedNetworks", "Estimate"]:
     """How far the scores belong to one network: other seeds, no training, and the deletion test."""
-    model, seed, score = network.winner.model, params.seed, params.influence_score
-    with labelled("other seeds"):
-        seeds = range(seed + 1, seed + params.seed_count(params.preset))
-        others = [network.training.train(params, network.winner.architecture, other).model for other in seeds]
-    others, influence = [*others, gpu.untrain(model, seed)], scored.influence_in(params.influence_split)
+    model, code, seed, score = network.winner.model, network.code(params), params.seed, params.influence_score
+    others = [*network.other_seeds(params), gpu.untrain(model, seed, code)]
+    influence = scored.influence_in(params.influence_split)
     rescored = {
-        name: gpu.score_for_controls(sample.tapes[span.stock_day], span, influence[name], model, others, score, seed)
+        name: gpu.score_for_controls(
+            sample.tapes[span.stock_day], span, influence[name], model, others, score, seed, code
+        )
         for name, span in scored.spans_in(params.influence_split).items()
     }
     other_scores = {name: span.other_scores for name, span in rescored.items()}

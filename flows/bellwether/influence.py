@@ -9,6 +9,7 @@ from tapelab.bellwether.params import Params, Score
 from tapelab.bellwether.spans import Span, spans_in
 from tapelab.engine.run import Tables
 from tapelab.flows.bellwether.sample import DrawnSample
+from tapelab.own.code import Code
 from tapelab.report.model import Section
 from tapelab.schemas.bellwether import Coefficients, Influence, InfluenceSummary, Positions, Robustness
 from tapelab.schemas.bellwether_learning import Calls
@@ -51,9 +52,12 @@ def score(
     card: BellwetherCard,
     model: bytes,
     paper_model: bytes | None = None,
+    network: Code | None = None,
 ) -> Scored:
     by_span = {
-        name: gpu.score_trades(sample.tapes[span.stock_day], span, card, model, params.influence_score, paper_model)
+        name: gpu.score_trades(
+            sample.tapes[span.stock_day], span, card, model, params.influence_score, paper_model, network
+        )
         for name, span in spans_in(spans, "all").items()
     }
     return Scored(spans, by_span, window_size, sample.market.currency)

@@ -9,6 +9,8 @@ from tapelab.bellwether.spans import Splits
 from tapelab.engine.arguments import WORKSPACE, load
 from tapelab.engine.graph import labelled
 from tapelab.flows.bellwether.sample import DrawnSample
+from tapelab.own.code import Code
+from tapelab.own.features import OwnFeatures
 from tapelab.schemas.bellwether import Tape
 from tapelab.schemas.bellwether_learning import Labels, Spans, WindowSizes
 from tapelab.schemas.table import DataFrame
@@ -42,6 +44,21 @@ class Network(NamedTuple):
     winner: "SearchResult"
     card: BellwetherCard
     window_sizes: DataFrame[WindowSizes]
+
+    def code(self, params: Params) -> Code | None:
+        """The user's module, if that is what won."""
+        won = params.network is not None and load(self.winner.architecture, Architecture).family == "own"
+        return Code.of(params.network) if won else None
+
+    def other_seeds(self, params: Params) -> list[bytes]:
+        """The winner's architecture, trained again from each."""
+        seeds = range(params.seed + 1, params.seed + params.seed_count(params.preset))
+        with labelled("other seeds"):
+            return [self.training.train(params, self.winner.architecture, seed).model for seed in seeds]
+
+    def card_to_save(self, params: Params, features: OwnFeatures | None) -> BellwetherCard:
+        code = self.code(params)
+        return steps.note_own_code(self.card, features, code.stamp if code else None) if features or code else self.card
 
 
 def search(params: Params, sample: DrawnSample, labels: dict[str, DataFrame[Labels]], splits: Splits) -> Network | None:

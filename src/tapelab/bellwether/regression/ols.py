@@ -7,7 +7,7 @@ import polars as pl
 from scipy import linalg, stats
 
 from tapelab.bellwether.regression import cells
-from tapelab.bellwether.regression.terms import MODELS, SAMPLES, loadings, model_terms
+from tapelab.bellwether.regression.terms import MODELS, SAMPLES, Term, loadings, model_terms
 from tapelab.progress import track
 from tapelab.schemas.bellwether import Coefficients, Estimates, Influence, Positions
 from tapelab.schemas.table import DataFrame
@@ -29,33 +29,27 @@ class Clusters:
         self.count_by_term += np.count_nonzero(scores, axis=0)
 
 
-class Fit:
-    """One model in one sample. Its coefficients come from the moments; `add` then gathers what its errors need."""
+class LeastSquares:
+    """One model in one sample, from X'X, X'y and y'y. Its first term is the constant.
 
-    def __init__(self, model: str, sample: str, moments: cells.Moments) -> None:
-        self.model, self.sample = model, sample
-        self.terms = model_terms(model, sample, moments)
-        every = loadings(self.terms, moments, sample)
-        gram = moments.gram(every)
+    `add_scores` then gathers what its errors need.
+    """
+
+    def __init__(
+        self, model: str, sample: str, terms: list[Term], gram: np.ndarray, cross: np.ndarray, squares: float
+    ) -> None:
+        self.model, self.sample, self.terms = model, sample, terms
         self.empty = np.diag(gram) == 0
         self.kept = independent_columns(gram)
-        kept = every[:, self.kept]
         self.bread = _inverse(gram[np.ix_(self.kept, self.kept)])
-        cross = kept.T @ moments.products[:, -1, :-1].ravel()
-        self.coefficients = self.bread @ cross
-        self.slopes = (kept @ self.coefficients).reshape(len(moments.blocks), -1)
-        block, entry = np.divmod(kept.nonzero()[0], self.slopes.shape[1])
-        links = np.column_stack([entry, kept.nonzero()[1]]).astype(np.uint32)
-        self.links = [links[block == number] for number in range(len(moments.blocks))]
-        totals = moments.products[np.isin(moments.levels()["predicted"], SAMPLES[sample])].sum(axis=0)
-        self.observations = int(totals[0, 0])
-        self.residual_squares = totals[-1, -1] - self.coefficients @ cross
-        self.total_squares = totals[-1, -1] - totals[0, -1] ** 2 / max(self.observations, 1)
+        self.coefficients = self.bread @ cross[self.kept]
+        self.observations = int(gram[0, 0])
+        self.residual_squares = squares - self.coefficients @ cross[self.kept]
+        self.total_squares = squares - cross[0] ** 2 / max(self.observations, 1)
         self.windows, self.stock_days = Clusters(len(self.kept)), Clusters(len(self.kept))
 
-    def add(self, rows: cells.Rows, bounds: np.ndarray, block: int) -> None:
-        """Take in a stock-day's windows of this sample."""
-        scores = cells.window_scores(tuple(rows), bounds, self.slopes[block], self.links[block], len(self.kept))
+    def add_scores(self, scores: np.ndarray) -> None:
+        """Take in X'e of each of a stock-day's windows: windows × kept terms."""
         self.windows.add(scores)
         self.stock_days.add(scores.sum(axis=0, keepdims=True))
 
@@ -96,6 +90,26 @@ class Fit:
             "low": self.coefficients - margin,
             "high": self.coefficients + margin,
         }
+
+
+class Fit(LeastSquares):
+    """One of the models whose regressors all follow from the cells."""
+
+    def __init__(self, model: str, sample: str, moments: cells.Moments) -> None:
+        terms = model_terms(model, sample, moments)
+        every = loadings(terms, moments, sample)
+        totals = moments.products[np.isin(moments.levels()["predicted"], SAMPLES[sample])].sum(axis=0)
+        cross = every.T @ moments.products[:, -1, :-1].ravel()
+        super().__init__(model, sample, terms, moments.gram(every), cross, totals[-1, -1])
+        kept = every[:, self.kept]
+        self.slopes = (kept @ self.coefficients).reshape(len(moments.blocks), -1)
+        block, entry = np.divmod(kept.nonzero()[0], self.slopes.shape[1])
+        links = np.column_stack([entry, kept.nonzero()[1]]).astype(np.uint32)
+        self.links = [links[block == number] for number in range(len(moments.blocks))]
+
+    def add(self, rows: cells.Rows, bounds: np.ndarray, block: int) -> None:
+        """Take in a stock-day's windows of this sample."""
+        self.add_scores(cells.window_scores(tuple(rows), bounds, self.slopes[block], self.links[block], len(self.kept)))
 
 
 def regress_influence(

@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 import polars as pl
 from linearmodels import IV2SLS, PanelOLS
-from scipy import sparse
 
 from tapelab.bellwether.regression import cells
 from tapelab.bellwether.regression.ols import estimate, independent_columns
-from tapelab.bellwether.regression.terms import loadings, model_terms
+from tapelab.bellwether.regression.terms import full_design, model_terms
 from tapelab.schemas.bellwether import Coefficients, Influence, Robustness
 from tapelab.schemas.table import DataFrame
 
@@ -61,18 +60,10 @@ def _dense(days: list[pl.DataFrame]) -> tuple[pd.DataFrame, pd.Series]:
     moments = cells.sum_moments(days)
     terms = model_terms("full", "all", moments)
     trades = pl.concat(days)
-    rows = cells.rows_of(trades)
-    block = np.repeat([moments.blocks.index(cells.block_of(day)) for day in days], [day.height for day in days])
-    values = np.zeros((trades.height, len(cells.BASIS)))  # the full model has no term on the later numbers
-    values[:, :4] = np.column_stack([np.ones(trades.height), rows.log_gap, rows.time_of_day, rows.price])
-    entries = (block * moments.cells_in_block + rows.cell)[:, None] * len(cells.BASIS) + np.arange(len(cells.BASIS))
-    links = loadings(terms, moments)
-    starts = np.arange(trades.height + 1) * len(cells.BASIS)
-    by_cell = sparse.csr_array((values.ravel(), entries.ravel(), starts), shape=(trades.height, links.shape[0]))
     window = trades.select(pl.struct("symbol", pl.col("time").dt.date(), "window").rle_id()).to_series()
     index = pd.MultiIndex.from_arrays([window.to_numpy(), trades["position"].to_numpy()])
-    design = pd.DataFrame((by_cell @ links).toarray(), index, [term.name for term in terms])
-    return design, pd.Series(rows.influence, index, dtype=float)
+    design = pd.DataFrame(full_design(days, terms, moments).toarray(), index, [term.name for term in terms])
+    return design, pd.Series(trades["influence"].to_numpy(), index, dtype=float)
 
 
 def _pooled(design: pd.DataFrame, outcome: pd.Series) -> pl.DataFrame:

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 from scipy import sparse
 
-from tapelab.bellwether.regression.cells import BASIS, Moments
+from tapelab.bellwether.regression.cells import BASIS, Moments, block_of, rows_of
 from tapelab.bellwether.stock_market import is_us, venue_labels
 from tapelab.bellwether.traits import SIZES
 
@@ -24,6 +25,7 @@ MODELS = {  # the groups of terms in each
     "full_with_conditions": (*_FULL, "condition"),
     "equation_1": (*_FULL, "size × venue", "year × venue", "gap × size", "gap × venue"),
 }
+OWN_MODEL = "full_with_own"  # only in a run with own features
 SAMPLES = {"all": (0, 1), "predicted up": (1,), "predicted down": (0,)}
 
 
@@ -94,3 +96,14 @@ def loadings(terms: list[Term], moments: Moments, sample: str = "all") -> sparse
     starts = np.cumsum([0, *map(len, rows)])
     shape = (len(moments.counts) * len(BASIS), len(terms))
     return sparse.csc_array((np.ones(starts[-1]), np.concatenate(rows), starts), shape=shape).tocsr()
+
+
+def full_design(days: list[pl.DataFrame], terms: list[Term], moments: Moments) -> sparse.csr_array:
+    """Trades × terms of the full model, for pieces of stock-days that `moments` covers."""
+    rows = rows_of(pl.concat(days))
+    trades = len(rows.cell)
+    block = np.repeat([moments.blocks.index(block_of(day)) for day in days], [day.height for day in days])
+    values = np.column_stack([np.ones(trades), rows.log_gap, rows.time_of_day, rows.price])  # it needs no more of BASIS
+    entries = (block * moments.cells_in_block + rows.cell)[:, None] * len(BASIS) + np.arange(values.shape[1])
+    links, starts = loadings(terms, moments), np.arange(trades + 1) * values.shape[1]
+    return sparse.csr_array((values.ravel(), entries.ravel(), starts), shape=(trades, links.shape[0])) @ links

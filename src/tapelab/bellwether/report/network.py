@@ -16,7 +16,7 @@ SETTINGS = dict.fromkeys(["family", "initialiser", "learning_rate", "clip", "par
     "validation_accuracy": ".1%",
     "validation_loss": ".4f",
 }
-FAMILIES = ["grid", "sequence", "flow"]
+FAMILIES = ["grid", "sequence", "flow", "own"]
 
 
 @styled
@@ -47,6 +47,7 @@ def network_section(trials: DataFrame[Trials], layers: DataFrame[Layers]) -> Sec
         "price, its venue’s quote and the NBBO with their sizes, the ETF flag, the year and its venue (the paper’s "
         "Table 1). Trial 0 is the paper’s own architecture on those inputs. The others also read each trade’s side "
         "and sale conditions. The lowest log loss on validation windows wins."
+        + " The family own is your module." * ("own" in trials["family"])
         + _short_epochs(trials.row(0, named=True)),
         items=[
             Table.of(settings, "The winner beside the paper’s network (its Table 5)."),

@@ -33,7 +33,7 @@ def regression_section(
         if (terms := full.filter(pl.col("group").is_in(groups))).height
     ]
     for model, title in TITLES.items():
-        if not (one_year and model in YEARLY):
+        if model in coefficients["model"] and not (one_year and model in YEARLY):
             items.append(Table.of(printed_table(coefficients, model), f"{title}.", limit=500))
             items += [Link(caption=f"As {kind}", file=f"regressions/{model}.{end}") for kind, end in EXPORTS.items()]
     venues = alphabetical(market.venues)
@@ -44,7 +44,7 @@ def regression_section(
         f"previous trade); price is in {market.currency} and size in shares. The references are a size of exactly 100, "
         f"the first year and the venue {reference} (the paper’s Tables 4 and 6). "
         "A term that is empty, or collinear with those above it, is dropped and says so. "
-        "Where a reference has no trade, the size or venue marked collinear is the reference instead. The last "
+        "Where a reference has no trade, the size or venue marked collinear is the reference instead. One "
         "model adds the sale conditions, of which the odd lot is collinear where it marks just the sizes under 100.\n\n"
         "In brackets is the larger of the errors clustered by window and by stock-day. Stars mark p below 0.05, 0.01 "
         "and 0.001, with one degree of freedom fewer than the stock-days that hold the term. Beside each estimate is "

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from tapelab.bellwether.regression.terms import SAMPLES
+from tapelab.bellwether.regression.terms import OWN_MODEL, SAMPLES
 from tapelab.report.export import to_csv, to_latex
 from tapelab.report.model import MISSING, cell
 from tapelab.schemas.bellwether import Coefficients
@@ -19,6 +19,7 @@ TITLES = {
     "equation_1": "Every interaction of the paper’s equation 1",
     "full_with_position": "The full model with a control for position",
     "full_with_conditions": "The full model with sale conditions",
+    OWN_MODEL: "The full model with your own features, each less its mean and 0 where it is missing",
 }
 STARS = pl.coalesce(
     *(
@@ -64,7 +65,7 @@ def _number(value: float | None, digits: int = 3) -> str:
 def export_tables(coefficients: DataFrame[Coefficients]) -> Mapping[str, bytes]:
     """Each model's table, by its path in the run folder."""
     files = {}
-    for model in TITLES:
+    for model in coefficients["model"].unique(maintain_order=True):
         files[f"regressions/{model}.csv"] = to_csv(coefficients.filter(model=model).with_columns(stars=STARS))
         files[f"regressions/{model}.tex"] = to_latex(printed_table(coefficients, model))
     return files
