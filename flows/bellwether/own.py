@@ -53,7 +53,7 @@ def add_features(
 
 
 def search_without(params: Params, plain: DrawnSample, network: Network) -> Network:
-    """The search at the winner's window size, on the `plain` tapes. It is cached with that of a run with no features."""
+    """The search at the winner's window size, on the `plain` tapes. A run with no features shares its cache."""
     training = network.training._replace(tapes={name: plain.tapes[name] for name in network.training.tapes})
     with labelled("without own features"):
         winner = training.search(params)

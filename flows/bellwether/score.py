@@ -7,9 +7,10 @@ from tapelab.bellwether.spans import new_spans
 from tapelab.engine.arguments import load
 from tapelab.engine.run import Run, Tables
 from tapelab.errors import InputError
-from tapelab.flows.bellwether import controls, influence
+from tapelab.flows.bellwether import controls, influence, own
 from tapelab.flows.bellwether.sample import ScoringModel, draw_sample
 from tapelab.flows.study_flow import study_flow
+from tapelab.own.code import code_for
 from tapelab.results import Summary
 from tapelab.schemas.bellwether import Influence
 from tapelab.tasks import bellwether as steps
@@ -24,10 +25,13 @@ def score(run: Run, params: Score) -> Summary:
     if card.quotes != bool(params.quotes):
         needed = "with quotes: give --quotes" if card.quotes else "on trades alone: leave out --quotes"
         raise InputError(f"The model in {params.model} was trained {needed}")
+    features, network = card.own_features, code_for(card.own_network, params.network, "network")
+    function = code_for(features.function if features else None, params.features, "features")
     sample = draw_sample(run, params, params.etfs or card.etfs, ScoringModel(card, files[NETWORK_FILE]))
     trades = {name: len(tape) for name, tape in sample.tapes.items()}
     spans = new_spans(trades, card.window_size, card.baselines.fitted_until)
-    scored = influence.score(params, sample, spans, card.window_size, stored_card, files[NETWORK_FILE])
+    with_own, _ = own.add_features(sample, function, features.columns if features else None)
+    scored = influence.score(params, with_own, spans, card.window_size, stored_card, files[NETWORK_FILE], None, network)
     calls = scored.calls_in("all")
     accuracy = steps.measure_accuracy(calls, seed=0).accuracy
 

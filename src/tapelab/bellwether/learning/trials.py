@@ -22,7 +22,7 @@ from optuna.artifacts import upload_artifact
 from optuna.exceptions import UpdateFinishedTrialError
 from optuna.trial import FrozenTrial, TrialState
 
-from tapelab.bellwether.learning.architecture import PAPER, PER_TRADE, WEIGHTED_FLOW, Architecture, Family
+from tapelab.bellwether.learning.architecture import OWN_MODULE, PAPER, PER_TRADE, WEIGHTED_FLOW, Architecture, Family
 from tapelab.bellwether.learning.learner import Schedule
 from tapelab.bellwether.learning.settings import SearchSettings
 from tapelab.bellwether.learning.shards import ShardedSample
@@ -58,8 +58,11 @@ class SearchJob:
 
     @property
     def starters(self) -> list[Architecture]:
-        """The first trials, one for each family. They are never pruned, and set the bar for the others."""
-        return [PAPER, *(one for one in (WEIGHTED_FLOW, PER_TRADE) if one.family in self.settings.families)]
+        """The first trials, one for each family. They are never pruned, and set the bar for the others.
+
+        A user's module is second, so that even the shortest search tries it.
+        """
+        return [PAPER, *(one for one in (OWN_MODULE, WEIGHTED_FLOW, PER_TRADE) if one.family in self.settings.families)]
 
 
 def run_worker(job: SearchJob, gpu: int = 0) -> None:

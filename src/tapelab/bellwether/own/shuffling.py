@@ -35,7 +35,7 @@ MOST_TRADES = 2_000_000  # which are in memory together, since a trade may swap 
 FITTED_TRADES = 200_000  # of those
 STEPS = 64  # of an input's function, each with as many trades
 GROUPS = 64  # of like trades
-RESTATED = 0.97  # of the variance of a column's rank; a threshold within one of the steps leaves about 1.5% unexplained
+RESTATED = 0.97  # of the variance of a column's rank; steps never quite fit a smooth or a sharp function
 
 
 class OwnShuffles(NamedTuple):
