@@ -36,7 +36,7 @@ def shuffle(monkeypatch):
             def predict(self, inputs):
                 return logits(inputs).float().sigmoid()
 
-        monkeypatch.setattr(shuffling, "Scorer", lambda model: Formula())
+        monkeypatch.setattr(shuffling, "Scorer", lambda model, network: Formula())
         day = simulate_day(np.random.default_rng(0), date(2018, 1, 2), windows, 1.0, size, world=world)
         spans = Spans.build([{"stock_day": DAY, "split": "test", "first": 0, "windows": windows}])
         return Shuffles.validate(shuffle_traits({DAY: sample_day(day.trades, day.quotes, 1).tape}, spans, b"", 0))
@@ -102,7 +102,7 @@ def test_a_large_sample_is_shuffled_in_part(monkeypatch):
     monkeypatch.setattr(shuffling, "MOST_TRADES", 16 * 25)
     seen = []
     monkeypatch.setattr(
-        shuffling, "Scorer", lambda model: type("Scorer", (), {"card": type("Card", (), {"window_size": 16})})
+        shuffling, "Scorer", lambda model, network: type("Scorer", (), {"card": type("Card", (), {"window_size": 16})})
     )
     monkeypatch.setattr(shuffling, "_shuffle_span", lambda tape, span, scorer, rng: seen.append(span) or [])
     spans = Spans.build([{"stock_day": str(day), "split": "test", "first": 0, "windows": 10} for day in range(100)])

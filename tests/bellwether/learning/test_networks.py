@@ -109,7 +109,7 @@ def test_a_model_file_gives_back_its_card_and_weights():
         (lambda model: b"", "damaged"),
         (lambda model: b"not a model at all", "damaged"),
         (lambda model: model[:-100], "damaged"),
-        (lambda model: model.replace(b'version\\": 1', b'version\\": 7'), "format 7"),
+        (lambda model: model.replace(b'version\\": 2', b'version\\": 7'), "format 7"),
         (lambda model: model.replace(b"log_gap", b"weather"), "weather"),
     ],
 )
