@@ -13,7 +13,7 @@ import tapelab
 from benchmarks.calibration.bellwether_ideas import WINDOW_SIZE, noise, sevens, simulated_tape
 from tapelab.bellwether.accuracy import Leads
 from tapelab.bellwether.attributes import INPUTS
-from tapelab.bellwether.learning.architecture import WEIGHTED_FLOW
+from tapelab.bellwether.learning.architecture import PAPER, WEIGHTED_FLOW
 from tapelab.bellwether.learning.channels import Compact, Encoder, fit_scaling
 from tapelab.bellwether.learning.frames import compact
 from tapelab.bellwether.learning.model_file import NetworkCard, dump_model
@@ -63,13 +63,13 @@ def test_a_missing_value_is_the_mean_of_those_that_are_known():
     np.testing.assert_allclose(late, np.nan_to_num((known - np.nanmean(known)) / np.nanstd(known)), atol=1e-5)
 
 
-def shuffles_of(function):
+def shuffles_of(function, architecture=WEIGHTED_FLOW):
     """Of an untrained network, on two symbols."""
     tapes = {f"{'AB'[day.day % 2]}/{day}": simulated_tape(False, 0, day) for day in DAYS}
     added = {name: add_own_features(tape, Code.of(function), name, False) for name, tape in tapes.items()}
     first, own = added[f"B/{DAYS[0]}"]
     scaling = fit_scaling([compact(cut_windows(first, WINDOW_SIZE), WINDOW_SIZE, own)], tuple(own))
-    card = NetworkCard(WEIGHTED_FLOW, WINDOW_SIZE, scaling)
+    card = NetworkCard(architecture, WINDOW_SIZE, scaling if architecture.extra_inputs else scaling.of_paper())
     spans = Spans.build({"stock_day": list(tapes), "split": "test", "first": 0, "windows": 100})
     return shuffle_own_features(
         {name: one.tape for name, one in added.items()}, spans, dump_model(card, card.build(0)), 0
@@ -92,6 +92,11 @@ def test_columns_that_restate_what_the_study_has_are_never_shuffled():
     shuffles, explained = shuffles_of(restatements)
     assert min(explained.values()) >= RESTATED
     assert measure_reliance(shuffles, 0)["own"].check.passed is None
+
+
+def test_nothing_is_shuffled_when_the_papers_network_has_won():
+    shuffles, explained = shuffles_of(sevens, PAPER)
+    assert (measure_reliance(shuffles, 0), explained) == ({}, {})
 
 
 @pytest.mark.parametrize("function", [sevens, noise])

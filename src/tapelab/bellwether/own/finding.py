@@ -48,7 +48,7 @@ def judge_own_features(
     gain = estimate_mean(losses.with_columns(gain=pl.col("loss_without") - pl.col("loss_with")), "gain", seed)
     trees, shuffled = leads.by_baseline["trees"], reliance.get(OWN, Reliance()).check
     if shuffled.passed is None:
-        shuffled = Check.of(RELIES, 1.0, "no column holds anything that the study’s own inputs do not")
+        shuffled = Check.of(RELIES, 1.0, "the winner does not read them, or they only restate what the study has")
     checks = [
         Check.above_zero("the network’s log loss is below that of the study without them", gain, gain.text("+.4f")),
         Check.above_zero("it is below that of the boosted trees", trees, trees.text("+.4f")),

@@ -49,7 +49,7 @@ def shuffle_own_features(
     """Of the windows in `spans`, or of a random choice of the spans if they are many."""
     scorer, rng = Scorer(model, network=network), np.random.default_rng(seed)
     size, own = scorer.card.window_size, scorer.card.scaling.own
-    if spans.is_empty():
+    if spans.is_empty() or not own:  # the paper's network, which may have won, reads none
         return OwnShuffles(Shuffles.build([]), {})
     chosen = map(Span._make, draw_spans(spans, MOST_TRADES / size).iter_rows())
     windows, context = (pl.concat(parts) for parts in zip(*(_cut(tapes, span, size) for span in chosen), strict=True))

@@ -34,8 +34,9 @@ def own_section(
         "How much of each column’s rank the study’s own inputs, the symbol and the weekday explain, each by itself and "
         f"added up. A column at {RESTATED:.0%} or more only restates them, and is not shuffled."
     )
-    items = [
-        Table.of(compared, "Mean log loss on the test windows. Lower is better.", {"log_loss": ".4f"}),
-        Table.of(shares, caption, {"explained": ".0%"}),
-    ]
+    items = [Table.of(compared, "Mean log loss on the test windows. Lower is better.", {"log_loss": ".4f"})]
+    if explained:
+        items.append(Table.of(shares, caption, {"explained": ".0%"}))
+    else:
+        text += " Here the paper’s network won, so the model does not read them."
     return Section(title="Your own features", text=text, items=[*items])
