@@ -87,7 +87,7 @@ def test_the_services_run_a_study_on_postgresql_and_redis(tmp_path):
         assert "Simulated input" in report
         overview = f"http://127.0.0.1:{ports['4201']}/"
         assert httpx.get(overview, trust_env=False).status_code == 401
-        front = httpx.get(overview, trust_env=False, auth=("tapelab", SECRETS["TAPELAB_PASSWORD"])).text
+        front = httpx.get(overview, trust_env=False, auth=api.http.auth, timeout=120).text
         assert f"{run}/report.html" in front
         assert "Set up a market" in front, "the cpu worker has told the store of the deployments"
         with psycopg.connect(f"{database}/optuna") as connection:
