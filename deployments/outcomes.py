@@ -89,7 +89,9 @@ def outcome_of(summary: Summary, out: Path, scored: bool, fate: str = "", mark: 
     verdict = HEADINGS[summary.verdict]
     said = f"Scored with the model {summary.model}, whose verdict is “{verdict}”." if scored else f"{verdict}."
     sentences = ["Simulated input." * summary.simulated, said, fate, summary.reason * (not scored)]
-    marks = ", ".join(filter(None, ["simulated" * summary.simulated, verdict.lower() * (not scored), mark]))
+    marks = ", ".join(
+        filter(None, ["simulated" * summary.simulated, summary.verdict.replace("-", " ") * (not scored), mark])
+    )
     return Outcome(" ".join(filter(None, sentences)), summary, out, fate, marks, summary.market)
 
 

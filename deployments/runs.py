@@ -66,6 +66,7 @@ class DeployedRun:
             fate, mark = f"The model {model.name} was saved but not put into use, since {held_back}.", "not promoted"
         else:
             fate, mark = f"The model {model.name} is now in use.", "promoted"
+        fate = f"{mark.capitalize()}. {fate}" if mark else fate  # a run's card shows only the start of a line
         return replace(outcome_of(summary, self.out, scored=False, fate=fate, mark=mark), market=market)
 
     def score(self) -> Outcome:

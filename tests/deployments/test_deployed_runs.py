@@ -129,9 +129,9 @@ def test_a_scheduled_score_uses_the_model_in_use_and_never_one_that_saw_the_day(
     models = Models(Store(), "chain", "unnamed")
 
     trained = deployed("chain", daily | {"end": date(2020, 10, 1), "promote": True}, action="retrain").run_study()
-    assert trained.message.startswith("Too little data to judge. The model ")
+    assert trained.message.startswith("Too little data to judge. Not promoted. The model ")
     assert "not put into use, since its verdict is too-little-data" in trained.message
-    assert trained.mark == "too little data to judge, not promoted"
+    assert trained.mark == "too little data, not promoted"
     trained = trained.summary
     assert (trained.verdict, models.in_use) == ("too-little-data", None)
     with pytest.raises(InputError, match="no chain model is in use"):

@@ -91,7 +91,8 @@ def test_the_services_run_a_study_on_postgresql_and_redis(tmp_path):
         assert f"{run}/report.html" in front
         assert "Set up a market" in front, "the cpu worker has told the store of the deployments"
         with psycopg.connect(f"{database}/optuna") as connection:
-            assert connection.execute("SELECT count(*) FROM trials").fetchone()[0] > 1
+            # A finished search deletes its trials, but their numbers stay used.
+            assert connection.execute("SELECT last_value FROM trials_trial_id_seq").fetchone()[0] > 1
         shown = [report, front, json.dumps([api.children(run), api("POST", "/logs/filter", {})])]
         shown += [log.read_text() for log in tmp_path.glob("*.log")]
         assert not [secret for secret in SECRETS.values() if any(secret in text for text in shown)]
