@@ -119,7 +119,9 @@ def test_cancelling_either_run_stops_both(api, cancelled, parent_ends):
     run = api.start("bellwether/study", {"seed": 2, "trials": 500})
     child = running_child(api, run)
     api("POST", f"/flow_runs/{run if cancelled == 'parent' else child}/set_state", {"state": {"type": "CANCELLING"}})
-    assert (api.ended(run)["type"], api.ended(child)["type"]) == (parent_ends, "CANCELLED")
+    assert api.ended(run)["type"] == parent_ends
+    # A signal that lands in a library's Rust code makes the child crash first, and its worker then cancels it.
+    until(lambda: api.state(child)["type"] == "CANCELLED", 120)
     process = int(api("GET", f"/flow_runs/{child}")["infrastructure_pid"].rpartition(":")[2])
     until(lambda: not psutil.pid_exists(process), 60)
 
