@@ -119,7 +119,8 @@ def test_the_graph_is_connected_by_its_data_and_a_rerun_shows_the_same_nodes_as_
 
         steps = read_summary(fields["out"]).provenance.steps
         tasks = [node["task"] for node in again.nodes.values() if node["title"] not in OWN_WORK]
-        assert len(steps) <= len(tasks) <= len(steps) + 8
+        # A fan-out is one node. extrema uses many of its steps once for each of its two strategies.
+        assert len(steps) <= len(tasks) <= (2 * len(steps) if study == "extrema" else len(steps) + 8)
         assert {task["state"]["name"] for task in tasks} == {"Cached"}
         reused = [int(task["state"]["message"].removeprefix("0 done, ").removesuffix(" reused")) for task in tasks]
         assert sum(reused) == sum(counts["cached"] for counts in steps.values())

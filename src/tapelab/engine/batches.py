@@ -127,8 +127,9 @@ class Executor:
                 dask = connections.enter_context(resolve("distributed:Client")(address, set_as_default=False))
                 futures += [dask.submit(one.execute, pure=False) for one in batch.split()]
             else:
-                shared = self.stop, Progress(batch.step.name, len(batch.calls))
-                futures += [self._threads.submit(copy_context().run, one.execute, *shared) for one in batch.split()]
+                progress = Progress(batch.step.name, len(batch.calls))
+                for one in batch.split():
+                    futures.append(self._threads.submit(copy_context().run, partial(one.execute, self.stop, progress)))
             for future in artifacts.with_progress_bar(futures, batch.step.name):
                 while not future.done():
                     if self.stop.is_set():
