@@ -23,7 +23,8 @@ from tapelab.tasks import extrema as steps
 def score(run: Run, params: Score) -> Summary:
     """Apply a saved model to new ticks, going on from the days scored before, and record its decisions."""
     saved = run.saved_model(params.model)
-    card = load(steps.read_card(saved[CARD_FILE]), ExtremaCard)
+    stored_card = steps.read_card(saved[CARD_FILE])
+    card = load(stored_card, ExtremaCard)
     code = own.code_needed(card, params)
     product = other_product(params, card)
     params, instrument = with_the_models_product(params, card)
@@ -54,7 +55,7 @@ def score(run: Run, params: Score) -> Summary:
     closed_now = [min(following.pieces) in scope.days for following in stretches[1:]]
     scored = steps.gather_scores([one.scored for one in replayed], closed_now, scope, to_record)
     decisions, trades, position = scored.decisions, scored.trades, scored.open_position
-    report = steps.write_score_report(card, scope, decisions, trades, position)
+    report = steps.write_score_report(stored_card, scope, decisions, trades, position)
 
     kept = {name: one for name, (_, one) in (memory.adopted | incoming).items() if params.resume}
     standard = standard_of(card, instrument, recorder.model)

@@ -112,7 +112,8 @@ def test_the_graph_is_connected_by_its_data_and_a_rerun_shows_the_same_nodes_as_
         first, again = graphs
         assert networkx.is_weakly_connected(first)
         assert networkx.is_directed_acyclic_graph(first)
-        assert [first.nodes[key]["title"] for key in first if not first.out_degree(key)] == ["Write the run folder"]
+        ends = {first.nodes[key]["title"] for key in first if not first.out_degree(key)}
+        assert ends - {"Take checkpoint"} == {"Write the run folder"}  # a checkpoint is for the next scoring
         assert edges(again) == edges(first)
         title, makers = KNOWN_EDGES[study]
         assert {one for one, other in edges(first) if other == title} == makers
