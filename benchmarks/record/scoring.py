@@ -2,8 +2,9 @@
 
 The earlier days go into the store a day at a time, as a schedule would have left them. For extrema, on one contract
 that never rolls, and for chain they are real scorings. For bellwether they are one stock-day's calls, padded to 10,000
-rows and repeated. In a new process one day is then scored untimed, and five more are measured: the median time, the
-peak memory and the disk added.
+rows and repeated. One more scoring fills the cache with the daily sums and a checkpoint, as a schedule's would have. In a
+new process one day is then scored untimed, and five more are measured: the median time, the peak memory and the disk
+added.
 """
 
 import statistics
@@ -30,9 +31,9 @@ Market = tuple[Options, list[date], Callable[[list[date]], Options]]  # to train
 
 
 def bellwether(folder: Path, days: int) -> Market:
-    inputs = tapelab.simulate("bellwether", out=folder, symbols=1, days=12 + MEASURED, windows=14)
+    inputs = tapelab.simulate("bellwether", out=folder, symbols=1, days=13 + MEASURED, windows=14)
     every = tapelab.read("trades", inputs["trades"])["time"].dt.date().unique().sort().to_list()
-    scored = [every[10]] * (days - 10 - MEASURED - 1) + every[11:]
+    scored = [every[10]] * (days - 10 - MEASURED - 2) + every[11:]
     training = inputs | {"end": every[9], "window_sizes": [289]}
     return training, scored, lambda some: inputs | {"start": some[0], "end": some[-1]}
 
@@ -64,14 +65,15 @@ def rows(small: bool) -> Iterator[Row]:
     for study, write in {"bellwether": bellwether, "extrema": extrema, "chain": chain}.items():
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch)
-            training, days, of = write(folder / "input", 10 + many + MEASURED + 1)
+            training, days, of = write(folder / "input", 10 + many + MEASURED + 2)
             model = tapelab.run(study, **training, out=folder / "model", store=str(folder / "first")).folder
             measured = []
             for count in (many, few):
                 earlier, store = str(folder / f"at-once-{count}"), str(folder / f"daily-{count}")
                 tapelab.score(study, **of(days[many - count : many]), model=model, out=folder / "out", store=earlier)
                 _copy_day_by_day(find_record(Store(earlier), study), Store(store), count)
-                daily = [of([day]) | {"model": model, "store": store} for day in days[many : many + MEASURED + 1]]
+                daily = [of([day]) | {"model": model, "store": store} for day in days[many : many + MEASURED + 2]]
+                tapelab.score(study, **daily.pop(0), out=folder / "out")
                 _, memory, (seconds, disk) = in_own_process(_score_each, study, daily, folder / "out")
                 measured.append({"time": (seconds, "s"), "memory": (memory, "MB"), "added disk": (disk, "kB")})
             for what, (amount, unit) in measured[0].items():

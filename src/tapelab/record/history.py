@@ -21,7 +21,7 @@ from tapelab.store.state import Entry
 
 UNIT = ["day", "model", "series"]  # what a scoring replaces whole
 DERIVED = ["status", "in_sample"]  # not stored
-ROWS_AT_ONCE = 1_000_000
+ROWS_AT_ONCE = 200_000
 
 
 class Standard(BaseModel):
