@@ -1,10 +1,10 @@
 """A day's scoring after 1,000 recorded days, against the same after 10.
 
 The earlier days go into the store a day at a time, as a schedule would have left them. For extrema, on one contract
-that never rolls, and for chain they are real scorings. For bellwether they are one stock-day's calls, padded to 10,000
-rows and repeated. One more scoring fills the cache with the daily sums and a checkpoint, as a schedule's would have. In a
-new process one day is then scored untimed, and five more are measured: the median time, the peak memory and the disk
-added.
+that never rolls, and for chain they are real scorings. For bellwether they are one stock-day's calls, padded to
+10,000 rows and repeated. One more scoring fills the cache with the daily sums and a checkpoint, as a schedule's would
+have. In a new process one day is then scored untimed, and five more are measured: the median time, the peak memory
+and the disk added.
 """
 
 import statistics
