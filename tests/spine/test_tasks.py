@@ -50,7 +50,8 @@ def test_a_step_declares_all_that_it_takes_and_the_schema_of_every_table_that_it
 
 
 def test_no_two_steps_share_a_name():
-    assert len({step.name for step in STEPS}) == len(STEPS) > 50
+    """One step may serve several studies."""
+    assert len({step.name for step in STEPS}) == len(set(STEPS)) > 50
 
 
 def test_no_steps_key_covers_the_top_of_the_package_or_the_engine():
